@@ -1,0 +1,92 @@
+"""The types of logical forms, and the checker."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from enum import StrEnum
+
+from fhirqa.errors import FormError
+from fhirqa.grammar.tree import Call, Codes, Form, Lambda, Name, Text
+
+
+class Type(StrEnum):
+    EVENTS = "a set of records"
+    EVENT = "one record"
+    TRUTH = "a yes or no"
+    RESULT = "a result"
+    CONCEPT = "a concept"
+    TEXT = "a quoted text"
+
+
+LITERALS = frozenset({Type.CONCEPT, Type.TEXT})
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    parameters: tuple[Type, ...]
+    required: int
+    returns: Type
+
+
+def check(form: Form, signatures: Mapping[str, Signature]) -> Type:
+    """The type of a full or simple form. Raises FormError, naming the part that does not fit."""
+    return _Checker(signatures, simple=is_simple(form)).type_of(form, None)
+
+
+def is_simple(form: Form) -> bool:
+    """A simple form shows the shape of a question, and leaves out its concept, times and numbers."""
+    if isinstance(form, Call):
+        return any(map(is_simple, form.arguments))
+    return isinstance(form, Lambda) and form.variable is None
+
+
+@dataclass(frozen=True)
+class _Checker:
+    signatures: Mapping[str, Signature]
+    simple: bool
+
+    def type_of(self, form: Form, variable: str | None) -> Type:
+        match form:
+            case Call():
+                return self._call(form, variable)
+            case Lambda():
+                for condition in form.conditions:
+                    self._condition(condition, form.variable)
+                return Type.EVENTS
+            case Name(text) if text == variable:
+                return Type.EVENT
+        raise FormError(f"{form} is not a record or a set of records; write one as λx.has_concept(x, ...)")
+
+    def _signature(self, operator: str) -> Signature:
+        if operator not in self.signatures:
+            close = get_close_matches(operator, self.signatures, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"the operators are {', '.join(sorted(self.signatures))}"
+            raise FormError(f"unknown operator {operator}; {hint}")
+        return self.signatures[operator]
+
+    def _condition(self, condition: Call | Name, variable: str | None) -> None:
+        if isinstance(condition, Call):
+            signature = self._signature(condition.operator)
+            self._call(condition, variable)
+            about_variable = condition.arguments[0] == Name(variable or "")
+        else:
+            signature = self._signature("has_concept" if condition.text == "concept" else condition.text)
+            about_variable = variable is None
+        if not about_variable or (signature.parameters[0], signature.returns) != (Type.EVENT, Type.TRUTH):
+            raise FormError(f"{condition} is not a condition on {variable or 'a record'}")
+
+    def _call(self, call: Call, variable: str | None) -> Type:
+        signature = self._signature(call.operator)
+        least = sum(kind not in LITERALS for kind in signature.parameters) if self.simple else signature.required
+        if not least <= len(call.arguments) <= len(signature.parameters):
+            wanted = " and ".join(signature.parameters[: signature.required])
+            raise FormError(f"{call.operator} takes {wanted}, but is given {len(call.arguments)} arguments")
+        for argument, expected in zip(call.arguments, signature.parameters, strict=False):
+            if expected in LITERALS:
+                literals = (Name, Text, Codes) if expected is Type.CONCEPT else (Name, Text)
+                if not isinstance(argument, literals) or argument == Name(variable or ""):
+                    raise FormError(f"{call.operator} takes {expected} where it is given {argument}")
+            elif (found := self.type_of(argument, variable)) is not expected:
+                hint = "; choose one with latest(...)" if (found, expected) == (Type.EVENTS, Type.EVENT) else ""
+                raise FormError(f"{call.operator} takes {expected}, but {argument} is {found}{hint}")
+        return signature.returns

@@ -1,0 +1,125 @@
+"""Phrases as unit vectors. The default runs on onnxruntime, so the base install needs no torch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fhirqa.errors import DataError
+
+DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+Vectors = NDArray[np.float32]
+
+_TOKENIZER = "tokenizer.json"
+_WEIGHTS = "onnx/model_quantized.onnx"
+_MAX_TOKENS = 64
+_VECTORS_KEPT = 50_000
+
+
+class Encoder(ABC):
+    """Nothing is loaded until a phrase needs it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._vectors: dict[str, Vectors] = {}
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        kept = self._vectors = self._vectors if len(self._vectors) < _VECTORS_KEPT else {}
+        if new := [text for text in dict.fromkeys(texts) if text not in kept]:
+            kept.update(zip(new, self._encode(new), strict=True))
+        return np.stack([kept[text] for text in texts])
+
+    @abstractmethod
+    def is_common(self, word: str) -> bool:
+        """Whether the word is everyday enough to be one token."""
+
+    @abstractmethod
+    def _encode(self, texts: list[str]) -> Vectors: ...
+
+
+class OnnxEncoder(Encoder):
+    def _file(self, name: str) -> str:
+        if Path(self.name).is_dir():
+            return str(Path(self.name, name))
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        # Looking in the cache first means that no request is made once the files are there.
+        if isinstance(cached := try_to_load_from_cache(self.name, name), str):
+            return cached
+        try:
+            return str(hf_hub_download(self.name, name))
+        except Exception as error:  # the hub raises its HTTP library's errors as well as its own
+            raise DataError(
+                f"this question needs the encoder {self.name}, which could not be downloaded ({type(error).__name__}); "
+                f"ask once with a network, or give --encoder a folder that holds its {_TOKENIZER} and {_WEIGHTS}"
+            ) from None
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        from tokenizers import Tokenizer
+
+        tokenizer = self._open(Tokenizer.from_file, _TOKENIZER)
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(_MAX_TOKENS)
+        return tokenizer
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        return self._open(lambda path: onnxruntime.InferenceSession(path, options), _WEIGHTS)
+
+    def _open(self, load: Any, name: str) -> Any:
+        path = self._file(name)
+        try:
+            return load(path)
+        except Exception as error:  # both libraries raise bare exceptions
+            raise DataError(f"{path}: not a usable encoder file ({error})") from None
+
+    def is_common(self, word: str) -> bool:
+        return len(self._tokenizer.encode(word, add_special_tokens=False).ids) == 1
+
+    def _encode(self, texts: list[str]) -> Vectors:
+        # One at a time: int8 scales are set by the batch, so a vector would depend on its neighbours.
+        vectors = []
+        for text in texts:
+            ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+            inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+            vectors.append(self._session.run(None, inputs)[0][0].mean(axis=0))
+        stacked: Vectors = np.stack(vectors)
+        return stacked / np.linalg.norm(stacked, axis=1, keepdims=True)
+
+
+class TorchEncoder(Encoder):
+    """Any sentence-transformers model."""
+
+    @cached_property
+    def _model(self) -> Any:
+        try:
+            from sentence_transformers import SentenceTransformer
+        except ImportError:
+            raise DataError(f"the encoder {self.name} needs the extra `neural`: pip install '.[neural]'") from None
+        try:
+            return SentenceTransformer(self.name, device="cpu")
+        except (OSError, ValueError) as error:
+            raise DataError(f"the encoder {self.name} could not be loaded ({error})") from None
+
+    def is_common(self, word: str) -> bool:
+        return len(self._model.tokenizer.tokenize(word)) == 1
+
+    def _encode(self, texts: list[str]) -> Vectors:
+        vectors: Vectors = self._model.encode(texts, normalize_embeddings=True, show_progress_bar=False)
+        return vectors
+
+
+@cache
+def load_encoder(name: str = DEFAULT_ENCODER) -> Encoder:
+    """A folder, or a model's name on huggingface.co."""
+    return OnnxEncoder(name) if name == DEFAULT_ENCODER or Path(name, _WEIGHTS).exists() else TorchEncoder(name)

@@ -1,0 +1,1 @@
+"""Question in, answer out: taggers, the hybrid parser and the executor."""

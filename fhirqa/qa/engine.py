@@ -1,0 +1,102 @@
+"""Answers questions and runs forms over charts."""
+
+from dataclasses import replace
+from datetime import datetime
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+from time import perf_counter
+
+from fhirqa.errors import UsageError
+from fhirqa.grammar.tree import Call, Form
+from fhirqa.normalizer.catalogue import Catalogue
+from fhirqa.normalizer.encoder import load_encoder
+from fhirqa.normalizer.verify import Phrase, Verdict
+from fhirqa.normalizer.words import words
+from fhirqa.qa import linking, phrasing
+from fhirqa.qa.answer import Abstention, Answer, AnswerType, Status
+from fhirqa.qa.executor import execute
+from fhirqa.qa.model import Model, starter_model
+from fhirqa.qa.operators import OPERATORS
+from fhirqa.qa.operators.values import Scope
+from fhirqa.qa.parser import QuestionParser
+from fhirqa.qa.timeframes import parse_now
+from fhirqa.records.chart import Chart
+from fhirqa.records.snapshot import as_of
+
+MAX_QUESTION_LENGTH = 500
+
+
+@lru_cache(maxsize=256)
+def _view(chart: Chart, now: datetime, offset: object) -> tuple[Chart, Catalogue]:
+    """`offset` is part of the key: two times that are one instant may fall on different dates."""
+    snapshot = as_of(chart, now)
+    return snapshot, linking.catalogue_of(snapshot)
+
+
+class Engine:
+    """A model and its encoder. With no arguments, the starter model."""
+
+    def __init__(self, model: str | PathLike[str] | Model | None = None, encoder: str | PathLike[str] | None = None) -> None:
+        self._model = model if isinstance(model, Model) else Model.load(Path(model)) if model else starter_model()
+        self._encoder = load_encoder(str(encoder or self._model.encoder))
+
+    def ask(self, question: str, chart: Chart, now: datetime | str | None = None) -> Answer:
+        """Answer a question as of `now`, which defaults to the clock. Abstaining is a status, not an exception."""
+        started, moment = perf_counter(), parse_now(now)
+        if not question.strip():
+            raise UsageError("the question is empty")
+        if len(question) > MAX_QUESTION_LENGTH:
+            raise UsageError(f"the question is longer than {MAX_QUESTION_LENGTH} characters")
+        snapshot, catalogue = _view(chart, moment, moment.utcoffset())
+        parser = QuestionParser(question, snapshot, catalogue, self._model, self._encoder)
+        try:
+            parse = parser.parse()
+            # The parser has already linked all that can be linked; a phrase left in the form is absent.
+            answer = _outcome(parse.form, Scope(snapshot, moment, lambda _: frozenset(), parse.label))
+            remark = parse.remark + _later_records(answer, chart, moment)
+            answer = replace(answer, text=answer.text + remark, confidence=round(parse.confidence, 3))
+        except Abstention as abstention:
+            answer = abstention.answer
+        except UsageError as error:  # a time or a number in the question that cannot be read
+            answer = Answer(Status.UNSUPPORTED, phrasing.sentence(f"Not understood: {error}"))
+        return replace(answer, explanation=parser.explanation, elapsed_ms=_since(started))
+
+    def run(self, form: Form | str, chart: Chart, now: datetime | str | None = None) -> Answer:
+        """Execute a logical form. Raises FormError for one that does not parse or type-check."""
+        from fhirqa.grammar.syntax import parse
+
+        started, moment = perf_counter(), parse_now(now)
+        form = parse(form) if isinstance(form, str) else form
+        snapshot, catalogue = _view(chart, moment, moment.utcoffset())
+
+        def link(text: str) -> frozenset[str]:
+            phrase = Phrase(words(text))
+            links = linking.allowed(catalogue.link(phrase), phrase, [])
+            return linking.codes_for([link for link in links if link.verdict >= Verdict.KIND], catalogue)
+
+        answer = _outcome(form, Scope(snapshot, moment, link))
+        return replace(answer, confidence=1.0, elapsed_ms=_since(started))
+
+
+def _since(started: float) -> float:
+    return round((perf_counter() - started) * 1000, 2)
+
+
+def _outcome(form: Form, scope: Scope) -> Answer:
+    try:
+        answer = execute(form, scope)
+    except Abstention as abstention:
+        answer = abstention.answer
+        is_yes_or_no = isinstance(form, Call) and OPERATORS[form.operator].yes_or_no
+        if is_yes_or_no and answer.status is Status.NOT_FOUND and not answer.records:
+            answer = replace(answer, status=Status.ANSWERED, type=AnswerType.BOOLEAN, value=False)
+    return replace(answer, logical_form=str(form))
+
+
+def _later_records(answer: Answer, chart: Chart, now: datetime) -> str:
+    """De-identified charts are often moved into the future, where the clock finds nothing."""
+    dated = [event.time for event in chart.events if event.time] if not answer.records else []
+    if dated and dated[0].is_after(now):
+        return f" Every dated record is later than {now:%Y-%m-%d}; to ask as of a later day, give --now."
+    return ""

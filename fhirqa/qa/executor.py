@@ -1,0 +1,157 @@
+"""Runs a logical form over a chart."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from fhirqa.errors import FormError
+from fhirqa.grammar.tree import Call, Codes, Form, Lambda, Name, Text
+from fhirqa.grammar.types import check, is_simple
+from fhirqa.qa import phrasing
+from fhirqa.qa.answer import Abstention, Answer, Status
+from fhirqa.qa.measurements import parse_measure
+from fhirqa.qa.operators import OPERATORS, SIGNATURES
+from fhirqa.qa.operators.aggregates import listing, yes_or_no
+from fhirqa.qa.operators.comparisons import amount
+from fhirqa.qa.operators.projections import value
+from fhirqa.qa.operators.registry import Operator
+from fhirqa.qa.operators.values import Events, Measure, Pick, Scope, Truth, Wanted, Window
+from fhirqa.qa.timeframes import interval_of
+from fhirqa.records.chart import Event
+from fhirqa.records.concept import code_of
+
+_CUI = re.compile(r"C?\d{7}")
+
+
+def execute(form: Form, scope: Scope) -> Answer:
+    """Raises FormError for a form that cannot run, and Abstention where the chart gives no answer."""
+    check(form, SIGNATURES)
+    if is_simple(form):
+        raise FormError("a simple form names no concept, so it cannot run; write λx.has_concept(x, ...) for lambda(concept)")
+    result = _evaluate(form, scope)
+    answer: Answer = listing(result) if isinstance(result, Events) else value(result) if isinstance(result, Pick) else result
+    return answer
+
+
+@dataclass(frozen=True, slots=True)
+class _Bound:
+    """An operator with every argument but the first."""
+
+    operator: Operator
+    arguments: tuple[Any, ...]
+    keywords: dict[str, Scope]
+
+    def __call__(self, first: Event | Events | Pick) -> Any:
+        return self.operator.function(first, *self.arguments, **self.keywords)
+
+    @property
+    def says(self) -> str:
+        return self.operator.says.format(*self.arguments)
+
+
+def _bind(call: Call, scope: Scope) -> _Bound:
+    operator = OPERATORS[call.operator]
+    pairs = zip(call.arguments[1:], operator.annotations[1:], strict=False)
+    arguments = tuple(_argument(argument, annotation, scope) for argument, annotation in pairs)
+    return _Bound(operator, arguments, {"scope": scope} if operator.takes_scope else {})
+
+
+def _argument(form: Form, annotation: object, scope: Scope) -> Any:
+    if isinstance(form, Call | Lambda):
+        return _evaluate(form, scope)
+    if isinstance(form, Codes) or annotation is Wanted:
+        return _wanted(form, scope)
+    if annotation is Window:
+        return Window(form.text.strip(), interval_of(form.text, scope.now))
+    return Measure(form.text, parse_measure(form.text)) if annotation is Measure else form.text
+
+
+def _wanted(form: Codes | Name | Text, scope: Scope) -> Wanted:
+    members = sorted(form.codes) if isinstance(form, Codes) else [form.text]
+    codes: set[str] = set()
+    for member in members:
+        system, bar, code = (f"umls|{member}" if _CUI.fullmatch(member) else member).partition("|")
+        codes |= {code_of(system, code)} if bar else scope.link(member)
+    return Wanted(frozenset(codes), " or ".join(members))
+
+
+def _evaluate(form: Form, scope: Scope) -> Any:
+    if isinstance(form, Lambda):
+        return _select(form, scope)
+    assert isinstance(form, Call)
+    bound = _bind(form, scope)
+    first = _evaluate(form.arguments[0], scope)
+    return _decide(bound, first) if bound.operator.annotations[0] is Event else bound(first)
+
+
+def _decide(condition: _Bound, pick: Pick) -> Answer:
+    """A condition asked about one record."""
+    truths: set[Truth] = {condition(event) for event in pick.events}
+    told = phrasing.listed([phrasing.describe(event) for event in pick.events]) + pick.aside
+    if truths not in ({True}, {False}):
+        wondered = condition.says.removeprefix("that ") or "is a match"
+        wondered = wondered if wondered.startswith(("is ", "has ")) else f"is {wondered}"
+        raise Abstention(Status.AMBIGUOUS, f"The chart does not say whether this {wondered}: {told}.", pick.events)
+    return yes_or_no(True in truths, f"{'Yes' if True in truths else 'No'}: {told}", pick.events)
+
+
+def _select(form: Lambda, scope: Scope) -> Events:
+    conditions = [_bind(condition, scope) for condition in form.conditions if isinstance(condition, Call)]
+    # Conditions without words say what the records are; the others filter them.
+    subjects = [condition for condition in conditions if not condition.says]
+    filters = [condition for condition in conditions if condition.says]
+    sure, unsure, passed_over = [], [], []
+    for event in scope.chart.events:
+        truths: list[tuple[Truth, str]] = []
+        for subject in subjects:
+            if (truth := subject(event)) is False:
+                break
+            truths.append((truth, "confirmed"))
+        else:
+            truths += [(condition(event), condition.says) for condition in filters]
+            if any(truth is False for truth, _ in truths):
+                passed_over.append(event)
+            elif open_points := [says for truth, says in truths if truth is None]:
+                unsure.append((event, re.sub(r"^that (is )?(has )?", "", open_points[0])))
+            else:
+                sure.append(event)
+    found = [*sure, *(event for event, _ in unsure), *passed_over]
+    _check_units(filters, found)
+    wording = tuple(_with_unit(condition, found) for condition in filters)
+    return Events(tuple(sure), tuple(unsure), tuple(passed_over), _subject(subjects, found, scope), wording)
+
+
+def _subject(subjects: list[_Bound], found: list[Event], scope: Scope) -> str:
+    wanted = [argument for subject in subjects for argument in subject.arguments if isinstance(argument, Wanted)]
+    names = {phrasing.name(event) for event in found}
+    if wanted:
+        return names.pop() if len(names) == 1 else scope.label or phrasing.listed(sorted(names)) or str(wanted[0])
+    return scope.label or " ".join(str(subject.arguments[0]).replace("_", " ") for subject in subjects) or "anything"
+
+
+def _lacks_unit(condition: _Bound) -> bool:
+    return any(isinstance(argument, Measure) and not argument.quantities[0].unit for argument in condition.arguments)
+
+
+def _scales(events: list[Event]) -> dict[str, str]:
+    """The units in use, but for temperatures, where the number shows which is meant."""
+    numbers = (number for event in events if (number := amount(event)))
+    return {number.scale.lower(): number.unit for number in numbers if number.scale not in ("Cel", "[degF]", "")}
+
+
+def _check_units(filters: list[_Bound], events: list[Event]) -> None:
+    for condition in filter(_lacks_unit, filters):
+        numbers = {number.scale: (number, event) for event in events if (number := amount(event))}
+        samples = [pair for scale, pair in numbers.items() if scale.lower() in _scales(events)]
+        for number, event in samples[1:]:
+            same = number.in_unit_of(samples[0][0], event.concept.name)
+            if same is None or same.value != number.value:
+                units = tuple(_scales(events).values())
+                text = f"{phrasing.name(event)} is recorded in {' and '.join(units)}; give {condition.arguments[0]} a unit."
+                raise Abstention(Status.AMBIGUOUS, text, choices=units)
+
+
+def _with_unit(condition: _Bound, events: list[Event]) -> str:
+    """A bare number was read in the records' unit, and the answer says so."""
+    units = list(_scales(events).values()) if _lacks_unit(condition) else []
+    return f"{condition.says} {units[0]}" if units else condition.says

@@ -1,0 +1,105 @@
+"""The parser's lexicon, read from data/lexicon.toml and checked against the operators."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from fhirqa.package_data import phrases, read_toml
+from fhirqa.qa.operators import OPERATORS
+from fhirqa.qa.operators.conditions import kinds_named
+from fhirqa.records.chart import Kind
+
+START, END = "^", "$"
+_MARKS = {"yes_no", "open", "present", "ever", "some", "all", "onset"}
+
+
+@dataclass(frozen=True, slots=True)
+class Cue:
+    name: str
+    kinds: tuple[Kind, ...]  # the likeliest first
+    firm: bool
+    key: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    items: frozenset[str] = frozenset()
+    needs: frozenset[str] = frozenset()  # one of these must come from another word
+
+
+@dataclass
+class Meaning:
+    """All that one phrase can mean. With no reading it is a blocker."""
+
+    readings: list[Reading] = field(default_factory=list)
+    cue: Cue | None = None
+    is_noun: bool = False
+    relative: str = ""
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    meanings: dict[tuple[str, ...], Meaning]
+    glue: frozenset[str]
+    articles: frozenset[str]
+    words: frozenset[str]
+    longest: int
+    merges: tuple[tuple[frozenset[str], str], ...]
+    applies: dict[str, frozenset[Kind]]
+    homes: dict[str, frozenset[Kind]]
+
+
+def _reading(text: str) -> Reading:
+    items = frozenset(item for item in text.split() if not item.startswith("?"))
+    needs = frozenset(need for item in text.split() if item.startswith("?") for need in item[1:].split("|"))
+    if unknown := {item for item in items | needs if not item.startswith("unit:")} - _MARKS - OPERATORS.keys():
+        raise ValueError(f"the lexicon's reading {text!r} names no operator or mark: {', '.join(sorted(unknown))}")
+    return Reading(items, needs)
+
+
+def _cue(name: str, rules: dict[str, Any]) -> Cue:
+    kinds = (kind for word in rules["kinds"].split() for kind in Kind if kind in kinds_named(word))
+    return Cue(name, tuple(dict.fromkeys(kinds)), rules.get("firm", False), rules.get("key", False))
+
+
+@cache
+def lexicon() -> Lexicon:
+    rules = read_toml("qa/data/lexicon.toml")
+    articles = frozenset(phrases(rules["articles"]))
+    meanings: dict[tuple[str, ...], Meaning] = defaultdict(Meaning)
+
+    def entries(listing: str) -> list[Meaning]:
+        keys = (tuple(phrase.replace(START, f"{START} ").split()) for phrase in phrases(listing))
+        return [meanings[key] for key in keys]
+
+    for text, listing in rules["readings"].items():
+        for meaning in entries(listing):
+            meaning.readings.append(_reading(text))
+    for meaning in entries(rules["fillers"]) + entries(rules["glue"]):
+        meaning.readings.append(Reading())
+    entries(rules["blockers"])
+    cues = {name: _cue(name, cue) for name, cue in rules["cues"].items()}
+    for name, cue in rules["cues"].items():
+        for field_name in ("words", "nouns"):
+            for meaning in entries(cue.get(field_name, "")):
+                meaning.cue, meaning.is_noun = cues[name], field_name == "nouns"
+                meaning.readings.append(Reading())
+    for mark, listing in rules["cue_marks"].items():
+        for meaning in entries(listing):
+            meaning.readings = [Reading(reading.items | {mark}, reading.needs) for reading in meaning.readings]
+    for relative in rules["relatives"]:
+        for meaning in entries(f"{relative}, {rules['relative_names'].get(relative, '')}"):
+            meaning.cue, meaning.relative, meaning.readings = cues["family"], relative, [Reading()]
+    for meaning in meanings.values():
+        meaning.readings = list(dict.fromkeys(meaning.readings))
+    return Lexicon(
+        meanings=dict(meanings),
+        glue=frozenset(phrases(rules["glue"])),
+        articles=articles,
+        words=articles.union(*meanings) - {START, END},
+        longest=max(map(len, meanings)),
+        merges=tuple((frozenset(both.split()), one) for both, one in rules["merges"].items()),
+        applies={name: kinds_named(kinds) for names, kinds in rules["applies"].items() for name in names.split()},
+        homes={file: kinds_named(kinds) for file, kinds in rules["homes"].items()},
+    )

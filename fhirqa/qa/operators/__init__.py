@@ -1,0 +1,6 @@
+"""Every operator of the logical forms. An operator is one typed function; importing a module declares its own."""
+
+from fhirqa.qa.operators import aggregates, comparisons, conditions, projections, selectors, states
+from fhirqa.qa.operators.registry import OPERATORS, SIGNATURES
+
+__all__ = ["OPERATORS", "SIGNATURES", "aggregates", "comparisons", "conditions", "projections", "selectors", "states"]

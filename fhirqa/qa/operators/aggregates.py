@@ -1,0 +1,130 @@
+"""Operators on a whole set of records."""
+
+from dataclasses import replace
+from math import fsum
+
+from fhirqa.qa import phrasing
+from fhirqa.qa.answer import Abstention, Answer, AnswerType, Item, Status
+from fhirqa.qa.operators.comparisons import exceeds, on_one_scale
+from fhirqa.qa.operators.projections import quantity_answer
+from fhirqa.qa.operators.registry import operator
+from fhirqa.qa.operators.values import Events
+from fhirqa.qa.phrasing import counted, describe, name, on, sentence
+from fhirqa.records.chart import Event, Kind
+from fhirqa.records.quantity import Quantity
+
+
+def yes_or_no(truth: bool, text: str, records: tuple[Event, ...]) -> Answer:
+    return Answer(Status.ANSWERED, sentence(text), AnswerType.BOOLEAN, truth, records=records)
+
+
+@operator("delta", "exists", in_paper=("delta",), yes_or_no=True)
+def exists(events: Events) -> Answer:
+    if not events.sure:
+        events.complete()
+        return yes_or_no(False, events.no_record(), events.passed_over[::-1])
+    among = f", the latest of {len(events.sure)} records" if len(events.sure) > 1 else ""
+    conditions = "".join(f" {condition}" for condition in events.conditions if among and "active" not in condition)
+    return yes_or_no(True, f"Yes: {describe(events.sure[-1])}{among}{conditions}", events.sure[::-1])
+
+
+@operator()
+def count(events: Events) -> Answer:
+    # A panel and its own components are one record.
+    counted_once = {(event.reference, event.relative and event.concept): event for event in events.complete()}
+    found = tuple(counted_once.values())
+    if not found:
+        return Answer(Status.ANSWERED, events.no_record(), AnswerType.COUNT, 0)
+    text = f"{counted(len(found), 'record')} of {events.label}; on the latest, {describe(found[-1])}"
+    return Answer(Status.ANSWERED, sentence(text), AnswerType.COUNT, len(found), records=found[::-1])
+
+
+def _exact_amounts(events: Events) -> list[Quantity]:
+    measured = on_one_scale(events.some())
+    exact = [event for event, number in measured if not number.comparator and not phrasing.blood_pressure(event)]
+    if unusable := [event for event in events.sure if event not in exact and (phrasing.result(event) or event.kind is not Kind.OBSERVATION)]:
+        text = f"These cannot be added up, because one has no single exact number: {describe(unusable[-1])}."
+        raise Abstention(Status.AMBIGUOUS, text, tuple(reversed(unusable)))
+    return [number for _, number in measured]
+
+
+@operator("sum")
+def total(events: Events) -> Answer:
+    if orders := [event for event in events.some() if event.kind in (Kind.PRESCRIPTION, Kind.MEDICATION_STATEMENT, Kind.DISPENSE)]:
+        text = f"No record of the amounts given, only of what was to be taken: {describe(orders[-1])}."
+        raise Abstention(Status.NOT_FOUND, text, tuple(reversed(orders)))
+    amounts = _exact_amounts(events)
+    number = replace(amounts[-1], value=round(fsum(one.value for one in amounts), 6))
+    return quantity_answer(number, f"The total of {events.label} is {number}, from {counted(len(amounts), 'record')}", events.sure[::-1])
+
+
+@operator()
+def mean(events: Events) -> Answer:
+    amounts = _exact_amounts(events)
+    number = replace(amounts[-1], value=round(fsum(one.value for one in amounts) / len(amounts), 6))
+    return quantity_answer(number, f"The mean of {events.label} is {number}, from {counted(len(amounts), 'record')}", events.sure[::-1])
+
+
+@operator("summary")
+def listing(events: Events) -> Answer:
+    """Every record. A form that is only a set means this."""
+    found = events.some()
+    if len({name(event) for event in found}) > 1:
+        told = phrasing.listed([name(event) for event in reversed(found)])
+    else:
+        told = phrasing.listed([describe(event).removeprefix(name(event)).strip().removeprefix("was ") for event in reversed(found)])
+    items = tuple(item for event in found for item in phrasing.items(event))
+    text = f"{counted(len(found), 'record')} of {events.label}: {told}"
+    return Answer(Status.ANSWERED, sentence(text), AnswerType.LIST, items, records=found[::-1])
+
+
+def _series(events: Events) -> list[tuple[Event, Quantity]]:
+    return on_one_scale([event for event in events.some() if event.time] or events.sure)
+
+
+def _change(series: list[tuple[Event, Quantity]]) -> str:
+    def shown(point: tuple[Event, Quantity]) -> str:
+        return f"{phrasing.result(point[0]) if point[0].parts else point[1]} {on(point[0].time)}"
+
+    before = f"; the reading before the last was {shown(series[-2])}" if len(series) > 2 else ""
+    return f"{name(series[-1][0])} went from {shown(series[0])} to {shown(series[-1])}, over {counted(len(series), 'reading')}{before}"
+
+
+@operator()
+def trend(events: Events) -> Answer:
+    if not any(isinstance(event.value, Quantity) or event.dose or phrasing.blood_pressure(event) for event in events.some()):
+        return listing(events)
+    series = _series(events)
+    items: list[Item] = []
+    for event, number in series:
+        point = Item(number.value, number.unit or None, event.time and event.time.text, name(event), number.comparator)
+        items += [item for part in phrasing.blood_pressure(event) or () for item in phrasing.items(part)] or [point]
+    text = _change(series) if len(series) > 1 else f"There is only one reading, so no trend: {describe(series[0][0])}"
+    records = tuple(event for event, _ in reversed(series))
+    return Answer(Status.ANSWERED, sentence(text), AnswerType.LIST, tuple(items), records=records, is_trend=True)
+
+
+def _moves(events: Events, upward: bool) -> Answer:
+    series = _series(events)
+    records = tuple(event for event, _ in reversed(series))
+    if len(series) < 2:
+        raise Abstention(Status.NOT_FOUND, f"No record of a second reading to compare with: {describe(records[0])}.", records)
+    last = series[-1][1]
+    overall, lately = (exceeds(last, earlier, upward, "") for _, earlier in (series[0], series[-2]))
+    if overall is None or series[0][1].comparator:
+        raise Abstention(Status.AMBIGUOUS, sentence(f"The readings are not exact enough to tell: {_change(series)}"), records)
+    turned = ", overall, though not at the last reading" if overall and not lately else ""
+    if not overall and lately:
+        turned = ", not overall, though it did at the last reading"
+    return yes_or_no(overall, f"{'Yes' if overall else 'No'}{turned}: {_change(series)}", records)
+
+
+@operator(yes_or_no=True)
+def is_increasing(events: Events) -> Answer:
+    """The last reading is above the first."""
+    return _moves(events, upward=True)
+
+
+@operator(yes_or_no=True)
+def is_decreasing(events: Events) -> Answer:
+    return _moves(events, upward=False)

@@ -1,0 +1,117 @@
+"""Every arrangement of a question's operators that the types allow."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import permutations, product
+from math import prod
+
+from fhirqa.grammar.tree import Call, Form, Lambda, Name
+from fhirqa.grammar.types import Type
+from fhirqa.qa.lexicon import Reading, lexicon
+from fhirqa.qa.operators import OPERATORS, SIGNATURES
+from fhirqa.qa.segments import Segments
+from fhirqa.records.chart import LASTING, MEDICATIONS, RESULTS, Kind
+
+_MAX_READINGS = 20_000
+_MAX_OPERATORS = 3
+# These say which records are meant, so they never stand at the top.
+_ONLY_FILTERS = {"time_within", "is_current"}
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A form without its arguments."""
+
+    chain: tuple[str, ...]  # applied to the set, innermost first
+    filters: frozenset[str]
+    marks: frozenset[str]
+
+    @property
+    def head(self) -> str:
+        return self.chain[-1] if self.chain else "list"
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        return bool(self.chain) and OPERATORS[self.head].yes_or_no
+
+    @property
+    def simple_form(self) -> Form:
+        form: Form = Lambda(None, (Name("concept"), *map(Name, sorted(self.filters))))
+        for operator in self.chain:
+            form = Call(operator, (form,))
+        return form
+
+    def suits(self, kind: Kind) -> bool:
+        operators = self.filters.union(self.chain)
+        if not all(kind in lexicon().applies.get(operator, (kind,)) for operator in operators):
+            return False
+        now = "present" in self.marks and "ever" not in self.marks
+        if "latest" in self.marks and "present" in self.marks and kind in LASTING and self.head != "status":
+            return "is_current" in self.filters or "open" in self.marks  # "currently" is a state, not an order
+        # "Is her A1c above 7?" is about the last one.
+        if kind in RESULTS and self.head == "delta" and now and "some" not in self.marks:
+            return not self.filters or "time_within" in self.filters
+        return not (kind in MEDICATIONS and self.head == "count" and now and "instructions" in self.marks)
+
+
+def plans(segments: Segments) -> list[Plan]:
+    tagged = frozenset(tag.operator for tag in segments.tags if tag.operator)
+    choices = list(dict.fromkeys(tuple(trigger.meaning.readings) for trigger in segments.triggers))
+    if prod(map(len, choices)) > _MAX_READINGS:
+        return []
+    found: dict[Plan, None] = {}
+    for items in dict.fromkeys(_items(readings, tagged) for readings in product(*choices)):
+        if items is not None:
+            found |= dict.fromkeys(_arrangements(items))
+    return list(found)
+
+
+def _items(readings: tuple[Reading, ...], tagged: frozenset[str]) -> frozenset[str] | None:
+    items = tagged.union(*(reading.items for reading in readings))
+    for reading in readings:
+        if reading.needs and reading.needs.isdisjoint(tagged.union(*(other.items for other in readings if other is not reading))):
+            return None
+    for both, one in lexicon().merges:
+        if both <= items:
+            items = items - both | {one}
+    return items if sum(item.startswith("unit:") for item in items) <= 1 else None
+
+
+def _arrangements(items: frozenset[str]) -> Iterator[Plan]:
+    operators = items & OPERATORS.keys()
+    marks = items - operators | operators & {"latest", "earliest"}
+    conditions = {name for name in operators if SIGNATURES[name].returns is Type.TRUTH}
+    others = operators - conditions
+    if len(others) > _MAX_OPERATORS:
+        return
+    about_any = marks & {"ever", "some"} and not marks & {"latest", "earliest"}
+    tops = [None, *(name for name in sorted(conditions - _ONLY_FILTERS) if not about_any or name == "is_healed")]
+    # Where no word says so, a question is about the latest record, or about whether there is one.
+    for top, implied in product(tops, ((), ("latest",), ("delta",))):
+        if top is None and "is_healed" in conditions and "yes_no" in marks and not about_any:
+            continue
+        for chain in permutations(sorted({*others, *implied, *filter(None, [top])})):
+            plan = Plan(chain, frozenset(conditions - {top}), marks)
+            if _is_well_typed(chain) and _fits_wording(plan):
+                yield plan
+    if "is_current" in conditions and len(others & {"latest", "earliest"}) == len(others) == 1 and "present" not in marks:
+        plan = Plan((*others, "is_current"), frozenset(conditions - {"is_current"}), marks)
+        if "yes_no" in marks:
+            yield plan
+
+
+def _is_well_typed(chain: tuple[str, ...]) -> bool:
+    given = Type.EVENTS
+    for name in chain:
+        if SIGNATURES[name].parameters[0] is not given:
+            return False
+        given = SIGNATURES[name].returns
+    return True
+
+
+def _fits_wording(plan: Plan) -> bool:
+    if "yes_no" in plan.marks and "open" not in plan.marks:
+        return plan.is_yes_or_no
+    if "all" in plan.marks:
+        return plan.head in ("list", "trend")
+    return not (plan.is_yes_or_no and "open" in plan.marks and "yes_no" not in plan.marks)

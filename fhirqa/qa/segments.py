@@ -1,0 +1,196 @@
+"""Sorts a question's words into the concept, the lexicon's triggers, and what is not understood."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+from fhirqa.normalizer.catalogue import Catalogue
+from fhirqa.normalizer.encoder import Encoder
+from fhirqa.normalizer.spelling import respell
+from fhirqa.normalizer.terminology import LONGEST_NAME, terminology
+from fhirqa.normalizer.verify import CLINICAL_WORDS, Phrase
+from fhirqa.normalizer.words import LETTERED, NEGATED, PREFIXES, stem, words
+from fhirqa.qa.lexicon import END, START, Cue, Meaning, lexicon
+from fhirqa.qa.taggers import Tag, Token, tag
+
+_PATIENT_SHORTHAND = {"pt", "pts"}
+
+
+@dataclass(frozen=True, slots=True)
+class Trigger:
+    text: str
+    start: int
+    end: int
+    meaning: Meaning
+
+
+@dataclass(frozen=True, slots=True)
+class Segments:
+    question: str
+    tags: tuple[Tag, ...]
+    triggers: tuple[Trigger, ...]
+    concept: tuple[Token, ...]
+    respelled: tuple[tuple[str, str], ...]
+
+    @property
+    def blocked(self) -> list[Trigger]:
+        return [trigger for trigger in self.triggers if not trigger.meaning.readings]
+
+    @property
+    def cues(self) -> list[tuple[Cue, str]]:
+        return [(trigger.meaning.cue, trigger.text) for trigger in self.triggers if trigger.meaning.cue]
+
+    @property
+    def phrase(self) -> Phrase:
+        context = frozenset(word for trigger in self.triggers for word in words(trigger.text))
+        return Phrase(words(" ".join(token.text for token in self.concept)), context)
+
+    @property
+    def concept_text(self) -> str:
+        """The concept as it was typed, with the small words inside it."""
+        pieces: list[str] = []
+        for before, token in zip((None, *self.concept), self.concept, strict=False):
+            gap = self.question[before.end : token.start] if before else ""
+            pieces += [gap if gap.strip().lower() in ("", "-", "/", "of", "in", "to", "for") else " ", self.question[token.start : token.end]]
+        return "".join(pieces)
+
+
+def segment(question: str, catalogue: Catalogue, encoder: Encoder, patient_names: tuple[str, ...] = ()) -> Segments:
+    known = _known_words()
+    own_names = tuple(word for name in patient_names for word in name.split() if word.lower() not in known)
+    tags, tokens = tag(question, own_names)
+    articles = lexicon().articles
+    tokens = [
+        token
+        for before, token in zip((None, *tokens), tokens, strict=False)
+        if token.text not in articles or (token.text == "a" and before and before.text in LETTERED and question[before.end : token.start] in " -")
+    ]
+    tokens, respelled = _mend(_joined(tokens, catalogue), catalogue, encoder)
+    if sum(token.text not in lexicon().words for token in tokens) > 1:
+        tokens = [token for token in tokens if token.text not in _PATIENT_SHORTHAND or question[token.start : token.end] == "PT"]
+    named = _in_names(tokens)
+    triggers, concept = _triggers(tokens, named)
+    triggers, concept = _absorb(triggers, concept, catalogue)
+    if not concept and not any(trigger.meaning.is_noun for trigger in triggers):
+        triggers, concept = _lexicon_word_as_concept(triggers)
+    return Segments(question, tuple(tags), tuple(triggers), tuple(concept), tuple(respelled))
+
+
+@cache
+def _known_words() -> frozenset[str]:
+    return lexicon().words | terminology().spellings
+
+
+def is_known(word: str, catalogue: Catalogue) -> bool:
+    """Whether the terms, the rules or the chart use this word."""
+    return all(one in terminology().vocabulary or one in CLINICAL_WORDS or catalogue.has_word(one) for one in words(word))
+
+
+def _joined(tokens: list[Token], catalogue: Catalogue) -> list[Token]:
+    """ "Ig E" is IgE, and "pre diabetes" is not diabetes."""
+    joined: list[Token] = []
+    for token in tokens:
+        before = joined[-1] if joined else None
+        if before and token.start - before.end <= 1:
+            both = before.text + token.text
+            apart = words(f"{before.text} {token.text}")
+            spoken_for = before.text in lexicon().words or token.text in lexicon().words or terminology().named(apart) or apart in catalogue.word_pairs
+            if before.text in PREFIXES or (not spoken_for and (both in terminology().spellings or both in catalogue.spellings)):
+                joined[-1] = Token(both, before.start, token.end)
+                continue
+        joined.append(token)
+    return joined
+
+
+def _mend(tokens: list[Token], catalogue: Catalogue, encoder: Encoder) -> tuple[list[Token], list[tuple[str, str]]]:
+    mended, respelled = [], []
+    for token in tokens:
+        if token.text not in lexicon().words and not is_known(token.text, catalogue):
+            better = respell(token.text, _known_words() | catalogue.spellings)
+            if better and not encoder.is_common(token.text):
+                respelled.append((token.text, better))
+                token = replace(token, text=better)
+        mended.append(token)
+    return mended, respelled
+
+
+def _in_names(tokens: list[Token]) -> set[int]:
+    """The tokens inside names of several words, where "high" or "count" is no operator."""
+    known, terms = lexicon(), terminology()
+    content = [index for index, token in enumerate(tokens) if token.text not in known.glue or (token.text == "s" and index and tokens[index - 1].text in LETTERED)]
+    named: set[int] = set()
+    for length in range(min(len(content), LONGEST_NAME), 1, -1):
+        for start in range(len(content) - length + 1):
+            run = content[start : start + length]
+            texts = [tokens[index].text for index in run]
+            if named.intersection(run) or not terms.named(name := words(" ".join(texts))) or len(name) < 2:
+                continue
+            if len(set(name)) < len(name) or not words(texts[0]) or not words(texts[-1]) or {"and", "or"} & {texts[0], texts[-1]}:
+                continue
+            # Word order is free, but "is her blood pressure high?" is not about "high blood pressure".
+            meanings = (known.meanings.get((text,)) for text in texts)
+            has_operator = any(meaning and (not meaning.readings or any(reading.items - {"ever", "onset"} for reading in meaning.readings)) and not _is_inert(meaning) for meaning in meanings)
+            if name in terms.sequences or not has_operator:
+                named.update(run)
+    return named
+
+
+def _is_inert(meaning: Meaning) -> bool:
+    """Whether the phrase may mean nothing at all."""
+    return any(not reading.needs and not reading.items - {"ever", "onset"} for reading in meaning.readings)
+
+
+def _triggers(tokens: list[Token], named: set[int]) -> tuple[list[Trigger], list[Token]]:
+    known = lexicon()
+    texts = [token.text if index not in named else "" for index, token in enumerate(tokens)]
+    triggers: list[Trigger] = []
+    concept: list[Token] = []
+    index = 0
+    while index < len(tokens):
+        opens = not concept and all(_is_preamble(trigger) for trigger in triggers)
+        found = None
+        for length in range(min(known.longest, len(tokens) - index), 0, -1):
+            key = tuple(texts[index : index + length])
+            keys = [(START, *key)] * opens + [(*key, END)] * (index + length == len(tokens)) + [key]
+            if found := next((known.meanings[one] for one in keys if one in known.meanings), None):
+                plain = known.meanings.get(key)
+                if plain and plain.cue and not found.cue:
+                    found = replace(found, cue=plain.cue)
+                triggers.append(Trigger(" ".join(key), tokens[index].start, tokens[index + length - 1].end, found))
+                index += length
+                break
+        if not found:
+            concept.append(tokens[index])
+            index += 1
+    return triggers, concept
+
+
+def _is_preamble(trigger: Trigger) -> bool:
+    """ "Please," and "According to the chart," leave the question still to open."""
+    return trigger.meaning.cue is None and all(not reading.items - {"ever"} and not reading.needs for reading in trigger.meaning.readings)
+
+
+def _absorb(triggers: list[Trigger], concept: list[Token], catalogue: Catalogue) -> tuple[list[Trigger], list[Token]]:
+    """A lexicon word joins the concept where one of the chart's names has the two side by side."""
+    glue = lexicon().glue
+    for _ in range(2):
+        parts: list[Trigger | Token] = [*concept, *(trigger for trigger in triggers if trigger.text not in glue)]
+        parts.sort(key=lambda part: part.start)
+        for before, part, after in zip([None, *parts], parts, [*parts[1:], None], strict=False):
+            if not isinstance(part, Trigger) or " " in part.text or _is_inert(part.meaning) or part.text in ("history", "hx"):
+                continue
+            left, right = (stem(side.text) if isinstance(side, Token) else "" for side in (before, after))
+            pairs = {(left, stem(part.text)), (stem(part.text), right)}
+            if part.text in ("and", "or"):
+                pairs = {(left, right)}
+            if pairs & catalogue.word_pairs or (part.text == "without" and catalogue.has_word(NEGATED + right)):
+                triggers = [trigger for trigger in triggers if trigger is not part]
+                concept = sorted([*concept, Token(part.text, part.start, part.end)], key=lambda token: token.start)
+    return triggers, concept
+
+
+def _lexicon_word_as_concept(triggers: list[Trigger]) -> tuple[list[Trigger], list[Token]]:
+    """With nothing else to be about, "Did he fall?" is about a fall."""
+    for trigger in reversed(triggers):
+        if trigger.text not in lexicon().glue and len(trigger.text) > 2 and terminology().named(words(trigger.text)):
+            return [other for other in triggers if other is not trigger], [Token(trigger.text, trigger.start, trigger.end)]
+    return triggers, []

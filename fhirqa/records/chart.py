@@ -1,0 +1,107 @@
+"""One patient's record as a list of events, free of FHIR's shapes and versions."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+
+from fhirqa.records.concept import Concept
+from fhirqa.records.quantity import Quantity
+from fhirqa.records.time import Moment
+
+
+class Kind(StrEnum):
+    OBSERVATION = "observation"
+    REPORT = "report"
+    CONDITION = "condition"
+    PROCEDURE = "procedure"
+    PRESCRIPTION = "prescription"
+    MEDICATION_STATEMENT = "medication_statement"
+    ADMINISTRATION = "administration"
+    DISPENSE = "dispense"
+    IMMUNIZATION = "immunization"
+    ALLERGY = "allergy"
+    ENCOUNTER = "encounter"
+    CARE_PLAN = "care_plan"
+    GOAL = "goal"
+    DEVICE = "device"
+    ORDER = "order"
+    FAMILY_HISTORY = "family_history"
+    PERSON = "person"  # age, sex, birth, death, discharge: worked out, not recorded as such
+
+
+MEDICATIONS = frozenset({Kind.PRESCRIPTION, Kind.MEDICATION_STATEMENT, Kind.ADMINISTRATION, Kind.DISPENSE})
+RESULTS = frozenset({Kind.OBSERVATION, Kind.REPORT})
+# These go on until something ends them; the others happen and are over.
+LASTING = frozenset(
+    {Kind.CONDITION, Kind.ALLERGY, Kind.CARE_PLAN, Kind.GOAL, Kind.DEVICE, Kind.PRESCRIPTION, Kind.MEDICATION_STATEMENT}
+)
+
+Value = Quantity | Moment | str | bool
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Event:
+    """One fact. A resource gives one event, and one more for each component or family condition."""
+
+    reference: str
+    kind: Kind
+    concept: Concept
+    categories: tuple[Concept, ...] = ()  # wider things that it also is, such as a visit's class
+    time: Moment | None = None
+    time_is_entry: bool = False  # when it was written down, for want of when it happened
+    end: Moment | None = None
+    planned_end: Moment | None = None
+    status: str = ""
+    current: bool | None = None  # None: the record does not say
+    uncertain: bool = False
+    value: Value | None = None
+    parts: tuple["Event", ...] = ()
+    is_component: bool = False
+    flags: frozenset[str] = frozenset()
+    normal_low: Quantity | None = None
+    normal_high: Quantity | None = None
+    dose: Quantity | None = None
+    instructions: str = ""
+    reasons: tuple[Concept, ...] = ()
+    sites: tuple[str, ...] = ()
+    places: tuple[str, ...] = ()
+    clinicians: tuple[Concept, ...] = ()
+    relative: str = ""
+    details: tuple[str, ...] = ()
+
+    @property
+    def concepts(self) -> tuple[Concept, ...]:
+        return (self.concept, *self.categories)
+
+    @property
+    def order(self) -> tuple[float, str, str]:
+        """Undated events sort first. Ties go by id, so the order of the input never matters."""
+        return (self.time.instant if self.time else float("-inf"), self.reference, self.concept.name)
+
+    def as_of(self, now: datetime) -> "Event":
+        """An end that has not come yet is only planned."""
+        if self.end is None or not self.end.is_after(now):
+            return self
+        status = self.status if self.current is None else "active"
+        return replace(self, end=None, planned_end=self.end, current=True, status=status)
+
+
+@dataclass(frozen=True, slots=True)
+class Patient:
+    id: str
+    names: tuple[str, ...] = ()
+    identifiers: tuple[str, ...] = ()
+    gender: str = ""
+    birth: Moment | None = None
+    death: Moment | None = None
+    deceased: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.names[0] if self.names else ""
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    patient: Patient
+    events: tuple[Event, ...]  # oldest first within each kind

@@ -1,0 +1,45 @@
+"""What a record is about: its codes and its names."""
+
+import re
+from dataclasses import dataclass
+
+from fhirqa.package_data import read_toml
+
+_SHORT_NAMES = {uri: short for short, uris in read_toml("records/data/systems.toml").items() for uri in uris}
+_SEMANTIC_TAG = re.compile(
+    r"\s*\((disorder|finding|procedure|situation|substance|organism|physical object|regime/therapy|"
+    r"observable entity|record artifact|environment|event|morphologic abnormality|body structure)\)$"
+)
+
+
+def code_of(system: str, code: str) -> str:
+    """`system|code`, with well-known systems under their short names."""
+    system = _SHORT_NAMES.get(system.rstrip("/"), system)
+    if system == "umls" and code.isdigit():
+        code = f"C{code}"
+    return f"{system}|{code}"
+
+
+def plain_name(display: str) -> str:
+    return _SEMANTIC_TAG.sub("", " ".join(display.split()))
+
+
+@dataclass(frozen=True, slots=True)
+class Concept:
+    """`qualifiers` hold what the record says outside its code, such as the body site or the specimen."""
+
+    codes: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    qualifiers: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.names[0] if self.names else self.codes[0] if self.codes else "unnamed record"
+
+    @property
+    def text_code(self) -> str:
+        """Lets a form name a concept that has no code of its own."""
+        return "text|" + "; ".join((self.name, *self.qualifiers))
+
+    def is_in(self, codes: frozenset[str]) -> bool:
+        return not codes.isdisjoint(self.codes) or self.text_code in codes

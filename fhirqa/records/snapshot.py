@@ -1,0 +1,50 @@
+"""A chart as it stood at some moment, with the facts that follow from it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from dateutil.relativedelta import relativedelta
+
+from fhirqa.records.chart import Chart, Event, Kind, Patient, Value
+from fhirqa.records.concept import Concept
+from fhirqa.records.quantity import Quantity
+from fhirqa.records.time import Moment
+
+
+def as_of(chart: Chart, now: datetime) -> Chart:
+    """Without what has not happened yet; with age, sex, birth, death, discharges and readmissions."""
+    events = [event.as_of(now) for event in chart.events if not (event.time and event.time.is_after(now))]
+    derived = sorted((*_demographics(chart.patient, now), *_milestones(events)), key=lambda event: event.order)
+    return Chart(chart.patient, (*events, *derived))
+
+
+def _demographics(patient: Patient, now: datetime) -> Iterator[Event]:
+    def fact(name: str, value: Value | None, *codes: str) -> Event:
+        time = value if isinstance(value, Moment) else None
+        return Event(f"Patient/{patient.id}", Kind.PERSON, Concept(codes, (name,)), value=value, time=time)
+
+    if patient.gender:
+        yield fact("Sex", patient.gender)
+    died = patient.deceased and not (patient.death and patient.death.is_after(now))
+    if died:
+        yield replace(fact("Death", patient.death), flags=frozenset({"death"}))
+    if patient.birth and not patient.birth.is_after(now):
+        yield fact("Date of birth", patient.birth)
+        if patient.death or not died:
+            until = patient.death.first if died and patient.death else now.replace(tzinfo=None)
+            most, least = (relativedelta(until, born).years for born in (patient.birth.first, patient.birth.last))
+            age = Quantity(max(least, 0), "years", "a", None if most == least else ">=")
+            yield fact("Age at death" if died else "Age", age, "umls|C0001779")
+
+
+def _milestones(events: list[Event]) -> Iterator[Event]:
+    for number, stay in enumerate(event for event in events if "admission" in event.flags):
+        milestone = Event(stay.reference, Kind.PERSON, stay.concept, places=stay.places, reasons=stay.reasons)
+        if number:
+            yield replace(milestone, concept=Concept(names=("Readmission",)), time=stay.time)
+        if stay.end:
+            yield replace(milestone, concept=Concept(names=("Discharge",)), time=stay.end)
+        elif stay.planned_end:
+            planned = Concept(("text|Discharge",), ("Planned discharge",))
+            yield replace(milestone, concept=planned, time=stay.planned_end, flags=frozenset({"planned"}))
