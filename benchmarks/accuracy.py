@@ -21,6 +21,8 @@ def holdings():
     for resource in quehry.resources().values():
         if (concept := quehry.concept(resource)) and concept[2] and (patient := quehry.patient_of(resource)):
             held[patient].add(concept)
+            if isinstance(resource.get("class"), str):
+                held[patient].add(("Encounter", "", resource["class"] + " visit encounter admission"))
     return dict(sorted(held.items()))
 
 
@@ -31,17 +33,25 @@ def beginnings(text):
 def may_be_meant(question, gold, other):
     """A loose test, by words alone, that a record is what the question asks about or a kind of it."""
     same_drug = gold[0] == other[0] == "MedicationOrder" and ingredient(gold) == ingredient(other)
-    return other[1] == gold[1] or same_drug or any(beginnings(name) <= beginnings(other[2]) for name in (question.phrase, gold[2]))
+    return (
+        other[1] == gold[1]
+        or same_drug
+        or any(beginnings(name) <= beginnings(other[2]) for name in (question.phrase, gold[2]))
+    )
 
 
 def ingredient(concept):
-    return re.search(r"[a-z]{5,}", re.sub("actuat", "", concept[2].lower()))[0]
+    return re.search(r"[a-z]{3,}", re.sub("actuat", "", concept[2].lower()))[0]
 
 
 def neighbour_patient(question, gold):
     """A patient who lacks the concept and has the nearest other one, by the encoder's cosine."""
-    lacking = {patient: held for patient, held in holdings().items() if not any(may_be_meant(question, gold, one) for one in held)}
-    concepts = sorted(set().union(*lacking.values()))
+    lacking = {
+        patient: held
+        for patient, held in holdings().items()
+        if not any(may_be_meant(question, gold, one) for one in held)
+    }
+    concepts = sorted(one for one in set().union(*lacking.values()) if one[1])
     if not concepts:
         return None
     vectors = load_encoder().encode([gold[2], *(concept[2] for concept in concepts)])
@@ -54,16 +64,33 @@ def variant_patient(question, gold):
     for patient, held in holdings().items():
         if all(one[1] != gold[1] for one in held):
             for one in sorted(held):
-                same_drug = one[0] == "MedicationOrder" and "/ " not in one[2] + gold[2] and ingredient(one) in question.phrase.lower()
-                if one[0] == gold[0] and (same_drug or (one[0] == "Condition" and beginnings(question.phrase) <= beginnings(one[2]) and gold[2] in one[2])):
+                same_drug = (
+                    one[0] == "MedicationOrder"
+                    and "/ " not in one[2] + gold[2]
+                    and ingredient(one) in question.phrase.lower()
+                )
+                if one[0] == gold[0] and (
+                    same_drug
+                    or (
+                        one[0] == "Condition"
+                        and beginnings(question.phrase) <= beginnings(one[2])
+                        and gold[2] in one[2]
+                    )
+                ):
                     return patient
     return None
 
 
 def outcome_of_absence(answer):
-    if answer["status"] == "answered" and answer["value"] not in (False, 0) or answer["evidence"] and answer["status"] == "answered":
+    if (answer["status"] == "answered" and answer["value"] not in (False, 0)) or (
+        answer["evidence"] and answer["status"] == "answered"
+    ):
         return "invented"
-    return "no record" if "no record" in answer["text"].lower() and answer["status"] in ("answered", "not_found") else "abstained"
+    return (
+        "no record"
+        if "no record" in answer["text"].lower() and answer["status"] in ("answered", "not_found")
+        else "abstained"
+    )
 
 
 def outcomes(engine, data, question):
@@ -73,7 +100,9 @@ def outcomes(engine, data, question):
         return engine.ask(question.text, data.chart(patient), quehry.NOW["fhir"]).to_json()
 
     answer = ask(question.patient)
-    verdict = "abstained" if answer["status"] != "answered" else "right" if quehry.is_right(question, answer) else "wrong"
+    verdict = (
+        "abstained" if answer["status"] != "answered" else "right" if quehry.is_right(question, answer) else "wrong"
+    )
     yield "own patient", verdict, answer
     gold = next((quehry.concept(quehry.resources()[one]) for one in question.gold if one in quehry.resources()), None)
     if gold and (patient := neighbour_patient(question, gold)):
@@ -93,7 +122,9 @@ def share(count, total):
 
 def main():
     options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("--errors", action="store_true", help="list the development part's errors, and skip the held-out part")
+    options.add_argument(
+        "--errors", action="store_true", help="list the development part's errors, and skip the held-out part"
+    )
     errors_only = options.parse_args().errors
     engine, data = Engine(), Dataset.read(quehry.RECORDS)
     tallies = defaultdict(Counter)
@@ -103,10 +134,15 @@ def main():
         for trial, outcome, answer in outcomes(engine, data, question):
             tallies["held out" if question.held_out else "development", trial][outcome] += 1
             if errors_only and outcome not in ("right", "no record", "found"):
-                print(f"{trial}, {outcome}: {question.text} [{question.head}, {len(question.gold)}]\n    {answer['text']}")
+                print(
+                    f"{trial}, {outcome}: {question.text} [{question.head}, {len(question.gold)}]\n    {answer['text']}"
+                )
     for (part, trial), tally in sorted(tallies.items()):
         total = tally.total()
-        print(f"{part}, {trial} ({total}): " + "; ".join(f"{name} {share(count, total)}" for name, count in tally.most_common()))
+        print(
+            f"{part}, {trial} ({total}): "
+            + "; ".join(f"{name} {share(count, total)}" for name, count in tally.most_common())
+        )
 
 
 if __name__ == "__main__":

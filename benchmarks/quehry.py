@@ -58,7 +58,9 @@ def questions(corpus="fhir"):
         spans = [(int(one.get("ts")), int(one.get("tl"))) for one in node.iter("Concept") if one.get("CUI")]
         phrase = " ".join(word for start, length in spans for word in tokens[start : start + length])
         gold = tuple(resource.get("id") for resource in node.iter("Resource"))
-        found.append(Question(text, phrase, _form(node.find("LogicalFormTree")[0]), node.findtext("Answer/PatientID"), gold))
+        found.append(
+            Question(text, phrase, _form(node.find("LogicalFormTree")[0]), node.findtext("Answer/PatientID"), gold)
+        )
     return found
 
 
@@ -75,7 +77,9 @@ def concept(resource):
         node = node[0] if isinstance(node, list) else node
         if isinstance(node, dict) and node.get("coding"):
             coding = node["coding"][0]
-            name = re.sub(r" \((disorder|procedure|situation)\)", "", coding.get("display") or node.get("text", "")).strip()
+            name = re.sub(
+                r" \((disorder|procedure|situation)\)", "", coding.get("display") or node.get("text", "")
+            ).strip()
             return resource["resourceType"], coding.get("code"), name
     return None
 

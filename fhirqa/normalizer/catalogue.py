@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from fhirqa.normalizer.profile import Profile, profile, terms_of
+from fhirqa.normalizer.terminology import terminology
 from fhirqa.normalizer.verify import Phrase, Verdict, units_of, verify
 from fhirqa.normalizer.words import TOKEN, fold, words
 from fhirqa.records.concept import Concept
@@ -46,10 +47,13 @@ class Catalogue:
 
     def link(self, phrase: Phrase) -> list[Link]:
         """Retrieve what shares a word, a term or a parent term with the phrase; then verify each."""
-        keys = set(phrase.words)
+        keys = set(phrase.words) | terminology().words_of(
+            term for word in phrase.words for term in terminology().named([word])
+        )
         for domain in self._domains:
             terms = frozenset().union(*(unit.terms for unit in units_of(phrase.words, domain)))
-            keys |= terms | terms_of(domain).parents(terms)
+            known = terms_of(domain)
+            keys |= terms | known.parents(terms) | known.words_of(terms)
         retrieved = (self.entries[index] for index in sorted({i for key in keys for i in self._by_key.get(key, ())}))
         links = (Link(entry, verify(phrase, entry.profile, entry.domain)) for entry in retrieved)
         return [link for link in links if link.verdict is not Verdict.UNRELATED]

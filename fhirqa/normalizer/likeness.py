@@ -4,21 +4,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from rapidfuzz import fuzz
+from rapidfuzz.distance import Prefix
 
 from fhirqa.normalizer.encoder import Encoder, Vectors
+from fhirqa.normalizer.profile import OPTIONAL
 from fhirqa.normalizer.words import fold, words
 
 
 def pair_features(phrase: str, names: Sequence[str], encoder: Encoder) -> Vectors:
-    """For each name: cosine, likeness of characters, share of the phrase's words, and a constant."""
+    """For each name: the cosine, how well it spells the phrase's worst and average word, and a constant."""
     vectors = encoder.encode([fold(text) for text in (phrase, *names)])
-    asked = set(words(phrase))
-    rows = [
-        (cosine, fuzz.token_sort_ratio(fold(phrase), fold(name)) / 100, len(asked & set(words(name))) / (len(asked) or 1), 1)
-        for name, cosine in zip(names, vectors[1:] @ vectors[0], strict=True)
-    ]
+    asked = [word for word in words(phrase) if word not in OPTIONAL] or [fold(phrase)]
+    rows = []
+    for name, cosine in zip(names, vectors[1:] @ vectors[0], strict=True):
+        spelled = [_spelled(word, name) for word in asked]
+        rows.append((cosine, min(spelled), sum(spelled) / len(spelled), 1))
     return np.array(rows, dtype=np.float32)
+
+
+def _spelled(word: str, name: str) -> float:
+    """From 0 to 1: the word is in the name, begins a word of it, or is its initials."""
+    if len(word) > 1 and word in "".join(other[0] for other in words(name)):
+        return 1
+    return max((Prefix.similarity(word, other) / len(word) for other in words(name)), default=0)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from fhirqa.normalizer.terminology import Terminology, terminology
-from fhirqa.normalizer.words import RULES, fold, word_set, words
+from fhirqa.normalizer.words import RULES, fold, stem, word_set, words
 from fhirqa.package_data import phrases
 from fhirqa.records.concept import Concept
 
@@ -24,11 +24,12 @@ DOMAINS = {
     "person": ("person",),
 }
 HARMLESS = word_set(RULES["verify"]["harmless"])
+OPTIONAL = word_set(RULES["verify"]["optional"])
 SALTS = word_set(RULES["verify"]["salts"])
 
 _CAUSE = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["cause"])) + r")\b")
 _BESIDE = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["beside"])) + r")\b| / |;")
-_PROPERTY = re.compile(r"\[[^\]]*\]|\bby\b.*")
+_PROPERTY = re.compile(r"\[[^\]]*\]|\bby\b.*|platelet[ -]poor")
 _ASIDE = re.compile(r"\([^)]*\)")
 _STRENGTH = re.compile(r"[\d.,/]+\s*(?:%|(?:mg|mcg|g|ml|unt|units?|meq|hr|actuat|day)\b(?:/\w+)?)")
 
@@ -47,7 +48,7 @@ class Profile:
     cause_words: frozenset[str] = frozenset()
     cause_terms: frozenset[str] = frozenset()
     unlike: frozenset[str] = frozenset()
-    unexplained: frozenset[str] = frozenset()  # of a test: words beyond its term
+    unexplained: frozenset[str] = frozenset()  # words of the core beyond its terms
     ingredients: int = 1
 
 
@@ -68,6 +69,7 @@ def _general_profile(concept: Concept, domain: str) -> Profile:
     qualifiers = frozenset(word for text in concept.qualifiers for word in words(text))
     own: set[str] = set()
     causes: set[str] = set()
+    explained: set[str] = set()
     cores, ingredients = [], 1
     for name in concept.names:
         head, *tails = _CAUSE.split(fold(name))
@@ -76,24 +78,31 @@ def _general_profile(concept: Concept, domain: str) -> Profile:
         clauses = [without_salts(clause) if is_drug else clause for clause in clauses]
         ingredients = max(ingredients, len(clauses))
         cores.append(frozenset(word for clause in clauses for word in clause))
-        own |= known.named(words(name))
+        if whole := known.named(words(name)) or known.named(cores[-1] - OPTIONAL):
+            own |= whole
+            explained |= cores[-1]
         # Ingredients name a combination together; the clauses of a diagnosis stand apart.
         for clause in [cores[-1]] if is_drug else [frozenset(clause) | qualifiers for clause in clauses]:
-            own.update(*(unit.terms for unit in known.within(clause)))
+            for unit in known.within(clause):
+                own |= unit.terms
+                explained.update(unit.words)
     own |= known.coded(concept.codes)
     unlike = frozenset(other for term in own for other in known.unlike.get(term, ()))
     own -= unlike
     written = qualifiers.union(*map(words, concept.names))
+    is_drug_allergy = domain == "allergy" and any(terms_of("medication").named(words(term)) for term in own)
+    core = min(cores, key=len, default=frozenset[str]())
     most_specific = own - known.with_ancestors(known.parents(own))
     return Profile(
         words=written.union(*map(words, most_specific)),
-        core=min(cores, key=len, default=frozenset()),
+        core=core,
         written=written,
         own_terms=frozenset(most_specific),
-        terms=known.with_ancestors(own) - unlike,
+        terms=known.with_ancestors([*own, *["drug allergy"] * is_drug_allergy]) - unlike,
         cause_words=frozenset(causes).difference(*cores),
         cause_terms=known.with_ancestors(term for unit in known.within(frozenset(causes)) for term in unit.terms),
         unlike=unlike,
+        unexplained=core - explained - OPTIONAL - ({stem("allergy")} if domain == "allergy" else set()),
         ingredients=ingredients if domain == "medication" else 1,
     )
 
@@ -102,7 +111,7 @@ def _test_profile(concept: Concept) -> Profile:
     """A test is one term, the one that explains most of its name: hemoglobin A1c is not also hemoglobin."""
     known = terms_of("observation")
     qualifiers = frozenset(word for text in concept.qualifiers for word in words(text))
-    written = qualifiers.union(*map(words, concept.names))
+    written = qualifiers.union(*(words(re.sub("(?i)platelet[ -]poor", "", name)) for name in concept.names))
     readings = []
     for name in concept.names:
         bare = _PROPERTY.sub(" ", fold(name))
@@ -123,7 +132,9 @@ def _test_profile(concept: Concept) -> Profile:
     )
     # The code settles what a short display leaves open, unless the two name different things.
     coded = known.coded(concept.codes)
-    if coded and (not own or any(written.intersection(words(term)) for term in coded) or own & known.with_ancestors(coded)):
+    if coded and (
+        not own or any(written.intersection(words(term)) for term in coded) or own & known.with_ancestors(coded)
+    ):
         own, unexplained = (own if coded <= known.with_ancestors(own) else coded), frozenset()
     return Profile(
         words=written.union(*map(words, own)),

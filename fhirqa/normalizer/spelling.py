@@ -9,6 +9,7 @@ from fhirqa.normalizer.words import RULES, stem
 from fhirqa.package_data import phrases
 
 _SHORTEST = 5
+_SHORTEST_CLIPPING = 4
 _TWO_EDITS_FROM = 11
 _OPPOSITES = [tuple(phrases(pair)) for pair in RULES["spelling"]["opposites"]]
 _ENDINGS = tuple(phrases(RULES["spelling"]["endings"]))
@@ -25,6 +26,12 @@ def respell(word: str, vocabulary: Collection[str]) -> str | None:
     if len({stem(other) for other in best}) != 1 or _changes_meaning(word, best[0]):
         return None
     return best[0]
+
+
+def complete(word: str, vocabulary: Collection[str]) -> str | None:
+    """The one word of the vocabulary that this unknown word is clipped from: "atorva", "pyelo"."""
+    longer = sorted(other for other in vocabulary if other.startswith(word) and len(other) > len(word) + 2)
+    return longer[0] if len(word) >= _SHORTEST_CLIPPING and len({stem(other) for other in longer}) == 1 else None
 
 
 def _changes_meaning(word: str, other: str) -> bool:

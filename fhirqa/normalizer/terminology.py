@@ -1,7 +1,7 @@
 """The terms that ship with the package: synonyms, kinds, and names that only look alike."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -9,9 +9,20 @@ from functools import cache, cached_property
 from fhirqa.normalizer.words import TOKEN, fold, words
 from fhirqa.package_data import read_text
 
-FILES = ("condition", "observation", "procedure", "medication", "immunization", "allergy", "encounter", "device", "person")
+FILES = (
+    "condition",
+    "observation",
+    "procedure",
+    "medication",
+    "immunization",
+    "allergy",
+    "encounter",
+    "device",
+    "person",
+)
 LONGEST_NAME = 8
 
+_KINDS_IN_A_CLASS = 4
 _LINE = re.compile(r"(?P<names>.+?)(?: < (?P<parents>.+?))?(?: ! (?P<unlike>.+?))?(?: @ (?P<codes>.+))?")
 
 
@@ -41,7 +52,9 @@ class Unit:
 def read_terms(file: str) -> tuple[Term, ...]:
     lines = (line.strip() for line in read_text(f"normalizer/data/terms/{file}.txt").splitlines())
     matches = (_LINE.fullmatch(line) for line in lines if not line.startswith("#"))
-    return tuple(Term(*(tuple(part.split(" | ")) if part else () for part in match.groups())) for match in matches if match)
+    return tuple(
+        Term(*(tuple(part.split(" | ")) if part else () for part in match.groups())) for match in matches if match
+    )
 
 
 class Terminology:
@@ -55,6 +68,7 @@ class Terminology:
         self._anywhere: dict[frozenset[str], set[str]] = defaultdict(set)
         self._whole: dict[frozenset[str], set[str]] = defaultdict(set)
         self._by_word: dict[str, set[frozenset[str]]] = defaultdict(set)
+        self._names: dict[str, set[frozenset[str]]] = defaultdict(set)
         self.sequences: set[tuple[str, ...]] = set()
         self._ancestors: dict[str, frozenset[str]] = {}
         for term in self.terms:
@@ -66,6 +80,7 @@ class Terminology:
                 if key := frozenset(sequence := words(name)):
                     self.sequences.add(sequence)
                     self._whole[key].add(term.name)
+                    self._names[term.name].add(key)
                     if not name.startswith("~"):
                         self._anywhere[key].add(term.name)
                         self._by_word[min(key)].add(key)
@@ -82,6 +97,18 @@ class Terminology:
     def named(self, phrase: Iterable[str]) -> frozenset[str]:
         """The terms that these words, and no more, name."""
         return frozenset(self._whole.get(frozenset(phrase), ()))
+
+    def names_of(self, terms: Iterable[str]) -> list[frozenset[str]]:
+        return [name for term in terms for name in self._names.get(term, ())]
+
+    def words_of(self, terms: Iterable[str]) -> frozenset[str]:
+        return frozenset[str]().union(*self.names_of(terms))
+
+    @cached_property
+    def classes(self) -> frozenset[str]:
+        """The terms with several kinds under them."""
+        children = Counter(parent for term in self.terms for parent in term.parents)
+        return frozenset(term for term, count in children.items() if count >= _KINDS_IN_A_CLASS)
 
     def coded(self, codes: Iterable[str]) -> frozenset[str]:
         found: set[str] = set()

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 
-from fhirqa.normalizer.profile import HARMLESS, SALTS, Profile, terms_of, without_salts
-from fhirqa.normalizer.terminology import Unit
+from fhirqa.normalizer.profile import HARMLESS, OPTIONAL, SALTS, Profile, terms_of, without_salts
+from fhirqa.normalizer.terminology import Unit, terminology
 from fhirqa.normalizer.words import RULES, word_set, words
 
-OPTIONAL = word_set(RULES["verify"]["optional"])
 RIVALS = [word_set(listing) for listing in RULES["rivals"].values()]
 DRUG_RIVALS = [word_set(listing) for listing in RULES["drug_rivals"].values()]
 
@@ -20,7 +19,10 @@ _CHANGERS = {domain: word_set(listing) for domain, listing in RULES["verify"]["c
 _PAST = word_set(RULES["verify"]["past"])
 _VAGUE = word_set(RULES["verify"]["vague"])
 SITES = word_set(RULES["rivals"]["site"])
-_DRUG_OPTIONAL = OPTIONAL.union(SALTS, *DRUG_RIVALS)
+_SAMPLING, _DETECTS, _SPECIMENS = (word_set(RULES["verify"][name]) for name in ("sampling", "detects", "specimens"))
+_OPTIONAL_IN = {domain: OPTIONAL | word_set(listing) for domain, listing in RULES["verify"]["optional_in"].items()}
+_OPTIONAL_IN["medication"] = _OPTIONAL_IN["medication"].union(SALTS, *DRUG_RIVALS)
+_OPTIONAL_IN["allergy"] = OPTIONAL | word_set("allergy")
 
 
 class Verdict(IntEnum):
@@ -51,7 +53,9 @@ class Phrase:
 def units_of(phrase: tuple[str, ...], domain: str) -> tuple[Unit, ...]:
     """What a record of this domain must have. Words that it may lack are left out."""
     known = terms_of(domain)
-    optional = _DRUG_OPTIONAL if domain == "medication" else OPTIONAL
+    optional = _OPTIONAL_IN.get(domain, OPTIONAL)
+    if not known.named(phrase) and domain != "allergy" and terminology().named(phrase):
+        optional = OPTIONAL - _SAMPLING  # an HIV test is not HIV
     if not known.named(phrase):
         phrase = without_salts(phrase) if domain in ("medication", "allergy") else phrase
         if known.named(needed := tuple(word for word in phrase if word not in optional)):
@@ -66,7 +70,8 @@ def verify(phrase: Phrase, record: Profile, domain: str) -> Verdict:
     check = _verify_test if domain == "observation" else _verify_general
     verdict = check(phrase, units, record, domain)
     if verdict > Verdict.DIFFERENT and (
-        has_rival(asked, record, domain, loosely=verdict is Verdict.DOUBTFUL) or _is_changed(phrase, units, record, domain)
+        has_rival(asked, record, domain, loosely=verdict is Verdict.DOUBTFUL)
+        or _is_changed(phrase, units, record, domain)
     ):
         return Verdict.DIFFERENT
     return verdict
@@ -86,44 +91,75 @@ def has_rival(asked: frozenset[str], record: Profile, domain: str, loosely: bool
     return False
 
 
+def known_apart(phrase: Phrase, record: Profile, domain: str) -> bool:
+    """Whether the rules and terms know enough of both to say that they differ, however alike they sound."""
+    units = units_of(phrase.words, domain)
+    if has_rival(frozenset(phrase.words), record, domain) or _is_changed(phrase, units, record, domain):
+        return True
+    is_known = terminology().named(phrase.words) or all(
+        unit.terms or CLINICAL_WORDS.issuperset(unit.words) for unit in units
+    )
+    return bool(is_known and record.own_terms and (domain == "medication" or record.unexplained <= CLINICAL_WORDS))
+
+
 def _is_changed(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain: str) -> bool:
-    changers = _CHANGERS.get(domain, frozenset()) & record.written - phrase.all_words
-    if not changers:
-        return False
-    # The word belongs when it is how the term is written: a "removal of appendix" is an appendectomy.
     known = terms_of(domain)
+    changers = _CHANGERS.get(domain, frozenset()) & record.written
     asked_terms = frozenset().union(*(unit.terms for unit in units))
-    for unit in known.within(record.written):
-        if known.with_ancestors(unit.terms) & asked_terms and (domain != "observation" or unit.terms & asked_terms):
-            changers = changers.difference(unit.words)
-    if domain == "observation" and record.own_terms & asked_terms:
-        changers = changers.difference(*map(words, record.own_terms)) - _CHANGERS[domain].difference(record.core)
-    return bool(changers)
+    if domain == "observation":
+        changers &= record.core
+        specimens = _SPECIMENS & record.written
+        has_own_term = any(known.named((*phrase.words, specimen)) for specimen in specimens)
+        changers |= specimens if has_own_term or record.written.isdisjoint(_DETECTS) else frozenset()
+    # The word belongs when the term is written with it: a "removal of appendix" is an appendectomy.
+    return bool(
+        changers
+        - phrase.all_words
+        - known.words_of(
+            asked_terms | (record.own_terms if asked_terms & record.terms and domain != "observation" else frozenset())
+        )
+    )
 
 
 def _verify_test(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain: str) -> Verdict:
+    known = terms_of(domain)
     asked = frozenset(phrase.words)
     named = [unit for unit in units if unit.terms & record.terms]
     others = [unit for unit in units if unit not in named]
+    if not named and _detects(asked, record):
+        return Verdict.KIND
     if not all(record.words.issuperset(unit.words) for unit in others):
+        wider = known.parents(term for unit in units for term in unit.terms)
+        if record.own_terms and record.own_terms <= wider and not record.unexplained:
+            return Verdict.DOUBTFUL
         return Verdict.DIFFERENT if named or (asked - HARMLESS) & record.words else Verdict.UNRELATED
-    left_over = record.unexplained - phrase.all_words
     if named:
-        if not left_over:
+        if record.unexplained <= phrase.all_words:
             return Verdict.SAME if named[0].terms & record.own_terms else Verdict.KIND
         return Verdict.KIND if others else Verdict.DOUBTFUL
     if record.core - HARMLESS <= asked and record.core:
         return Verdict.SAME
     if len(units) == 1 and units[0].terms:
-        return Verdict.DIFFERENT if record.own_terms else Verdict.DOUBTFUL
+        return Verdict.DIFFERENT if record.own_terms and not record.unexplained else Verdict.DOUBTFUL
     if asked <= _VAGUE:
         return Verdict.UNRELATED
-    return Verdict.KIND if 3 * len(asked & record.core) >= len(record.core - HARMLESS) or len(asked) > 1 else Verdict.DOUBTFUL
+    is_much_of_it = len(asked) > 1 or 3 * len(asked & record.core) >= len(record.core - HARMLESS)
+    return Verdict.KIND if is_much_of_it else Verdict.DOUBTFUL
+
+
+def _detects(asked: frozenset[str], record: Profile) -> bool:
+    """Whether the record is a test for the infection that the phrase names, as in "flu swab"."""
+    diseases = terms_of("condition")
+    germ = diseases.named(asked - _SAMPLING)
+    if "infection" not in diseases.with_ancestors(germ) or record.written.isdisjoint(_DETECTS):
+        return False
+    return any(name - word_set("infection, disease") <= record.written for name in diseases.names_of(germ))
 
 
 def _verify_general(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain: str) -> Verdict:
     known = terms_of(domain)
     asked = frozenset(phrase.words)
+    needed = frozenset(word for unit in units for word in unit.words)
     asked_terms = frozenset().union(*(unit.terms for unit in units))
     own_words = record.words - record.cause_words
 
@@ -138,24 +174,26 @@ def _verify_general(phrase: Phrase, units: tuple[Unit, ...], record: Profile, do
         return bool(unit.terms & record.cause_terms) or record.words.issuperset(unit.words)
 
     core = record.core - OPTIONAL - _PAST
-    is_same = bool(core) and (core == asked - OPTIONAL or record.core == asked)
+    is_same = record.core == asked or (bool(core) and needed <= record.core and core <= asked)
     if is_same or (any(map(is_own, units)) and all(is_own(unit) or is_mentioned(unit) for unit in units)):
         if domain == "condition" and _PAST & record.core - phrase.all_words:
             return Verdict.PAST
-        is_same = is_same or (len(units) == 1 and record.own_terms <= asked_terms and bool(record.own_terms))
-        if not is_same and domain == "medication" and _is_combination(record, units):
-            return Verdict.CONTAINS
-        return Verdict.SAME if is_same else Verdict.KIND
-    if asked_terms & record.unlike:
+        is_named = bool(record.own_terms) and record.own_terms <= asked_terms
+        if is_same or (is_named and record.unexplained <= phrase.all_words):
+            return Verdict.SAME
+        return Verdict.CONTAINS if domain == "medication" and _is_combination(record, units) else Verdict.KIND
+    if asked_terms & record.unlike or any(known.unlike[term] & record.terms for term in asked_terms):
         return Verdict.DIFFERENT
     if all(unit.terms & record.cause_terms or record.cause_words.issuperset(unit.words) for unit in units):
         return Verdict.DOUBTFUL
-    # "Fracture of wrist" may be the left one.
-    wider = known.with_ancestors(known.parents(asked_terms))
-    if core and (core < asked or known.named(core) & wider):
-        unlike = {other for term in asked_terms for other in known.unlike.get(term, ())}
-        return Verdict.DIFFERENT if unlike & record.terms else Verdict.DOUBTFUL
-    siblings = known.parents(asked_terms) & known.parents(record.own_terms) if domain != "condition" else frozenset()
+    # A "fracture of wrist" may be the left one, and a "COVID-19 vaccine" any maker's.
+    parents = known.parents(asked_terms)
+    is_product = domain in ("immunization", "allergy")
+    wider = known.with_ancestors(parents) if is_product else parents
+    is_wider = bool(record.own_terms) and record.own_terms <= wider and (is_product or not record.unexplained)
+    if is_wider or (core and core < asked and domain != "encounter"):
+        return Verdict.DOUBTFUL
+    siblings = parents & known.parents(record.own_terms) if domain != "condition" else frozenset()
     return Verdict.DIFFERENT if siblings or (asked - OPTIONAL) & record.words else Verdict.UNRELATED
 
 

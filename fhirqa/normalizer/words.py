@@ -42,7 +42,7 @@ def stem(word: str) -> str:
 def words(text: str) -> tuple[str, ...]:
     """The meaningful words of a name. Those under a negation are marked: "without aura" is not "aura"."""
     found: list[str] = []
-    for index, piece in enumerate(_NEGATION.split(fold(text))):
+    for index, piece in enumerate(_NEGATION.split(re.sub(r"\bx[- ]ray", "xray", fold(text)))):
         found += [NEGATED + word if index % 2 else word for word in _plain_words(piece)]
     return tuple(found)
 

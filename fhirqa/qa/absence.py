@@ -1,10 +1,13 @@
 """When nothing in the chart is the concept: is it safe to say that there is no record?"""
 
+from itertools import pairwise
+
 from fhirqa.normalizer.catalogue import Catalogue, Entry, Link
 from fhirqa.normalizer.encoder import Encoder
 from fhirqa.normalizer.likeness import Likeness
+from fhirqa.normalizer.profile import OPTIONAL, without_salts
 from fhirqa.normalizer.terminology import terminology
-from fhirqa.normalizer.verify import CLINICAL_WORDS, OPTIONAL, Phrase, Verdict, has_rival
+from fhirqa.normalizer.verify import CLINICAL_WORDS, MODIFIERS, Phrase, Verdict, known_apart
 from fhirqa.normalizer.words import words
 from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
@@ -13,6 +16,7 @@ from fhirqa.qa.segments import Segments, is_known
 from fhirqa.records.chart import Kind
 
 _DOUBT_FROM = 0.5
+_LINKING_WORDS = {"", "of", "of the", "for", "to", "in", "in the"}
 _VERB_ENDINGS = ("ed", "ing", "ly")
 
 
@@ -21,62 +25,104 @@ def not_understood(texts: list[str]) -> Abstention:
     return Abstention(Status.UNSUPPORTED, f"Not understood: {quoted}. An answer that left this out could be wrong.")
 
 
-def check_absence(segments: Segments, links: list[Link], catalogue: Catalogue, likeness: Likeness, encoder: Encoder) -> None:
+def check_absence(
+    segments: Segments, links: list[Link], catalogue: Catalogue, likeness: Likeness, encoder: Encoder
+) -> None:
     """Abstains unless the phrase names one clinical thing and no record may be that thing."""
     phrase = segments.phrase
-    if not terminology().named(phrase.words):
-        _check_understood(segments, catalogue, encoder)
+    if not terminology().named(phrase.words) and not terminology().named(without_salts(phrase.words)):
+        _check_clinical(segments, catalogue, encoder)
+        _check_one_name(segments, catalogue)
     fitting = allowed(links, phrase, segments.cues)
-    doubts = [link.entry for link in fitting if link.verdict is Verdict.DOUBTFUL]
-    doubts = doubts or _alike(segments, links, catalogue, likeness, encoder)
+    judged = {link.entry for link in links if link.verdict >= Verdict.PAST}
+    entries = [
+        entry
+        for entry in catalogue.entries
+        if entry not in judged
+        and not entry.is_category
+        and entry.group != Kind.PERSON
+        and may_be(Kind(entry.group), phrase, segments.cues)
+    ]
+    doubts = (
+        [link.entry for link in fitting if link.verdict is Verdict.DOUBTFUL and not link.entry.is_category]
+        or _unplaced(phrase, entries)
+        or _alike(segments, entries, likeness, encoder)
+    )
     if names := tuple(dict.fromkeys(entry.concept.name for entry in doubts)):
         text = f'Nothing is recorded as "{segments.concept_text}", but the chart does not rule out that this is meant: {phrasing.listed(names)}.'
         raise Abstention(Status.AMBIGUOUS, text, choices=names)
 
 
-def _check_understood(segments: Segments, catalogue: Catalogue, encoder: Encoder) -> None:
-    def typed(wanted: set[str] | frozenset[str]) -> list[str]:
-        return [segments.question[token.start : token.end] for token in segments.concept if not wanted.isdisjoint(words(token.text))]
+def _typed(segments: Segments, wanted: set[str]) -> list[str]:
+    return [
+        segments.question[token.start : token.end]
+        for token in segments.concept
+        if not wanted.isdisjoint(words(token.text))
+    ]
 
-    foreign = [token.text for token in segments.concept if not is_known(token.text, catalogue)]
-    everyday = [word for word in foreign if not word.isascii() or word.endswith(_VERB_ENDINGS) or not word[0].isalpha() or encoder.is_common(word)]
+
+def _check_clinical(segments: Segments, catalogue: Catalogue, encoder: Encoder) -> None:
+    """An unknown word may name a rare thing, but an everyday one is part of the question."""
+    foreign = [token for token in segments.concept if not is_known(token.text, catalogue)]
+    everyday = [
+        segments.question[token.start : token.end]
+        for token in foreign
+        if not token.text.isascii()
+        or token.text.endswith(_VERB_ENDINGS)
+        or not token.text[0].isalpha()
+        or encoder.is_common(token.text)
+    ]
     if everyday:
-        raise not_understood(typed({one for word in everyday for one in words(word)}) or everyday)
+        raise not_understood(everyday)
+    has_term = any(unit.terms for unit in terminology().units(segments.phrase.words))
+    is_clinical = has_term or foreign or segments.cues or not CLINICAL_WORDS.isdisjoint(segments.phrase.words)
+    if not is_clinical and all(encoder.is_common(token.text) for token in segments.concept):
+        raise not_understood([segments.concept_text])
+
+
+def _check_one_name(segments: Segments, catalogue: Catalogue) -> None:
+    """Where part of the phrase is in the chart, the rest may narrow it ("walnut IgE") or ask something else of it."""
     units = [unit for unit in terminology().units(segments.phrase.words) if not OPTIONAL.issuperset(unit.words)]
     things = [unit for unit in units if not CLINICAL_WORDS.issuperset(unit.words)]
-    in_chart = [unit for unit in things if any(link.verdict >= Verdict.PAST for link in catalogue.link(Phrase(unit.words)))]
-    if not any(unit.terms for unit in units) and not foreign and not any(word in CLINICAL_WORDS for word in segments.phrase.words) and all(encoder.is_common(token.text) for token in segments.concept) and not segments.cues:
-        raise not_understood([segments.concept_text])
-    if len(things) < 2 or not in_chart:
-        return
-    # Part of the phrase is in the chart. The rest may narrow it ("walnut IgE"), or may ask something else of it.
-    known = next((unit for unit in in_chart if unit.terms), in_chart[0])
-    rest = [unit for unit in things if unit is not known]
-    is_compound = all(segments.question[before.end : after.start].strip(" -/") == "" for before, after in zip(segments.concept, segments.concept[1:], strict=False))
-    is_test_of = "ige" in segments.phrase.words
-    same_sort = any(files_naming(unit.words) & files_naming(known.words) for unit in rest)
-    trailing = things[-1] is not known and not things[-1].terms
-    if not is_test_of and (not is_compound or same_sort or trailing):
-        raise not_understood(typed({word for unit in rest for word in unit.words}))
-
-
-def _alike(segments: Segments, links: list[Link], catalogue: Catalogue, likeness: Likeness, encoder: Encoder) -> list[Entry]:
-    """Records that may be the same thing in other words, or that have no name to go by."""
-    phrase = segments.phrase
-    is_term = bool(terminology().named(phrase.words))
-    judged = {link.entry for link in links if link.verdict >= Verdict.PAST}
-    entries = [
-        entry
-        for entry in catalogue.entries
-        if entry not in judged and not entry.is_category and may_be(Kind(entry.group), phrase, segments.cues) and entry.group != Kind.PERSON
+    in_chart = [
+        unit for unit in things if any(link.verdict >= Verdict.PAST for link in catalogue.link(Phrase(unit.words)))
     ]
-    if nameless := [entry for entry in entries if not entry.concept.names and not entry.profile.terms and (not homes(phrase) or Kind(entry.group) in homes(phrase))]:
-        return nameless
-    # Two names that the terms know, and keep apart, are different however alike they sound.
+    if len(units) < 2 or not in_chart or "ige" in segments.phrase.words:
+        return
+    known = next((unit for unit in in_chart if unit.terms), in_chart[0])
+    gaps = {
+        segments.question[before.end : after.start].strip(" -/").lower() for before, after in pairwise(segments.concept)
+    }
+    narrowing = all(unit is known or MODIFIERS.issuperset(unit.words) for unit in units)
+    is_compound = narrowing or gaps <= _LINKING_WORDS
+    same_sort = any(files_naming(unit.words) & files_naming(known.words) for unit in things if unit is not known)
+    trailing = things[-1] is not known and not things[-1].terms
+    if not is_compound or same_sort or trailing:
+        raise not_understood(_typed(segments, {word for unit in units if unit is not known for word in unit.words}))
+
+
+def _unplaced(phrase: Phrase, entries: list[Entry]) -> list[Entry]:
+    """Records with no name to go by, and drugs of unknown class where a class is asked about."""
+    at_home = [
+        entry
+        for entry in entries
+        if not entry.profile.own_terms and (not homes(phrase) or Kind(entry.group) in homes(phrase))
+    ]
+    drugs = terminology("medication")
+    is_class = bool(drugs.named(phrase.words) & drugs.classes)
+    return [
+        entry
+        for entry in at_home
+        if not entry.concept.names or (is_class and entry.domain in ("medication", "allergy"))
+    ]
+
+
+def _alike(segments: Segments, entries: list[Entry], likeness: Likeness, encoder: Encoder) -> list[Entry]:
+    """Records that may be the same thing in other words."""
     entries = [
         entry
         for entry in entries
-        if entry.concept.names and not (entry.profile.own_terms and (is_term or _has_terms(phrase))) and not has_rival(frozenset(phrase.words), entry.profile, entry.domain)
+        if entry.concept.names and not known_apart(segments.phrase, entry.profile, entry.domain)
     ]
     if not entries:
         return []
@@ -84,14 +130,17 @@ def _alike(segments: Segments, links: list[Link], catalogue: Catalogue, likeness
     return [entry for entry, probability in zip(entries, probabilities, strict=True) if probability >= _DOUBT_FROM]
 
 
-def _has_terms(phrase: Phrase) -> bool:
-    return all(unit.terms or (CLINICAL_WORDS | OPTIONAL).issuperset(unit.words) for unit in terminology().units(phrase.words))
-
-
 def related(segments: Segments, links: list[Link]) -> str:
     """Near misses, so that "no record of hyperthyroidism" does not hide the other records of the thyroid."""
     asked = frozenset(segments.phrase.words) - OPTIONAL
-    near = [link for link in links if not link.entry.is_category and (link.verdict >= Verdict.PAST or 2 * len(asked & link.entry.profile.words) >= len(asked))]
+    near = [
+        link
+        for link in links
+        if not link.entry.is_category
+        and (link.verdict >= Verdict.PAST or 2 * len(asked & link.entry.profile.words) >= len(asked))
+    ]
     near.sort(key=lambda link: (-link.verdict, -len(asked & link.entry.profile.words), link.entry.concept.name))
-    names = dict.fromkeys(f"{phrasing.plain(link.entry.concept.name)} ({kind_of(link).replace('_', ' ')})" for link in near[:3])
+    names = dict.fromkeys(
+        f"{phrasing.plain(link.entry.concept.name)} ({kind_of(link).replace('_', ' ')})" for link in near[:3]
+    )
     return f" Related, but not the same: {'; '.join(names)}." if names else ""

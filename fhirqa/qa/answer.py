@@ -91,6 +91,8 @@ class Answer:
 class Abstention(Exception):
     """Raised wherever it becomes clear that any value would be a guess."""
 
-    def __init__(self, status: Status, text: str, records: tuple[Event, ...] = (), choices: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, status: Status, text: str, records: tuple[Event, ...] = (), choices: tuple[str, ...] = ()
+    ) -> None:
         super().__init__(text)
         self.answer = Answer(status, text, records=records, choices=choices)

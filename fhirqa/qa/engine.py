@@ -37,7 +37,9 @@ def _view(chart: Chart, now: datetime, offset: object) -> tuple[Chart, Catalogue
 class Engine:
     """A model and its encoder. With no arguments, the starter model."""
 
-    def __init__(self, model: str | PathLike[str] | Model | None = None, encoder: str | PathLike[str] | None = None) -> None:
+    def __init__(
+        self, model: str | PathLike[str] | Model | None = None, encoder: str | PathLike[str] | None = None
+    ) -> None:
         self._model = model if isinstance(model, Model) else Model.load(Path(model)) if model else starter_model()
         self._encoder = load_encoder(str(encoder or self._model.encoder))
 

@@ -27,9 +27,13 @@ def execute(form: Form, scope: Scope) -> Answer:
     """Raises FormError for a form that cannot run, and Abstention where the chart gives no answer."""
     check(form, SIGNATURES)
     if is_simple(form):
-        raise FormError("a simple form names no concept, so it cannot run; write λx.has_concept(x, ...) for lambda(concept)")
+        raise FormError(
+            "a simple form names no concept, so it cannot run; write λx.has_concept(x, ...) for lambda(concept)"
+        )
     result = _evaluate(form, scope)
-    answer: Answer = listing(result) if isinstance(result, Events) else value(result) if isinstance(result, Pick) else result
+    answer: Answer = (
+        listing(result) if isinstance(result, Events) else value(result) if isinstance(result, Pick) else result
+    )
     return answer
 
 

@@ -7,8 +7,7 @@ from fhirqa.normalizer.catalogue import Catalogue, Link
 from fhirqa.normalizer.verify import Verdict
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.linking import Option, codes_for, files_naming, kind_of
-from fhirqa.qa.operators import OPERATORS
-from fhirqa.qa.plans import Plan
+from fhirqa.qa.plans import COMPARISONS, OVER_NUMBERS, Plan
 from fhirqa.qa.ranker import Candidate
 from fhirqa.qa.segments import Segments
 from fhirqa.records.chart import LASTING, MEDICATIONS, RESULTS, Chart, Event, Kind
@@ -23,7 +22,9 @@ _CHRONIC = "chronic disease"
 _CLASS_AND_TYPE = "outpatient"
 
 
-def build(candidate: Candidate, others: list[Option], segments: Segments, chart: Chart, catalogue: Catalogue, reason: str = "") -> Form:
+def build(
+    candidate: Candidate, others: list[Option], segments: Segments, chart: Chart, catalogue: Catalogue, reason: str = ""
+) -> Form:
     plan, option = candidate.plan, candidate.option
     links = _links_used(plan, option, others)
     kinds = set(map(kind_of, links)) or _kinds_used(plan, option.kinds, {event.kind for event in chart.events})
@@ -31,7 +32,11 @@ def build(candidate: Candidate, others: list[Option], segments: Segments, chart:
     records = [event for event in chart.events if event.kind in kinds and not concepts.isdisjoint(event.concepts)]
     plan = _refined(plan, links, records, segments)
     conditions = _subject(links, kinds, segments, catalogue)
-    conditions += [Call("of_relative", (X, Name(trigger.meaning.relative))) for trigger in segments.triggers if trigger.meaning.relative]
+    conditions += [
+        Call("of_relative", (X, Name(trigger.meaning.relative)))
+        for trigger in segments.triggers
+        if trigger.meaning.relative
+    ]
     conditions += [Call("has_reason", (X, Text(reason)))] if reason else []
     conditions += _state(plan, kinds)
     tagged = [tag for tag in segments.tags if tag.operator]
@@ -43,13 +48,19 @@ def build(candidate: Candidate, others: list[Option], segments: Segments, chart:
     form: Form = Lambda(X.text, tuple(conditions))
     for name in plan.chain:
         arguments: list[Form] = [Text(text) for tag in tagged if tag.operator == name for text in tag.arguments]
-        arguments += [Name(mark.removeprefix("unit:")) for mark in plan.marks if mark.startswith("unit:") and name in _TAKES_A_UNIT]
+        arguments += [
+            Name(mark.removeprefix("unit:"))
+            for mark in plan.marks
+            if mark.startswith("unit:") and name in _TAKES_A_UNIT
+        ]
         form = Call(name, (form, *arguments))
     return form
 
 
 def _is_now(plan: Plan) -> bool:
-    return "is_current" in plan.filters or ("present" in plan.marks and "ever" not in plan.marks and "time_within" not in plan.filters)
+    return "is_current" in plan.filters or (
+        "present" in plan.marks and "ever" not in plan.marks and "time_within" not in plan.filters
+    )
 
 
 def _kinds_used(plan: Plan, preferred: tuple[Kind, ...], at_hand: set[Kind]) -> set[Kind]:
@@ -86,16 +97,25 @@ def _links_used(plan: Plan, option: Option, others: list[Option]) -> list[Link]:
 
 def _check_one_thing(plan: Plan, links: list[Link]) -> None:
     names = tuple(dict.fromkeys(link.entry.concept.name for link in links))
-    if links and all(link.verdict is Verdict.PAST for link in links) and (plan.head != "delta" or _is_now(plan) or plan.filters):
-        raise Abstention(Status.AMBIGUOUS, f"The chart has only a past history, which does not settle this: {'; '.join(names)}.", choices=names)
+    if (
+        links
+        and all(link.verdict is Verdict.PAST for link in links)
+        and (plan.head != "delta" or _is_now(plan) or plan.filters)
+    ):
+        raise Abstention(
+            Status.AMBIGUOUS,
+            f"The chart has only a past history, which does not settle this: {'; '.join(names)}.",
+            choices=names,
+        )
     if any(link.verdict is Verdict.SAME for link in links):
         return
     things = {link.entry.profile.own_terms or link.entry.concept.name for link in links}
     is_result = all(kind_of(link) is Kind.OBSERVATION for link in links)
-    compares = {"max", "min", "mean", "sum", "trend", "is_increasing", "is_decreasing"}.intersection(plan.chain)
-    measured = any("Measure" in str(OPERATORS[name].annotations) for name in plan.filters)
-    if len(things) > 1 and (compares or measured or (is_result and plan.head not in _NEEDS_NO_VALUE)):
-        raise Abstention(Status.AMBIGUOUS, f"This could mean several things; ask about one of: {'; '.join(names)}.", choices=names)
+    compares = (OVER_NUMBERS | COMPARISONS) & plan.filters.union(plan.chain)
+    if len(things) > 1 and (compares or (is_result and plan.head not in _NEEDS_NO_VALUE)):
+        raise Abstention(
+            Status.AMBIGUOUS, f"This could mean several things; ask about one of: {'; '.join(names)}.", choices=names
+        )
 
 
 def _refined(plan: Plan, links: list[Link], records: list[Event], segments: Segments) -> Plan:
@@ -106,11 +126,25 @@ def _refined(plan: Plan, links: list[Link], records: list[Event], segments: Segm
         if len(records) > 1 and unbroken and _is_chronic(links):
             return replace(plan, chain=("earliest", *plan.chain[1:]))
     # "Is she a smoker?" is not answered by the fact that somebody asked her.
-    if plan.head == "delta" and plan.filters <= {"time_within"} and records and all(event.kind in (Kind.OBSERVATION, Kind.PERSON) and event.value is not None for event in records):
+    if (
+        plan.head == "delta"
+        and plan.filters <= {"time_within"}
+        and records
+        and all(event.kind in (Kind.OBSERVATION, Kind.PERSON) and event.value is not None for event in records)
+    ):
         if all(event.kind is Kind.PERSON for event in records):
             return plan if any(event.time for event in records) else replace(plan, chain=("latest",))
-        about_the_record = any(cue.name in ("tested", "done", "order") for cue, _ in segments.cues) or {"record", "recorded", "file", "we", "documented", "chart"} & {word for trigger in segments.triggers for word in trigger.text.split()}
-        is_a_test = files_naming(segments.phrase.words) <= {"observation", "procedure", "medication"} and all(isinstance(event.value, Quantity) for event in records)
+        about_the_record = any(cue.name in ("tested", "done", "order") for cue, _ in segments.cues) or {
+            "record",
+            "recorded",
+            "file",
+            "we",
+            "documented",
+            "chart",
+        } & {word for trigger in segments.triggers for word in trigger.text.split()}
+        is_a_test = files_naming(segments.phrase.words) <= {"observation", "procedure", "medication"} and all(
+            isinstance(event.value, Quantity) for event in records
+        )
         if not about_the_record and (not is_a_test or "present" in plan.marks):
             return replace(plan, chain=() if plan.marks & {"ever", "some"} else ("latest",))
     return plan
@@ -124,7 +158,7 @@ def _subject(links: list[Link], kinds: set[Kind], segments: Segments, catalogue:
     of_kind = Call("of_kind", (X, Name(min(kinds)) if len(kinds) == 1 else Text(" ".join(sorted(kinds)))))
     if not links and not segments.concept:
         return [of_kind]
-    operator = "has_family_history" if kinds == {Kind.FAMILY_HISTORY} else "has_concept"
+    operator = "has_family_history" if any(cue.name == "family" for cue, _ in segments.cues) else "has_concept"
     if not links:
         return [Call(operator, (X, Text(segments.concept_text))), of_kind]
     codes = codes_for(links, catalogue)
@@ -138,7 +172,11 @@ def _state(plan: Plan, kinds: set[Kind]) -> list[Call]:
         return []
     if kinds & LASTING:
         return [Call("is_open", (X,))]
-    return [Call("is_current", (X,))] if kinds <= {Kind.PROCEDURE, Kind.ENCOUNTER, *MEDICATIONS} and "some" not in plan.marks else []
+    return (
+        [Call("is_current", (X,))]
+        if kinds <= {Kind.PROCEDURE, Kind.ENCOUNTER, *MEDICATIONS} and "some" not in plan.marks
+        else []
+    )
 
 
 def _window_operator(plan: Plan, kinds: set[Kind], links: list[Link], records: list[Event]) -> str:
@@ -147,5 +185,12 @@ def _window_operator(plan: Plan, kinds: set[Kind], links: list[Link], records: l
     if "onset" in plan.marks or plan.head in ("count", "time", "time_since") or kinds & RESULTS or not records:
         return "time_within"
     # A stroke is seldom closed in a chart, yet nobody "had a stroke" in each year since.
-    goes_on = kinds <= {Kind.PRESCRIPTION, Kind.MEDICATION_STATEMENT, Kind.ADMINISTRATION, Kind.DISPENSE, Kind.ALLERGY, Kind.CARE_PLAN} or _is_chronic(links)
+    goes_on = kinds <= {
+        Kind.PRESCRIPTION,
+        Kind.MEDICATION_STATEMENT,
+        Kind.ADMINISTRATION,
+        Kind.DISPENSE,
+        Kind.ALLERGY,
+        Kind.CARE_PLAN,
+    } or _is_chronic(links)
     return "active_during" if goes_on or all(event.end for event in records) else "time_within"

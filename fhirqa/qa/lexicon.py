@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import product
 from typing import Any
 
 from fhirqa.package_data import phrases, read_toml
@@ -11,7 +12,7 @@ from fhirqa.qa.operators.conditions import kinds_named
 from fhirqa.records.chart import Kind
 
 START, END = "^", "$"
-_MARKS = {"yes_no", "open", "present", "ever", "some", "all", "onset"}
+_MARKS = {"yes_no", "closed", "open", "present", "ever", "some", "all", "onset"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,7 @@ class Meaning:
     """All that one phrase can mean. With no reading it is a blocker."""
 
     readings: list[Reading] = field(default_factory=list)
+    word_by_word: list[Reading] = field(default_factory=list)  # for when the phrase as a whole fits no form
     cue: Cue | None = None
     is_noun: bool = False
     relative: str = ""
@@ -61,6 +63,18 @@ def _reading(text: str) -> Reading:
 def _cue(name: str, rules: dict[str, Any]) -> Cue:
     kinds = (kind for word in rules["kinds"].split() for kind in Kind if kind in kinds_named(word))
     return Cue(name, tuple(dict.fromkeys(kinds)), rules.get("firm", False), rules.get("key", False))
+
+
+def _word_by_word(key: tuple[str, ...], meanings: dict[tuple[str, ...], Meaning]) -> list[Reading]:
+    parts = [(word,) for word in key if word not in (START, END)]
+    if key[0] == START and (START, *parts[0]) in meanings:
+        parts[0] = (START, *parts[0])
+    if len(parts) < 2 or not all(part in meanings for part in parts):
+        return []
+    return [
+        Reading(frozenset().union(*(one.items for one in choice)), frozenset().union(*(one.needs for one in choice)))
+        for choice in product(*(meanings[part].readings for part in parts))
+    ]
 
 
 @cache
@@ -93,6 +107,8 @@ def lexicon() -> Lexicon:
             meaning.cue, meaning.relative, meaning.readings = cues["family"], relative, [Reading()]
     for meaning in meanings.values():
         meaning.readings = list(dict.fromkeys(meaning.readings))
+    for key, meaning in meanings.items():
+        meaning.word_by_word = _word_by_word(key, meanings) if meaning.readings else []
     return Lexicon(
         meanings=dict(meanings),
         glue=frozenset(phrases(rules["glue"])),

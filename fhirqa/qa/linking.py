@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from fhirqa.normalizer.catalogue import Catalogue, Entry, Link
+from fhirqa.normalizer.profile import OPTIONAL, without_salts
 from fhirqa.normalizer.terminology import FILES, terminology
-from fhirqa.normalizer.verify import MODIFIERS, OPTIONAL, Phrase, Verdict
-from fhirqa.normalizer.words import words
+from fhirqa.normalizer.verify import MODIFIERS, Phrase, Verdict
+from fhirqa.normalizer.words import word_set, words
 from fhirqa.qa.lexicon import Cue, lexicon
 from fhirqa.records.chart import MEDICATIONS, Chart, Kind
 from fhirqa.records.concept import Concept
@@ -19,6 +20,8 @@ _DOMAINS = {
     **dict.fromkeys(MEDICATIONS, "medication"),
 }
 _BEHIND_A_KEY = {Kind.ALLERGY, Kind.FAMILY_HISTORY, Kind.GOAL, Kind.ORDER}
+_FILE_OF = {"report": "observation", "order": "medication", "care_plan": "procedure"}
+_DOSING = word_set("vaccine, dose, booster, series")
 Cues = list[tuple[Cue, str]]
 
 
@@ -28,7 +31,9 @@ def entry_for(kind: Kind, concept: Concept, is_category: bool = False) -> Entry:
 
 def catalogue_of(chart: Chart) -> Catalogue:
     return Catalogue(
-        entry_for(event.kind, concept, is_category=concept is not event.concept) for event in chart.events for concept in event.concepts
+        entry_for(event.kind, concept, is_category=concept is not event.concept)
+        for event in chart.events
+        for concept in event.concepts
     )
 
 
@@ -55,7 +60,12 @@ class Option:
 @lru_cache(maxsize=4096)
 def files_naming(phrase: tuple[str, ...]) -> frozenset[str]:
     """The term files that know the phrase, with or without its modifiers."""
-    for bare in (phrase, [word for word in phrase if word not in OPTIONAL], [word for word in phrase if word not in OPTIONAL | MODIFIERS]):
+    for bare in (
+        phrase,
+        without_salts(phrase),
+        [word for word in phrase if word not in OPTIONAL],
+        [word for word in phrase if word not in OPTIONAL | MODIFIERS],
+    ):
         if terminology().named(bare):
             return frozenset(file for file in FILES if terminology(file).named(bare))
     return frozenset()
@@ -66,35 +76,53 @@ def homes(phrase: Phrase) -> frozenset[Kind]:
     return frozenset().union(*(lexicon().homes[file] for file in files_naming(phrase.words)))
 
 
-def may_be(kind: Kind, phrase: Phrase, cues: Cues, written: frozenset[str] = frozenset(), is_same: bool = False) -> bool:
+def may_be(
+    kind: Kind, phrase: Phrase, cues: Cues, written: frozenset[str] = frozenset(), is_same: bool = False
+) -> bool:
     """Whether the question can be about a record of this kind, whose name has the `written` words."""
     at_home = homes(phrase)
     files = files_naming(phrase.words)
     for cue, text in cues:
-        if kind in cue.kinds or (words(text) and written.issuperset(words(text))):
+        said_by_name = words("family" if cue.name == "family" else text)
+        if kind in cue.kinds or (said_by_name and written.issuperset(said_by_name)):
             continue
         # "On potassium" is the drug. "Prescribed a colonoscopy" is loose wording, as no drug has that name.
-        if cue.firm or (not at_home.isdisjoint(cue.kinds) if at_home else not is_same):
+        if cue.firm or (
+            _FILE_OF.get(family_of(cue.kinds[0]), family_of(cue.kinds[0])) in files if files else not is_same
+        ):
             return False
     if kind in _BEHIND_A_KEY:
-        return any(cue.key and cue.kinds[0] is kind for cue, _ in cues) or (kind is Kind.ALLERGY and "allergi" in phrase.words)
+        return any(cue.key and cue.kinds[0] is kind for cue, _ in cues) or (
+            kind is Kind.ALLERGY and "allergi" in phrase.words
+        )
     cued = [cue.name for cue, _ in cues if kind in cue.kinds]
-    if kind is Kind.IMMUNIZATION and files - {"immunization"}:
-        return bool({"vaccine", "shot", "given", "taken"}.intersection(cued)) or "dose" in phrase.context
+    # "Has she had hepatitis B?" is about the disease.
+    if kind is Kind.IMMUNIZATION and (files - {"immunization"} or _names_a_disease(phrase)):
+        return bool({"vaccine", "shot", "given", "taken"}.intersection(cued) or _DOSING & phrase.all_words)
     named_outright = {"tested", "visit", "plan", "vaccine"}.intersection(cued)
     return not at_home or kind in at_home or is_same or bool(named_outright)
 
 
+def _names_a_disease(phrase: Phrase) -> bool:
+    return any(unit.terms for unit in terminology("condition").units(phrase.words))
+
+
 def allowed(links: list[Link], phrase: Phrase, cues: Cues) -> list[Link]:
-    return [
-        link
-        for link in links
-        if may_be(kind_of(link), phrase, cues, link.entry.profile.written, link.verdict is Verdict.SAME and not link.entry.is_category)
-    ]
+    def is_same(link: Link) -> bool:
+        return link.verdict is Verdict.SAME and not link.entry.is_category
+
+    def fits_cues(link: Link) -> bool:
+        return all(kind_of(link) in cue.kinds for cue, _ in cues)
+
+    kept = [link for link in links if may_be(kind_of(link), phrase, cues, link.entry.profile.written, is_same(link))]
+    # Wording is taken loosely only where nothing fits it as it stands.
+    return list(filter(fits_cues, kept)) if any(is_same(link) and fits_cues(link) for link in kept) else kept
 
 
 def in_order(kinds: set[Kind], cues: Cues) -> tuple[Kind, ...]:
-    preferred = [kind for cue, _ in sorted(cues, key=lambda pair: pair[0].name == "medication") for kind in cue.kinds] + list(Kind)
+    preferred = [
+        kind for cue, _ in sorted(cues, key=lambda pair: pair[0].name == "medication") for kind in cue.kinds
+    ] + list(Kind)
     return tuple(sorted(kinds, key=preferred.index))
 
 
@@ -110,5 +138,12 @@ def codes_for(links: list[Link], catalogue: Catalogue) -> frozenset[str]:
     """For each linked concept, a code that brings in no other record of those kinds."""
     chosen = {link.entry.concept for link in links}
     groups = {link.entry.group for link in links}
-    taken = {code for entry in catalogue.entries if entry.group in groups and entry.concept not in chosen for code in entry.concept.codes}
-    return frozenset(next((code for code in concept.codes if code not in taken), concept.text_code) for concept in chosen)
+    taken = {
+        code
+        for entry in catalogue.entries
+        if entry.group in groups and entry.concept not in chosen
+        for code in entry.concept.codes
+    }
+    return frozenset(
+        next((code for code in concept.codes if code not in taken), concept.text_code) for concept in chosen
+    )

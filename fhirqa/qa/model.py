@@ -28,7 +28,9 @@ class Model:
         try:
             saved = orjson.loads((folder / _FILE).read_bytes())
             if saved["format_version"] != FORMAT_VERSION:
-                raise DataError(f"{folder} has model format {saved['format_version']}; this release reads {FORMAT_VERSION}")
+                raise DataError(
+                    f"{folder} has model format {saved['format_version']}; this release reads {FORMAT_VERSION}"
+                )
             ranker = {feature: float(weight) for feature, weight in saved["ranker"].items()}
             return cls(ranker, Likeness(tuple(map(float, saved["likeness"]))), saved["encoder"], saved["corpus_hash"])
         except OSError as error:

@@ -12,13 +12,13 @@ from fhirqa.qa.answer import Abstention, Explanation, Span, Status
 from fhirqa.qa.linking import Option
 from fhirqa.qa.model import Model
 from fhirqa.qa.operators import OPERATORS
-from fhirqa.qa.plans import Plan, plans
+from fhirqa.qa.plans import COMPARISONS, OVER_NUMBERS, Plan, plans
 from fhirqa.qa.ranker import Candidate, rank
 from fhirqa.qa.segments import Segments, segment
 from fhirqa.records.chart import MEDICATIONS, Chart, Kind
 
 _RUNNERS_UP = 4
-_COMPARES_VALUES = {"max", "min", "mean", "sum", "trend", "is_increasing", "is_decreasing", "greater_than", "less_than", "at_least", "at_most", "between"}
+_COMPARES_VALUES = COMPARISONS | OVER_NUMBERS
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,14 @@ class QuestionParser:
         remark = "".join(f' (Read "{typed}" as "{meant}".)' for typed, meant in segments.respelled)
         if not candidates:
             if not segments.concept:
-                raise self._no_reading() if options else Abstention(Status.UNSUPPORTED, "The question names nothing to look up in the chart, such as a test, a condition or a drug.")
+                raise (
+                    self._no_reading()
+                    if options
+                    else Abstention(
+                        Status.UNSUPPORTED,
+                        "The question names nothing to look up in the chart, such as a test, a condition or a drug.",
+                    )
+                )
             if options and not _is_also_a_test(segments):
                 raise self._no_reading(options[0])
             absence.check_absence(segments, self._links, self._catalogue, self._model.likeness, self._encoder)
@@ -63,7 +70,11 @@ class QuestionParser:
         self._ranked = rank(candidates, segments, self._model.ranker)
         best = self._ranked[0][0]
         form = forms.build(best, options, segments, self._chart, self._catalogue, reason)
-        agreeing = (p for one, p in self._ranked if one.plan.chain == best.plan.chain and (one.option == best.option or not one.option.links))
+        agreeing = (
+            p
+            for one, p in self._ranked
+            if one.plan.chain == best.plan.chain and (one.option == best.option or not one.option.links)
+        )
         return Parse(form, _label(segments, best.option), remark, sum(agreeing))
 
     def _options(self, segments: Segments) -> list[Option]:
@@ -74,7 +85,11 @@ class QuestionParser:
 
     def _no_reading(self, option: Option | None = None) -> Abstention:
         segments = self._segments
-        asked = [(one.start, one.end) for one in segments.triggers if all(reading.items & OPERATORS.keys() or reading.needs for reading in one.meaning.readings)]
+        asked = [
+            (one.start, one.end)
+            for one in segments.triggers
+            if all(reading.items & OPERATORS.keys() or reading.needs for reading in one.meaning.readings)
+        ]
         asked += [(tag.start, tag.end) for tag in segments.tags if tag.role == "measurement"]
         quoted = ", ".join(f'"{segments.question[start:end]}"' for start, end in sorted(asked)) or "this"
         about = f" of a record of the kind {option.family.replace('_', ' ')}" if option else " in this way"
@@ -86,15 +101,26 @@ class QuestionParser:
         parts = [(tag.start, tag.end, tag.role, tag.operator) for tag in segments.tags]
         parts += [(token.start, token.end, "concept", "") for token in segments.concept]
         for trigger in segments.triggers:
-            meaning = " | ".join(" ".join(sorted(reading.items)) for reading in trigger.meaning.readings if reading.items)
+            meaning = " | ".join(
+                " ".join(sorted(reading.items)) for reading in trigger.meaning.readings if reading.items
+            )
             if cue := trigger.meaning.cue:
                 parts.append((trigger.start, trigger.end, "kind of record", cue.name))
             elif meaning or not trigger.meaning.readings:
                 parts.append((trigger.start, trigger.end, "operator" if meaning else "not understood", meaning))
         return Explanation(
-            spans=tuple(Span(start, end, segments.question[start:end], role, meaning) for start, end, role, meaning in sorted(parts)),
-            concepts=tuple((link.entry.concept.name, link.entry.group, link.verdict.name.lower()) for link in sorted(self._links, key=lambda link: -link.verdict)),
-            runners_up=tuple((f"{one.plan.simple_form} of {one.option.family}", round(p, 3)) for one, p in self._ranked[1 : _RUNNERS_UP + 1]),
+            spans=tuple(
+                Span(start, end, segments.question[start:end], role, meaning)
+                for start, end, role, meaning in sorted(parts)
+            ),
+            concepts=tuple(
+                (link.entry.concept.name, link.entry.group, link.verdict.name.lower())
+                for link in sorted(self._links, key=lambda link: -link.verdict)
+            ),
+            runners_up=tuple(
+                (f"{one.plan.simple_form} of {one.option.family}", round(p, 3))
+                for one, p in self._ranked[1 : _RUNNERS_UP + 1]
+            ),
         )
 
 
@@ -104,8 +130,20 @@ def candidates_for(arrangements: list[Plan], options: list[Option], segments: Se
         return [one for one in candidates if not _COMPARES_VALUES & one.plan.filters.union(one.plan.chain)]
     # "What is her potassium?" asks for a level, whatever tablets she takes.
     if _is_also_a_test(segments):
-        candidates = [one for one in candidates if one.option.family != "medication" or not _asks_for_a_level(one.plan, segments)]
-    exact = [one for one in candidates if any(link.verdict is Verdict.SAME and not link.entry.is_category for link in one.option.links)]
+        candidates = [
+            one for one in candidates if one.option.family != "medication" or not _asks_for_a_level(one.plan, segments)
+        ]
+    # Only what was given can be added up; of an order, "how much" asks the dose.
+    candidates = [
+        one
+        for one in candidates
+        if one.plan.head != "sum" or one.option.kinds[0] not in MEDICATIONS or Kind.ADMINISTRATION in one.option.kinds
+    ] or candidates
+    exact = [
+        one
+        for one in candidates
+        if any(link.verdict is Verdict.SAME and not link.entry.is_category for link in one.option.links)
+    ]
     return exact or candidates
 
 
@@ -115,14 +153,20 @@ def _is_also_a_test(segments: Segments) -> bool:
 
 def _asks_for_a_level(plan: Plan, segments: Segments) -> bool:
     is_about_the_drug = segments.cues or {"dose", "dosag"} & segments.phrase.context or "is_current" in plan.filters
-    return not is_about_the_drug and (plan.head in ("latest", "earliest") or bool(_COMPARES_VALUES & plan.filters.union(plan.chain)))
+    return not is_about_the_drug and (
+        plan.head in ("latest", "earliest") or bool(_COMPARES_VALUES & plan.filters.union(plan.chain))
+    )
 
 
 def class_options(segments: Segments) -> list[Option]:
     """For "any allergies?" and "what medications is she on?"."""
     nouns = [trigger.meaning.cue for trigger in segments.triggers if trigger.meaning.is_noun and trigger.meaning.cue]
     kinds = set(Kind).intersection(*(cue.kinds for cue, _ in segments.cues))
-    if not nouns or not kinds or len({cue.kinds[0] for cue in nouns} - MEDICATIONS) + any(cue.kinds[0] in MEDICATIONS for cue in nouns) > 1:
+    if (
+        not nouns
+        or not kinds
+        or len({cue.kinds[0] for cue in nouns} - MEDICATIONS) + any(cue.kinds[0] in MEDICATIONS for cue in nouns) > 1
+    ):
         return []
     family = linking.family_of(nouns[0].kinds[0])
     kinds = {kind for kind in kinds if linking.family_of(kind) == family}
@@ -133,26 +177,48 @@ def absent_options(segments: Segments) -> list[Option]:
     """The kinds of record that a concept would be, were it in the chart."""
     kinds = {kind for kind in Kind if linking.may_be(kind, segments.phrase, segments.cues)}
     families = dict.fromkeys(linking.family_of(kind) for kind in Kind if kind in kinds)
-    return [Option(linking.in_order({kind for kind in kinds if linking.family_of(kind) == family}, segments.cues)) for family in families]
+    return [
+        Option(linking.in_order({kind for kind in kinds if linking.family_of(kind) == family}, segments.cues))
+        for family in families
+    ]
 
 
 def _split_off_reason(segments: Segments) -> tuple[Segments, str]:
     """ "Admitted for pneumonia" is an admission whose reason is pneumonia."""
-    start = max((trigger.start for trigger in segments.triggers if trigger.text == "for" and any(token.start > trigger.start for token in segments.concept)), default=None)
+    start = max(
+        (
+            trigger.start
+            for trigger in segments.triggers
+            if trigger.text == "for" and any(token.start > trigger.start for token in segments.concept)
+        ),
+        default=None,
+    )
     if start is None:
         return segments, ""
     reason = replace(segments, concept=tuple(token for token in segments.concept if token.start > start))
     rest = replace(segments, concept=tuple(token for token in segments.concept if token.start < start))
-    is_thing = linking.files_naming(rest.phrase.words) & {"medication", "procedure", "encounter"} if rest.concept else class_options(rest) and not any(cue.firm for cue, _ in rest.cues)
+    is_thing = (
+        linking.files_naming(rest.phrase.words) & {"medication", "procedure", "encounter"}
+        if rest.concept
+        else class_options(rest) and not any(cue.firm or cue.name == "diagnosed" for cue, _ in rest.cues)
+    )
     if is_thing and "condition" in linking.files_naming(words(reason.concept_text)):
         return rest, reason.concept_text
     return segments, ""
 
 
 def _label(segments: Segments, option: Option) -> str:
-    noun = {"allergy": "allergy", "immunization": "vaccination", "family_history": "in the family history", "goal": "goal", "care_plan": "care plan"}
+    noun = {
+        "allergy": "allergy",
+        "immunization": "vaccination",
+        "family_history": "in the family history",
+        "goal": "goal",
+        "care_plan": "care plan",
+    }
     if not segments.concept:
-        return "any " + {"encounter": "visit", "immunization": "vaccination"}.get(option.family, option.family.replace("_", " "))
+        return "any " + {"encounter": "visit", "immunization": "vaccination"}.get(
+            option.family, option.family.replace("_", " ")
+        )
     cued = any(cue.firm or cue.name in ("shot", "given") for cue, _ in segments.cues)
     suffix = noun.get(option.family, "") if cued else ""
     if option.family == "medication" and not option.links:

@@ -60,7 +60,12 @@ def blood_pressure(event: Event) -> tuple[Event, Event] | None:
         next((part for part in event.parts if code in part.concept.codes or word in part.concept.name.lower()), None)
         for code, word in (("loinc|8480-6", "systolic"), ("loinc|8462-4", "diastolic"))
     ]
-    if found[0] and found[1] and "pressure" in (event.concept.name + found[0].concept.name).lower() and len(event.parts) <= 3:
+    if (
+        found[0]
+        and found[1]
+        and "pressure" in (event.concept.name + found[0].concept.name).lower()
+        and len(event.parts) <= 3
+    ):
         return found[0], found[1]
     return None
 
@@ -122,4 +127,6 @@ def items(event: Event) -> list[Item]:
     if isinstance(event.value, Quantity):
         return [Item(event.value.value, event.value.unit or None, time, name(event), event.value.comparator)]
     value: Scalar | None = event.value.text if isinstance(event.value, Moment) else event.value
-    return [Item(name(event) if value is None and event.kind is not Kind.OBSERVATION else value, None, time, name(event))]
+    return [
+        Item(name(event) if value is None and event.kind is not Kind.OBSERVATION else value, None, time, name(event))
+    ]

@@ -16,6 +16,8 @@ _MAX_READINGS = 20_000
 _MAX_OPERATORS = 3
 # These say which records are meant, so they never stand at the top.
 _ONLY_FILTERS = {"time_within", "is_current"}
+COMPARISONS = frozenset({"greater_than", "less_than", "at_least", "at_most", "between"})
+OVER_NUMBERS = frozenset({"max", "min", "mean", "sum", "trend", "is_increasing", "is_decreasing"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +58,14 @@ class Plan:
 
 def plans(segments: Segments) -> list[Plan]:
     tagged = frozenset(tag.operator for tag in segments.tags if tag.operator)
-    choices = list(dict.fromkeys(tuple(trigger.meaning.readings) for trigger in segments.triggers))
+    meanings = [trigger.meaning for trigger in segments.triggers]
+    whole = [tuple(meaning.readings) for meaning in meanings]
+    loose = [tuple(meaning.readings + meaning.word_by_word) for meaning in meanings]
+    return _plans(whole, tagged) or _plans(loose, tagged)
+
+
+def _plans(readings_of_each: list[tuple[Reading, ...]], tagged: frozenset[str]) -> list[Plan]:
+    choices = list(dict.fromkeys(readings_of_each))
     if prod(map(len, choices)) > _MAX_READINGS:
         return []
     found: dict[Plan, None] = {}
@@ -69,7 +78,9 @@ def plans(segments: Segments) -> list[Plan]:
 def _items(readings: tuple[Reading, ...], tagged: frozenset[str]) -> frozenset[str] | None:
     items = tagged.union(*(reading.items for reading in readings))
     for reading in readings:
-        if reading.needs and reading.needs.isdisjoint(tagged.union(*(other.items for other in readings if other is not reading))):
+        if reading.needs and reading.needs.isdisjoint(
+            tagged.union(*(other.items for other in readings if other is not reading))
+        ):
             return None
     for both, one in lexicon().merges:
         if both <= items:
@@ -86,6 +97,9 @@ def _arrangements(items: frozenset[str]) -> Iterator[Plan]:
         return
     about_any = marks & {"ever", "some"} and not marks & {"latest", "earliest"}
     tops = [None, *(name for name in sorted(conditions - _ONLY_FILTERS) if not about_any or name == "is_healed")]
+    # "Was it below 23?" asks about any record; "is it below 23?" about the last.
+    if not marks & {"present", "latest", "earliest"} and not others:
+        tops = [top for top in tops if top not in COMPARISONS]
     # Where no word says so, a question is about the latest record, or about whether there is one.
     for top, implied in product(tops, ((), ("latest",), ("delta",))):
         if top is None and "is_healed" in conditions and "yes_no" in marks and not about_any:
@@ -94,7 +108,11 @@ def _arrangements(items: frozenset[str]) -> Iterator[Plan]:
             plan = Plan(chain, frozenset(conditions - {top}), marks)
             if _is_well_typed(chain) and _fits_wording(plan):
                 yield plan
-    if "is_current" in conditions and len(others & {"latest", "earliest"}) == len(others) == 1 and "present" not in marks:
+    if (
+        "is_current" in conditions
+        and len(others & {"latest", "earliest"}) == len(others) == 1
+        and "present" not in marks
+    ):
         plan = Plan((*others, "is_current"), frozenset(conditions - {"is_current"}), marks)
         if "yes_no" in marks:
             yield plan
@@ -110,8 +128,9 @@ def _is_well_typed(chain: tuple[str, ...]) -> bool:
 
 
 def _fits_wording(plan: Plan) -> bool:
-    if "yes_no" in plan.marks and "open" not in plan.marks:
+    marks = plan.marks
+    if ("closed" in marks and not {"open", "ever"} <= marks) or ("yes_no" in marks and "open" not in marks):
         return plan.is_yes_or_no
-    if "all" in plan.marks:
+    if "all" in marks:
         return plan.head in ("list", "trend")
-    return not (plan.is_yes_or_no and "open" in plan.marks and "yes_no" not in plan.marks)
+    return not (plan.is_yes_or_no and "open" in marks)

@@ -22,25 +22,42 @@ def wording(segments: Segments) -> list[str]:
     parts += [(tag.start, tag.role.upper()) for tag in segments.tags if tag.role != "person"]
     parts += [(trigger.start, word) for trigger in segments.triggers for word in trigger.text.split()]
     sequence = ["^", *(word for _, word in sorted(parts, key=lambda part: part[0])), "$"]
-    plural = ["PLURAL"] if segments.concept and segments.concept[-1].text.endswith("s") and not segments.concept[-1].text.endswith(("is", "us", "ss")) else []
+    plural = (
+        ["PLURAL"]
+        if segments.concept
+        and segments.concept[-1].text.endswith("s")
+        and not segments.concept[-1].text.endswith(("is", "us", "ss"))
+        else []
+    )
     return list(dict.fromkeys([*sequence, *plural, *map(" ".join, pairwise(sequence))]))
 
 
 def features(candidate: Candidate, words: list[str]) -> Iterator[str]:
     plan, family = candidate.plan, candidate.option.family
-    shape = [f"head={plan.head}", *(f"op={name}" for name in plan.chain), *(f"filter={name}" for name in sorted(plan.filters))]
+    shape = [
+        f"head={plan.head}",
+        *(f"op={name}" for name in plan.chain),
+        *(f"filter={name}" for name in sorted(plan.filters)),
+    ]
     yield f"chain={' '.join(plan.chain)}"
     yield f"chain={' '.join(plan.chain)}&{family}"
     yield from (f"{part}&{family}" for part in shape)
     yield from (f"{part}&{word}" for part in (*shape, family) for word in words)
 
 
-def rank(candidates: list[Candidate], segments: Segments, weights: Mapping[str, float]) -> list[tuple[Candidate, float]]:
+def rank(
+    candidates: list[Candidate], segments: Segments, weights: Mapping[str, float]
+) -> list[tuple[Candidate, float]]:
     """Best first, each with its probability. Plans that differ only in their marks count once."""
     words = wording(segments)
-    distinct = {(one.plan.chain, one.plan.filters, one.option): one for one in sorted(candidates, key=lambda one: (len(one.plan.marks), sorted(one.plan.marks)))}
+    distinct = {
+        (one.plan.chain, one.plan.filters, one.option): one
+        for one in sorted(candidates, key=lambda one: (len(one.plan.marks), sorted(one.plan.marks)))
+    }
     scores = [(one, sum(weights.get(feature, 0) for feature in features(one, words))) for one in distinct.values()]
     best = max(score for _, score in scores)
     total = sum(exp(score - best) for _, score in scores)
     ranked = [(one, exp(score - best) / total) for one, score in scores]
-    return sorted(ranked, key=lambda pair: (-pair[1], pair[0].plan.chain, sorted(pair[0].plan.filters), pair[0].option.family))
+    return sorted(
+        ranked, key=lambda pair: (-pair[1], pair[0].plan.chain, sorted(pair[0].plan.filters), pair[0].option.family)
+    )

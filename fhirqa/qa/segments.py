@@ -5,7 +5,8 @@ from functools import cache
 
 from fhirqa.normalizer.catalogue import Catalogue
 from fhirqa.normalizer.encoder import Encoder
-from fhirqa.normalizer.spelling import respell
+from fhirqa.normalizer.profile import OPTIONAL
+from fhirqa.normalizer.spelling import complete, respell
 from fhirqa.normalizer.terminology import LONGEST_NAME, terminology
 from fhirqa.normalizer.verify import CLINICAL_WORDS, Phrase
 from fhirqa.normalizer.words import LETTERED, NEGATED, PREFIXES, stem, words
@@ -42,6 +43,8 @@ class Segments:
     @property
     def phrase(self) -> Phrase:
         context = frozenset(word for trigger in self.triggers for word in words(trigger.text))
+        if any(cue.name == "family" for cue, _ in self.cues):
+            context = context.union(words("family history fh"))
         return Phrase(words(" ".join(token.text for token in self.concept)), context)
 
     @property
@@ -50,7 +53,10 @@ class Segments:
         pieces: list[str] = []
         for before, token in zip((None, *self.concept), self.concept, strict=False):
             gap = self.question[before.end : token.start] if before else ""
-            pieces += [gap if gap.strip().lower() in ("", "-", "/", "of", "in", "to", "for") else " ", self.question[token.start : token.end]]
+            pieces += [
+                gap if gap.strip().lower() in ("", "-", "/", "of", "in", "to", "for") else " ",
+                self.question[token.start : token.end],
+            ]
         return "".join(pieces)
 
 
@@ -62,13 +68,20 @@ def segment(question: str, catalogue: Catalogue, encoder: Encoder, patient_names
     tokens = [
         token
         for before, token in zip((None, *tokens), tokens, strict=False)
-        if token.text not in articles or (token.text == "a" and before and before.text in LETTERED and question[before.end : token.start] in " -")
+        if token.text not in articles
+        or (token.text == "a" and before and before.text in LETTERED and question[before.end : token.start] in " -")
     ]
     tokens, respelled = _mend(_joined(tokens, catalogue), catalogue, encoder)
     if sum(token.text not in lexicon().words for token in tokens) > 1:
-        tokens = [token for token in tokens if token.text not in _PATIENT_SHORTHAND or question[token.start : token.end] == "PT"]
+        tokens = [
+            token
+            for token in tokens
+            if token.text not in _PATIENT_SHORTHAND or question[token.start : token.end] == "PT"
+        ]
     named = _in_names(tokens)
-    triggers, concept = _triggers(tokens, named)
+    triggers, concept = _triggers(
+        tokens, named, ends=not tokens or all(one.start < tokens[-1].start for one in tags if one.role == "person")
+    )
     triggers, concept = _absorb(triggers, concept, catalogue)
     if not concept and not any(trigger.meaning.is_noun for trigger in triggers):
         triggers, concept = _lexicon_word_as_concept(triggers)
@@ -82,7 +95,10 @@ def _known_words() -> frozenset[str]:
 
 def is_known(word: str, catalogue: Catalogue) -> bool:
     """Whether the terms, the rules or the chart use this word."""
-    return all(one in terminology().vocabulary or one in CLINICAL_WORDS or catalogue.has_word(one) for one in words(word))
+    return all(
+        one in terminology().vocabulary or one in CLINICAL_WORDS or one in OPTIONAL or catalogue.has_word(one)
+        for one in words(word)
+    )
 
 
 def _joined(tokens: list[Token], catalogue: Catalogue) -> list[Token]:
@@ -93,8 +109,15 @@ def _joined(tokens: list[Token], catalogue: Catalogue) -> list[Token]:
         if before and token.start - before.end <= 1:
             both = before.text + token.text
             apart = words(f"{before.text} {token.text}")
-            spoken_for = before.text in lexicon().words or token.text in lexicon().words or terminology().named(apart) or apart in catalogue.word_pairs
-            if before.text in PREFIXES or (not spoken_for and (both in terminology().spellings or both in catalogue.spellings)):
+            spoken_for = (
+                before.text in lexicon().words
+                or token.text in lexicon().words
+                or terminology().named(apart)
+                or apart in catalogue.word_pairs
+            )
+            if before.text in PREFIXES or (
+                not spoken_for and (both in terminology().spellings or both in catalogue.spellings)
+            ):
                 joined[-1] = Token(both, before.start, token.end)
                 continue
         joined.append(token)
@@ -105,7 +128,9 @@ def _mend(tokens: list[Token], catalogue: Catalogue, encoder: Encoder) -> tuple[
     mended, respelled = [], []
     for token in tokens:
         if token.text not in lexicon().words and not is_known(token.text, catalogue):
-            better = respell(token.text, _known_words() | catalogue.spellings)
+            better = respell(token.text, _known_words() | catalogue.spellings) or complete(
+                token.text, catalogue.spellings
+            )
             if better and not encoder.is_common(token.text):
                 respelled.append((token.text, better))
                 token = replace(token, text=better)
@@ -116,7 +141,11 @@ def _mend(tokens: list[Token], catalogue: Catalogue, encoder: Encoder) -> tuple[
 def _in_names(tokens: list[Token]) -> set[int]:
     """The tokens inside names of several words, where "high" or "count" is no operator."""
     known, terms = lexicon(), terminology()
-    content = [index for index, token in enumerate(tokens) if token.text not in known.glue or (token.text == "s" and index and tokens[index - 1].text in LETTERED)]
+    content = [
+        index
+        for index, token in enumerate(tokens)
+        if token.text not in known.glue or (token.text == "s" and index and tokens[index - 1].text in LETTERED)
+    ]
     named: set[int] = set()
     for length in range(min(len(content), LONGEST_NAME), 1, -1):
         for start in range(len(content) - length + 1):
@@ -124,11 +153,21 @@ def _in_names(tokens: list[Token]) -> set[int]:
             texts = [tokens[index].text for index in run]
             if named.intersection(run) or not terms.named(name := words(" ".join(texts))) or len(name) < 2:
                 continue
-            if len(set(name)) < len(name) or not words(texts[0]) or not words(texts[-1]) or {"and", "or"} & {texts[0], texts[-1]}:
+            if (
+                len(set(name)) < len(name)
+                or not words(texts[0])
+                or not words(texts[-1])
+                or {"and", "or"} & {texts[0], texts[-1]}
+            ):
                 continue
             # Word order is free, but "is her blood pressure high?" is not about "high blood pressure".
             meanings = (known.meanings.get((text,)) for text in texts)
-            has_operator = any(meaning and (not meaning.readings or any(reading.items - {"ever", "onset"} for reading in meaning.readings)) and not _is_inert(meaning) for meaning in meanings)
+            has_operator = any(
+                meaning
+                and (not meaning.readings or any(reading.items - {"ever", "onset"} for reading in meaning.readings))
+                and not _is_inert(meaning)
+                for meaning in meanings
+            )
             if name in terms.sequences or not has_operator:
                 named.update(run)
     return named
@@ -139,7 +178,8 @@ def _is_inert(meaning: Meaning) -> bool:
     return any(not reading.needs and not reading.items - {"ever", "onset"} for reading in meaning.readings)
 
 
-def _triggers(tokens: list[Token], named: set[int]) -> tuple[list[Trigger], list[Token]]:
+def _triggers(tokens: list[Token], named: set[int], ends: bool) -> tuple[list[Trigger], list[Token]]:
+    """`ends` is false where a person follows the last token: "prescribed for her" asks for no reason."""
     known = lexicon()
     texts = [token.text if index not in named else "" for index, token in enumerate(tokens)]
     triggers: list[Trigger] = []
@@ -150,7 +190,7 @@ def _triggers(tokens: list[Token], named: set[int]) -> tuple[list[Trigger], list
         found = None
         for length in range(min(known.longest, len(tokens) - index), 0, -1):
             key = tuple(texts[index : index + length])
-            keys = [(START, *key)] * opens + [(*key, END)] * (index + length == len(tokens)) + [key]
+            keys = [(START, *key)] * opens + [(*key, END)] * (ends and index + length == len(tokens)) + [key]
             if found := next((known.meanings[one] for one in keys if one in known.meanings), None):
                 plain = known.meanings.get(key)
                 if plain and plain.cue and not found.cue:
@@ -166,7 +206,9 @@ def _triggers(tokens: list[Token], named: set[int]) -> tuple[list[Trigger], list
 
 def _is_preamble(trigger: Trigger) -> bool:
     """ "Please," and "According to the chart," leave the question still to open."""
-    return trigger.meaning.cue is None and all(not reading.items - {"ever"} and not reading.needs for reading in trigger.meaning.readings)
+    return trigger.meaning.cue is None and all(
+        not reading.items - {"ever"} and not reading.needs for reading in trigger.meaning.readings
+    )
 
 
 def _absorb(triggers: list[Trigger], concept: list[Token], catalogue: Catalogue) -> tuple[list[Trigger], list[Token]]:
@@ -176,13 +218,21 @@ def _absorb(triggers: list[Trigger], concept: list[Token], catalogue: Catalogue)
         parts: list[Trigger | Token] = [*concept, *(trigger for trigger in triggers if trigger.text not in glue)]
         parts.sort(key=lambda part: part.start)
         for before, part, after in zip([None, *parts], parts, [*parts[1:], None], strict=False):
-            if not isinstance(part, Trigger) or " " in part.text or _is_inert(part.meaning) or part.text in ("history", "hx"):
+            if (
+                not isinstance(part, Trigger)
+                or " " in part.text
+                or _is_inert(part.meaning)
+                or part.text in ("history", "hx")
+            ):
                 continue
             left, right = (stem(side.text) if isinstance(side, Token) else "" for side in (before, after))
             pairs = {(left, stem(part.text)), (stem(part.text), right)}
             if part.text in ("and", "or"):
                 pairs = {(left, right)}
-            if pairs & catalogue.word_pairs or (part.text == "without" and catalogue.has_word(NEGATED + right)):
+            if pairs & catalogue.word_pairs or (
+                part.text == "without"
+                and (catalogue.has_word(NEGATED + right) or NEGATED + right in terminology().vocabulary)
+            ):
                 triggers = [trigger for trigger in triggers if trigger is not part]
                 concept = sorted([*concept, Token(part.text, part.start, part.end)], key=lambda token: token.start)
     return triggers, concept
@@ -192,5 +242,7 @@ def _lexicon_word_as_concept(triggers: list[Trigger]) -> tuple[list[Trigger], li
     """With nothing else to be about, "Did he fall?" is about a fall."""
     for trigger in reversed(triggers):
         if trigger.text not in lexicon().glue and len(trigger.text) > 2 and terminology().named(words(trigger.text)):
-            return [other for other in triggers if other is not trigger], [Token(trigger.text, trigger.start, trigger.end)]
+            return [other for other in triggers if other is not trigger], [
+                Token(trigger.text, trigger.start, trigger.end)
+            ]
     return triggers, []

@@ -10,7 +10,7 @@ from fhirqa.qa.timeframes import RULES, find_timeframes
 
 _PERSONS = frozenset(phrases(RULES["persons"]))
 _CONTRACTED_NOT = re.compile(r"n['’]t\b", re.IGNORECASE)
-_SYMBOL = re.compile(r"[<>=≤≥≠↑↓±]|(?<=\s)[&+/](?=\s)")
+_SYMBOL = re.compile(r"[<>=≤≥≠↑↓±]|#(?! ?\d)|(?<=\s)[&+/](?=\s)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,9 @@ class Tag:
 
 def tag(question: str, patient_names: tuple[str, ...] = ()) -> tuple[list[Tag], list[Token]]:
     """The tags, and the tokens outside them."""
-    measured = [Tag("measurement", one.start, one.end, one.operator, one.measures) for one in find_measurements(question)]
+    measured = [
+        Tag("measurement", one.start, one.end, one.operator, one.measures) for one in find_measurements(question)
+    ]
     timed = [Tag("time", start, end, "time_within", (question[start:end],)) for start, end in find_timeframes(question)]
     tags: list[Tag] = []
     # The longer wins, and of two as long the time: "between 2015 and 2018".

@@ -17,7 +17,11 @@ RULES = read_toml("qa/data/taggers.toml")
 
 def any_of(options: Iterable[str]) -> str:
     """A pattern for these phrases, longest first."""
-    return "(?:" + "|".join(re.escape(option).replace(r"\ ", r"\s+") for option in sorted(options, key=len, reverse=True)) + ")"
+    return (
+        "(?:"
+        + "|".join(re.escape(option).replace(r"\ ", r"\s+") for option in sorted(options, key=len, reverse=True))
+        + ")"
+    )
 
 
 _UNITS = {spelling: unit for unit, listing in RULES["time_units"].items() for spelling in phrases(listing)}

@@ -26,8 +26,8 @@ from fhirqa.qa.segments import Segments, segment
 from fhirqa.records.chart import Kind
 from fhirqa.records.concept import Concept
 
-_SMALLEST_WEIGHT = 0.01
-_RECORDS_IN_A_CHART = 40
+_SMALLEST_WEIGHT = 0.03
+_RECORDS_IN_A_CHART = 20
 
 
 def train(examples: Sequence[Example], encoder: Encoder, seed: int = 0) -> Model:
@@ -65,7 +65,9 @@ def readings_of(example: Example, encoder: Encoder) -> tuple[Segments, list[Cand
     own = Option((kind_of(example),))
     options = [own, *(option for option in absent_options(segments) if option.family != own.family)]
     arrangements = [] if segments.blocked else plans(segments)
-    return segments, [Candidate(plan, option) for plan in arrangements for option in options if plan.suits(option.kinds[0])]
+    return segments, [
+        Candidate(plan, option) for plan in arrangements for option in options if plan.suits(option.kinds[0])
+    ]
 
 
 def fit_ranker(examples: Sequence[Example], encoder: Encoder) -> dict[str, float]:
@@ -73,7 +75,9 @@ def fit_ranker(examples: Sequence[Example], encoder: Encoder) -> dict[str, float
     differences: list[dict[str, float]] = []
     for example in examples:
         segments, candidates = readings_of(example, encoder)
-        right = [one for one in candidates if agrees(one.plan, example.form) and one.option.kinds == (kind_of(example),)]
+        right = [
+            one for one in candidates if agrees(one.plan, example.form) and one.option.kinds == (kind_of(example),)
+        ]
         if not right:
             continue
         question = wording(segments)
@@ -82,7 +86,9 @@ def fit_ranker(examples: Sequence[Example], encoder: Encoder) -> dict[str, float
         # A wrong candidate differs in its plan or in its kind; those that differ in both teach nothing more.
         wrong = [one for one in candidates if (one.option == best.option) != agrees(one.plan, example.form)]
         for bad in sorted({tuple(features(one, question)) for one in wrong}):
-            differences.append(dict.fromkeys(sorted(good.difference(bad)), 1.0) | dict.fromkeys(sorted(set(bad) - good), -1.0))
+            differences.append(
+                dict.fromkeys(sorted(good.difference(bad)), 1.0) | dict.fromkeys(sorted(set(bad) - good), -1.0)
+            )
     vectorizer = DictVectorizer()
     mirrored = differences + [{feature: -value for feature, value in one.items()} for one in differences]
     classifier = LogisticRegression(fit_intercept=False, C=0.5, max_iter=1000)
@@ -96,10 +102,13 @@ def likeness_pairs(examples: Sequence[Example], encoder: Encoder, seed: int) -> 
     generator = random.Random(seed)
     everything = catalogue_of(examples)
     for phrase, record, kind in sorted({(example.phrase, example.record, kind_of(example)) for example in examples}):
-        if set(words(phrase)) != set(words(record)):
+        if not set(words(phrase)) <= set(words(record)):
             yield phrase, record, True
         its_kinds = {link.entry for link in everything.link(Phrase(words(phrase))) if link.verdict >= Verdict.DOUBTFUL}
-        others = sorted({entry.concept.name for entry in everything.entries if entry.group == kind and entry not in its_kinds} - {record})
+        others = sorted(
+            {entry.concept.name for entry in everything.entries if entry.group == kind and entry not in its_kinds}
+            - {record}
+        )
         if chart := generator.sample(others, min(len(others), _RECORDS_IN_A_CHART)):
             vectors = encoder.encode([fold(text) for text in (phrase, *chart)])
             yield phrase, chart[int(np.argmax(vectors[1:] @ vectors[0]))], False

@@ -108,7 +108,9 @@ class Dataset:
         if len(matches) == 1:
             return self._chart(matches[0].id)
         if not matches:
-            raise DataError(f"no patient {who!r} in the data; `qa patients` lists them" if who else "no patient in the data")
+            raise DataError(
+                f"no patient {who!r} in the data; `qa patients` lists them" if who else "no patient in the data"
+            )
         listing = ", ".join(f"{one.id} {one.name}".strip() for one in matches[:_PATIENTS_LISTED])
         problem = f"{len(matches)} patients match {who!r}" if who else f"the data holds {len(matches)} patients"
         more = ", ..." if len(matches) > _PATIENTS_LISTED else ""

@@ -35,14 +35,18 @@ def count(events: Events) -> Answer:
     found = tuple(counted_once.values())
     if not found:
         return Answer(Status.ANSWERED, events.no_record(), AnswerType.COUNT, 0)
-    text = f"{counted(len(found), 'record')} of {events.label}; on the latest, {describe(found[-1])}"
+    text = f"{counted(len(found), 'record')} of {events.label}, {'the latest ' * (len(found) > 1)}{on(found[-1].time)}"
     return Answer(Status.ANSWERED, sentence(text), AnswerType.COUNT, len(found), records=found[::-1])
 
 
 def _exact_amounts(events: Events) -> list[Quantity]:
     measured = on_one_scale(events.some())
     exact = [event for event, number in measured if not number.comparator and not phrasing.blood_pressure(event)]
-    if unusable := [event for event in events.sure if event not in exact and (phrasing.result(event) or event.kind is not Kind.OBSERVATION)]:
+    if unusable := [
+        event
+        for event in events.sure
+        if event not in exact and (phrasing.result(event) or event.kind is not Kind.OBSERVATION)
+    ]:
         text = f"These cannot be added up, because one has no single exact number: {describe(unusable[-1])}."
         raise Abstention(Status.AMBIGUOUS, text, tuple(reversed(unusable)))
     return [number for _, number in measured]
@@ -50,19 +54,25 @@ def _exact_amounts(events: Events) -> list[Quantity]:
 
 @operator("sum")
 def total(events: Events) -> Answer:
-    if orders := [event for event in events.some() if event.kind in (Kind.PRESCRIPTION, Kind.MEDICATION_STATEMENT, Kind.DISPENSE)]:
+    if orders := [
+        event for event in events.some() if event.kind in (Kind.PRESCRIPTION, Kind.MEDICATION_STATEMENT, Kind.DISPENSE)
+    ]:
         text = f"No record of the amounts given, only of what was to be taken: {describe(orders[-1])}."
         raise Abstention(Status.NOT_FOUND, text, tuple(reversed(orders)))
     amounts = _exact_amounts(events)
     number = replace(amounts[-1], value=round(fsum(one.value for one in amounts), 6))
-    return quantity_answer(number, f"The total of {events.label} is {number}, from {counted(len(amounts), 'record')}", events.sure[::-1])
+    return quantity_answer(
+        number, f"The total of {events.label} is {number}, from {counted(len(amounts), 'record')}", events.sure[::-1]
+    )
 
 
 @operator()
 def mean(events: Events) -> Answer:
     amounts = _exact_amounts(events)
     number = replace(amounts[-1], value=round(fsum(one.value for one in amounts) / len(amounts), 6))
-    return quantity_answer(number, f"The mean of {events.label} is {number}, from {counted(len(amounts), 'record')}", events.sure[::-1])
+    return quantity_answer(
+        number, f"The mean of {events.label} is {number}, from {counted(len(amounts), 'record')}", events.sure[::-1]
+    )
 
 
 @operator("summary")
@@ -72,7 +82,9 @@ def listing(events: Events) -> Answer:
     if len({name(event) for event in found}) > 1:
         told = phrasing.listed([name(event) for event in reversed(found)])
     else:
-        told = phrasing.listed([describe(event).removeprefix(name(event)).strip().removeprefix("was ") for event in reversed(found)])
+        told = phrasing.listed(
+            [describe(event).removeprefix(name(event)).strip().removeprefix("was ") for event in reversed(found)]
+        )
     items = tuple(item for event in found for item in phrasing.items(event))
     text = f"{counted(len(found), 'record')} of {events.label}: {told}"
     return Answer(Status.ANSWERED, sentence(text), AnswerType.LIST, items, records=found[::-1])
@@ -92,7 +104,9 @@ def _change(series: list[tuple[Event, Quantity]]) -> str:
 
 @operator()
 def trend(events: Events) -> Answer:
-    if not any(isinstance(event.value, Quantity) or event.dose or phrasing.blood_pressure(event) for event in events.some()):
+    if not any(
+        isinstance(event.value, Quantity) or event.dose or phrasing.blood_pressure(event) for event in events.some()
+    ):
         return listing(events)
     series = _series(events)
     items: list[Item] = []
@@ -108,11 +122,15 @@ def _moves(events: Events, upward: bool) -> Answer:
     series = _series(events)
     records = tuple(event for event, _ in reversed(series))
     if len(series) < 2:
-        raise Abstention(Status.NOT_FOUND, f"No record of a second reading to compare with: {describe(records[0])}.", records)
+        raise Abstention(
+            Status.NOT_FOUND, f"No record of a second reading to compare with: {describe(records[0])}.", records
+        )
     last = series[-1][1]
     overall, lately = (exceeds(last, earlier, upward, "") for _, earlier in (series[0], series[-2]))
     if overall is None or series[0][1].comparator:
-        raise Abstention(Status.AMBIGUOUS, sentence(f"The readings are not exact enough to tell: {_change(series)}"), records)
+        raise Abstention(
+            Status.AMBIGUOUS, sentence(f"The readings are not exact enough to tell: {_change(series)}"), records
+        )
     turned = ", overall, though not at the last reading" if overall and not lately else ""
     if not overall and lately:
         turned = ", not overall, though it did at the last reading"

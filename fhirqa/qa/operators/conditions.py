@@ -6,7 +6,7 @@ from functools import lru_cache
 from fhirqa.errors import FormError
 from fhirqa.normalizer.catalogue import Catalogue, Entry
 from fhirqa.normalizer.verify import Phrase, Verdict
-from fhirqa.normalizer.words import words
+from fhirqa.normalizer.words import word_set, words
 from fhirqa.package_data import phrases, read_toml
 from fhirqa.qa.operators.registry import operator
 from fhirqa.qa.operators.states import is_open
@@ -15,6 +15,7 @@ from fhirqa.records.chart import MEDICATIONS, Event, Kind
 from fhirqa.records.concept import Concept
 
 _FRAMES = ("history", "pmh", "status", "visit", "plan")
+_FAMILY = word_set("family, fh")
 _RELATIVES = {word: phrases(listing) for word, listing in read_toml("qa/data/lexicon.toml")["relatives"].items()}
 # The ICU corpus names the condition after the concept's semantic type, which does not say how a chart files it.
 _BY_SEMANTIC_TYPE = ("problem", "test", "treatment", "finding", "function", "device", "event", "attribute", "substance")
@@ -50,7 +51,9 @@ def _in_frame(event: Event, frame: str, scope: Scope) -> Truth:
 
 @operator(in_paper=("concept",))
 def has_family_history(event: Event, concept: Wanted) -> Truth:
-    return event.kind is Kind.FAMILY_HISTORY and event.concept.is_in(concept.codes)
+    """A relative's condition, whether it has a record of its own or is on the problem list as family history."""
+    is_family = event.kind is Kind.FAMILY_HISTORY or not _FAMILY.isdisjoint(words(event.concept.name))
+    return is_family and event.concept.is_in(concept.codes)
 
 
 @operator(in_paper=("concept",))

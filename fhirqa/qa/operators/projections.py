@@ -114,7 +114,9 @@ def _elapsed(pick: Pick, start: Moment, end: Moment, unit: str, says: str, scope
     ends: list[datetime] = [bound for moment in (start, end) for bound in moment.bounds(scope.now.tzinfo)]
     coarse = {start.precision, end.precision} - {"time"}
     if coarse:
-        ends = [datetime.combine(bound, datetime.min.time()) for moment in (start, end) for bound in moment.bounds(None)]
+        ends = [
+            datetime.combine(bound, datetime.min.time()) for moment in (start, end) for bound in moment.bounds(None)
+        ]
     if ends[3] < ends[0] or (coarse and _DAYS[unit] < 1):
         raise _silent(pick, "times that give a length" if ends[3] < ends[0] else "the time of day")
     days = max((ends[2] - ends[1]) / timedelta(days=1), 0)
@@ -123,7 +125,12 @@ def _elapsed(pick: Pick, start: Moment, end: Moment, unit: str, says: str, scope
     shown = f"{'at least ' if partial else ''}{length:g} {unit.removesuffix('s') if length == 1 else unit}"
     if unit == "days" and days > 2 * _DAYS["years"]:
         shown += f" ({days / _DAYS['years']:.1f} years)"
-    answer = _answered(pick, says.replace("{}", shown, 1) + pick.aside, AnswerType.DURATION, int(length) if length.is_integer() else length)
+    answer = _answered(
+        pick,
+        says.replace("{}", shown, 1) + pick.aside,
+        AnswerType.DURATION,
+        int(length) if length.is_integer() else length,
+    )
     return replace(answer, unit=unit, comparator=">=" if partial else None)
 
 
@@ -156,12 +163,16 @@ def duration(pick: Pick, unit: str = "days", *, scope: Scope) -> Answer:
         raise _silent(pick, "a start date")
     since = f"{'first recorded' if event.time_is_entry else 'from'} {start.date}"
     if event.end:
-        return _elapsed(pick, start, event.end, unit, f"It lasted {{}}: {name(event)}, {since} to {event.end.date}", scope)
+        return _elapsed(
+            pick, start, event.end, unit, f"It lasted {{}}: {name(event)}, {since} to {event.end.date}", scope
+        )
     if not event.current:
         raise _silent(pick, "an end date")
     death = next((fact.time for fact in scope.chart.events if fact.kind is Kind.PERSON and "death" in fact.flags), None)
     if death and death.instant >= start.instant:
-        return _elapsed(pick, start, death, unit, f"It lasted {{}}: {name(event)}, {since} until death {on(death)}", scope)
+        return _elapsed(
+            pick, start, death, unit, f"It lasted {{}}: {name(event)}, {since} until death {on(death)}", scope
+        )
     says = f"It has lasted {{}} so far: {name(event)}, {since} and still active"
     return _elapsed(pick, start, Moment.parse(scope.now.isoformat()), unit, says, scope)
 
@@ -175,7 +186,11 @@ def _course(pick: Pick) -> Pick:
             break
         if earlier.current or (earlier.end and earlier.end.last + timedelta(days=1) >= began.first):
             course.append(earlier)
-        elif earlier.end is None and began.first - earlier.time.last < _RENEWAL and (pick.event.current or pick.event.end):
+        elif (
+            earlier.end is None
+            and began.first - earlier.time.last < _RENEWAL
+            and (pick.event.current or pick.event.end)
+        ):
             first = pick.among.sure[0]
             text = (
                 f"The chart does not say whether {name(pick.event)} was taken without a break: "
@@ -194,8 +209,16 @@ def dose(pick: Pick) -> Answer:
     told = describe(event) + pick.aside
     doses = {number: one for one in reversed(pick.events) if (number := dose_of(one))}
     if len(doses) > 1:
-        parts = tuple(Item(number.value, number.unit or None, one.time and one.time.text, name(one)) for number, one in doses.items())
-        return _answered(pick, f"Several doses share one time: {phrasing.listed([describe(one) for one in doses.values()])}", AnswerType.LIST, parts)
+        parts = tuple(
+            Item(number.value, number.unit or None, one.time and one.time.text, name(one))
+            for number, one in doses.items()
+        )
+        return _answered(
+            pick,
+            f"Several doses share one time: {phrasing.listed([describe(one) for one in doses.values()])}",
+            AnswerType.LIST,
+            parts,
+        )
     number, each = dose_of(event), strengths(event)
     if number and (number.unit or not each):
         return quantity_answer(number, f"The dose is {number}: {told}", pick.events)
@@ -213,7 +236,9 @@ def dose(pick: Pick) -> Answer:
 
 @operator()
 def reason(pick: Pick) -> Answer:
-    return _texts(pick, [one.name for event in pick.events for one in event.reasons], "a reason", "The recorded reason is")
+    return _texts(
+        pick, [one.name for event in pick.events for one in event.reasons], "a reason", "The recorded reason is"
+    )
 
 
 @operator()
@@ -231,10 +256,17 @@ def _site_in_name(event: Event) -> list[str]:
 
 @operator(in_paper=())
 def clinician(pick: Pick) -> Answer:
-    return _texts(pick, [one.name for one in pick.event.clinicians if one.names], "a clinician", "The recorded clinician is")
+    return _texts(
+        pick, [one.name for one in pick.event.clinicians if one.names], "a clinician", "The recorded clinician is"
+    )
 
 
 @operator(in_paper=("dose",))
 def instructions(pick: Pick) -> Answer:
     """How and how often a drug is to be taken."""
-    return _texts(pick, [event.instructions for event in pick.events if event.instructions], "instructions", "The instructions are")
+    return _texts(
+        pick,
+        [event.instructions for event in pick.events if event.instructions],
+        "instructions",
+        "The instructions are",
+    )

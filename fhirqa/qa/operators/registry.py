@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from fhirqa.grammar.types import Signature, Type
 from fhirqa.qa.answer import Answer
-from fhirqa.qa.operators.values import Events, Measure, Pick, Scope, Truth, Wanted, Window
+from fhirqa.qa.operators.values import Events, Measure, Pick, Truth, Wanted, Window
 from fhirqa.records.chart import Event
 
 _TYPES: dict[object, Type] = {
@@ -53,7 +53,9 @@ def operator(
         for name in names or (function.__name__,):
             paper = (name,) if in_paper is None else in_paper
             takes_scope = "scope" in signature.parameters
-            OPERATORS[name] = Operator(name, function, annotations, takes_scope, says, paper, yes_or_no or returns is Type.TRUTH)
+            OPERATORS[name] = Operator(
+                name, function, annotations, takes_scope, says, paper, yes_or_no or returns is Type.TRUTH
+            )
             SIGNATURES[name] = Signature(tuple(_TYPES[one] for one in annotations), required, returns)
         return function
 

@@ -82,8 +82,10 @@ class Events:
         return Abstention(Status.AMBIGUOUS, text, tuple(event for event, _ in reversed(self.unsure)))
 
     def no_record(self) -> str:
-        latest = f"; on its latest record, {phrasing.describe(self.passed_over[-1])}" if self.passed_over else ""
-        return f"No record of {self.label}{latest}."
+        if not self.passed_over:
+            return f"No record of {self.subject}."
+        which = f"The latest of {len(self.passed_over)} records" if len(self.passed_over) > 1 else "The only record"
+        return f"No record of {self.label}. {which}: {phrasing.describe(self.passed_over[-1])}."
 
 
 @dataclass(frozen=True, slots=True)
