@@ -13,16 +13,25 @@ from benchmarks import quehry
 from fhirqa import Dataset, Engine
 from fhirqa.normalizer.encoder import load_encoder
 
+# A visit of one of these classes is such a visit, whatever its type says.
+CLASSES = {
+    "emergency": "emergency room admission",
+    "outpatient": "outpatient encounter",
+    "ambulatory": "outpatient encounter",
+    "inpatient": "inpatient encounter",
+}
+
 
 @cache
 def holdings():
     """Each patient's concepts."""
     held = defaultdict(set)
     for resource in quehry.resources().values():
-        if (concept := quehry.concept(resource)) and concept[2] and (patient := quehry.patient_of(resource)):
+        patient = quehry.patient_of(resource)
+        if patient and (concept := quehry.concept(resource)) and concept[2]:
             held[patient].add(concept)
-            if isinstance(resource.get("class"), str):
-                held[patient].add(("Encounter", "", resource["class"] + " visit encounter admission"))
+        if patient and (words := CLASSES.get(str(resource.get("class")))):
+            held[patient].add(("Encounter", "", words))
     return dict(sorted(held.items()))
 
 

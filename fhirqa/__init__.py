@@ -1,22 +1,14 @@
 """Ask a FHIR chart a question in English, and get the answer with its evidence."""
 
-from fhirqa.errors import DataError, FhirqaError, FormError, UsageError
-from fhirqa.qa.answer import Answer, AnswerType, Item, Status
-from fhirqa.qa.engine import Engine
-from fhirqa.records.chart import Chart, Patient
-from fhirqa.records.dataset import Dataset
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Answer",
-    "AnswerType",
-    "Chart",
-    "DataError",
-    "Dataset",
-    "Engine",
-    "FhirqaError",
-    "FormError",
-    "Item",
-    "Patient",
-    "Status",
-    "UsageError",
-]
+if TYPE_CHECKING:
+    from fhirqa.api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        # The command line imports this package too, and its help should not wait for the engine.
+        if name[0].isupper() or name in ("open_data", "__all__"):
+            return getattr(import_module("fhirqa.api"), name)
+        raise AttributeError(f"module 'fhirqa' has no attribute {name!r}")

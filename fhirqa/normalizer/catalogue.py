@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from fhirqa.normalizer.profile import Profile, profile, terms_of
 from fhirqa.normalizer.terminology import terminology
-from fhirqa.normalizer.verify import Phrase, Verdict, units_of, verify
+from fhirqa.normalizer.verify import PRODUCTS, Phrase, Verdict, units_of, verify
 from fhirqa.normalizer.words import TOKEN, fold, words
 from fhirqa.records.concept import Concept
 
@@ -53,7 +53,8 @@ class Catalogue:
         for domain in self._domains:
             terms = frozenset().union(*(unit.terms for unit in units_of(phrase.words, domain)))
             known = terms_of(domain)
-            keys |= terms | known.parents(terms) | known.words_of(terms)
+            keys |= known.with_ancestors(terms) if domain in PRODUCTS else terms | known.parents(terms)
+            keys |= known.words_of(terms)
         retrieved = (self.entries[index] for index in sorted({i for key in keys for i in self._by_key.get(key, ())}))
         links = (Link(entry, verify(phrase, entry.profile, entry.domain)) for entry in retrieved)
         return [link for link in links if link.verdict is not Verdict.UNRELATED]

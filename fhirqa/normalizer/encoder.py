@@ -94,7 +94,8 @@ class OnnxEncoder(Encoder):
             inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
             vectors.append(self._session.run(None, inputs)[0][0].mean(axis=0))
         stacked: Vectors = np.stack(vectors)
-        return stacked / np.linalg.norm(stacked, axis=1, keepdims=True)
+        stacked /= np.linalg.norm(stacked, axis=1, keepdims=True)
+        return stacked
 
 
 class TorchEncoder(Encoder):

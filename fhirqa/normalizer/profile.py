@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from fhirqa.normalizer.terminology import Terminology, terminology
-from fhirqa.normalizer.words import RULES, fold, stem, word_set, words
+from fhirqa.normalizer.words import NEGATED, RULES, fold, stem, word_set, words
 from fhirqa.package_data import phrases
 from fhirqa.records.concept import Concept
 
@@ -27,6 +27,7 @@ HARMLESS = word_set(RULES["verify"]["harmless"])
 OPTIONAL = word_set(RULES["verify"]["optional"])
 SALTS = word_set(RULES["verify"]["salts"])
 
+_UNSPECIFIED = word_set("unspecified, nos, uncomplicated, other")
 _CAUSE = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["cause"])) + r")\b")
 _BESIDE = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["beside"])) + r")\b| / |;")
 _PROPERTY = re.compile(r"\[[^\]]*\]|\bby\b.*|platelet[ -]poor")
@@ -78,7 +79,8 @@ def _general_profile(concept: Concept, domain: str) -> Profile:
         clauses = [without_salts(clause) if is_drug else clause for clause in clauses]
         ingredients = max(ingredients, len(clauses))
         cores.append(frozenset(word for clause in clauses for word in clause))
-        if whole := known.named(words(name)) or known.named(cores[-1] - OPTIONAL):
+        affirmed = {word for word in cores[-1] - OPTIONAL - _UNSPECIFIED if not word.startswith(NEGATED)}
+        if whole := known.named(words(name)) or known.named(cores[-1] - OPTIONAL) or known.named(affirmed):
             own |= whole
             explained |= cores[-1]
         # Ingredients name a combination together; the clauses of a diagnosis stand apart.
@@ -86,6 +88,9 @@ def _general_profile(concept: Concept, domain: str) -> Profile:
             for unit in known.within(clause):
                 own |= unit.terms
                 explained.update(unit.words)
+        # Some solutions are named by their strength.
+        solutions = known.within(frozenset(words(name))) if is_drug and "%" in name else ()
+        own.update(term for unit in solutions if any(word[0].isdigit() for word in unit.words) for term in unit.terms)
     own |= known.coded(concept.codes)
     unlike = frozenset(other for term in own for other in known.unlike.get(term, ()))
     own -= unlike
@@ -102,7 +107,7 @@ def _general_profile(concept: Concept, domain: str) -> Profile:
         cause_words=frozenset(causes).difference(*cores),
         cause_terms=known.with_ancestors(term for unit in known.within(frozenset(causes)) for term in unit.terms),
         unlike=unlike,
-        unexplained=core - explained - OPTIONAL - ({stem("allergy")} if domain == "allergy" else set()),
+        unexplained=core - explained - OPTIONAL - _UNSPECIFIED - ({stem("allergy")} if domain == "allergy" else set()),
         ingredients=ingredients if domain == "medication" else 1,
     )
 

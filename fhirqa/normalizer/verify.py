@@ -16,6 +16,8 @@ MODIFIERS = word_set(RULES["verify"]["modifiers"]).union(*RIVALS)
 CLINICAL_WORDS = MODIFIERS.union(word_set(RULES["verify"]["activities"]), *DRUG_RIVALS[:2], "12345")
 
 _CHANGERS = {domain: word_set(listing) for domain, listing in RULES["verify"]["changers"].items()}
+PRODUCTS = ("immunization", "allergy")  # these are often recorded by their class
+_LETTERS = frozenset("abcde")
 _PAST = word_set(RULES["verify"]["past"])
 _VAGUE = word_set(RULES["verify"]["vague"])
 SITES = word_set(RULES["rivals"]["site"])
@@ -54,7 +56,7 @@ def units_of(phrase: tuple[str, ...], domain: str) -> tuple[Unit, ...]:
     """What a record of this domain must have. Words that it may lack are left out."""
     known = terms_of(domain)
     optional = _OPTIONAL_IN.get(domain, OPTIONAL)
-    if not known.named(phrase) and domain != "allergy" and terminology().named(phrase):
+    if not known.named(phrase) and domain not in ("allergy", "device") and terminology().named(phrase):
         optional = OPTIONAL - _SAMPLING  # an HIV test is not HIV
     if not known.named(phrase):
         phrase = without_salts(phrase) if domain in ("medication", "allergy") else phrase
@@ -83,7 +85,7 @@ def has_rival(asked: frozenset[str], record: Profile, domain: str, loosely: bool
     Sites nest (a hip is in a leg), so they count only `loosely`, when nothing else ties the two together.
     """
     numbers = frozenset(word for word in asked | record.written if word[0].isdigit())
-    groups = DRUG_RIVALS if domain == "medication" else [*RIVALS, numbers] if loosely else RIVALS
+    groups = DRUG_RIVALS if domain == "medication" else [*RIVALS, numbers, _LETTERS] if loosely else RIVALS
     for group in groups:
         mine, theirs = asked & group, record.written & group
         if mine and theirs and not mine & record.words and (loosely or group != SITES):
@@ -186,11 +188,22 @@ def _verify_general(phrase: Phrase, units: tuple[Unit, ...], record: Profile, do
         return Verdict.DIFFERENT
     if all(unit.terms & record.cause_terms or record.cause_words.issuperset(unit.words) for unit in units):
         return Verdict.DOUBTFUL
+    # A name that counts only on its own, such as "zoster", may still be meant inside a longer one.
+    if (
+        len(units) == 1
+        and domain == "condition"
+        and any(name <= record.written for name in known.names_of(asked_terms))
+    ):
+        return Verdict.DOUBTFUL
     # A "fracture of wrist" may be the left one, and a "COVID-19 vaccine" any maker's.
     parents = known.parents(asked_terms)
-    is_product = domain in ("immunization", "allergy")
+    is_product = domain in PRODUCTS
     wider = known.with_ancestors(parents) if is_product else parents
-    is_wider = bool(record.own_terms) and record.own_terms <= wider and (is_product or not record.unexplained)
+    is_wider = (
+        bool(record.own_terms)
+        and record.own_terms <= wider
+        and (is_product or record.unexplained <= _OPTIONAL_IN.get(domain, OPTIONAL))
+    )
     if is_wider or (core and core < asked and domain != "encounter"):
         return Verdict.DOUBTFUL
     siblings = parents & known.parents(record.own_terms) if domain != "condition" else frozenset()

@@ -17,7 +17,7 @@ NEGATED = "no:"
 
 _NUMBERED = frozenset(phrases(RULES["numbered"]))
 _UNSTEMMED = frozenset(phrases(RULES["unstemmed"]))
-_SAME = {other: word for word, others in RULES["same"].items() for other in phrases(others)}
+_SAME: dict[str, str] = {other: word for word, others in RULES["same"].items() for other in phrases(others)}
 _ROMAN = {"i": "1", "iv": "4", "v": "5"}
 _NEGATION = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["negation"])) + r") ([^,;()]*)")
 

@@ -11,12 +11,13 @@ from fhirqa.normalizer.verify import CLINICAL_WORDS, MODIFIERS, Phrase, Verdict,
 from fhirqa.normalizer.words import words
 from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
-from fhirqa.qa.linking import allowed, files_naming, homes, kind_of, may_be
+from fhirqa.qa.linking import allowed, files_naming, homes, in_doubt, kind_of, may_be
 from fhirqa.qa.segments import Segments, is_known
 from fhirqa.records.chart import Kind
 
 _DOUBT_FROM = 0.5
 _LINKING_WORDS = {"", "of", "of the", "for", "to", "in", "in the"}
+_LONGEST_ABBREVIATION = 4
 _VERB_ENDINGS = ("ed", "ing", "ly")
 
 
@@ -33,6 +34,10 @@ def check_absence(
     if not terminology().named(phrase.words) and not terminology().named(without_salts(phrase.words)):
         _check_clinical(segments, catalogue, encoder)
         _check_one_name(segments, catalogue)
+    # Only a relative's conditions are kept, so "is my son on insulin?" may come from the patient's parent.
+    relatives = [trigger.text for trigger in segments.triggers if trigger.meaning.relative]
+    if relatives and "condition" not in files_naming(phrase.words) and files_naming(phrase.words):
+        raise not_understood(relatives)
     fitting = allowed(links, phrase, segments.cues)
     judged = {link.entry for link in links if link.verdict >= Verdict.PAST}
     entries = [
@@ -45,12 +50,17 @@ def check_absence(
     ]
     doubts = (
         [link.entry for link in fitting if link.verdict is Verdict.DOUBTFUL and not link.entry.is_category]
+        # "Her last tetanus" is more likely the vaccine than the disease.
+        or [link.entry for link in links if link.entry in judged and _may_be_clipped(segments, link)]
         or _unplaced(phrase, entries)
         or _alike(segments, entries, likeness, encoder)
     )
-    if names := tuple(dict.fromkeys(entry.concept.name for entry in doubts)):
-        text = f'Nothing is recorded as "{segments.concept_text}", but the chart does not rule out that this is meant: {phrasing.listed(names)}.'
-        raise Abstention(Status.AMBIGUOUS, text, choices=names)
+    if doubts:
+        raise in_doubt(segments.concept_text, doubts)
+
+
+def _may_be_clipped(segments: Segments, link: Link) -> bool:
+    return kind_of(link) is Kind.IMMUNIZATION and "last" in segments.phrase.context and not segments.cues
 
 
 def _typed(segments: Segments, wanted: set[str]) -> list[str]:
@@ -72,6 +82,8 @@ def _check_clinical(segments: Segments, catalogue: Catalogue, encoder: Encoder) 
         or not token.text[0].isalpha()
         or encoder.is_common(token.text)
     ]
+    # An unknown abbreviation may stand for anything in the chart.
+    everyday += [segments.question[one.start : one.end] for one in foreign if len(one.text) <= _LONGEST_ABBREVIATION]
     if everyday:
         raise not_understood(everyday)
     has_term = any(unit.terms for unit in terminology().units(segments.phrase.words))
@@ -128,6 +140,11 @@ def _alike(segments: Segments, entries: list[Entry], likeness: Likeness, encoder
         return []
     probabilities = likeness.probabilities(segments.concept_text, [entry.concept.name for entry in entries], encoder)
     return [entry for entry, probability in zip(entries, probabilities, strict=True) if probability >= _DOUBT_FROM]
+
+
+def caveat(segments: Segments, catalogue: Catalogue) -> str:
+    unknown = [token.text for token in segments.concept if not is_known(token.text, catalogue)]
+    return f' "{unknown[0]}" is not a known term, so it was not looked for under other names.' if unknown else ""
 
 
 def related(segments: Segments, links: list[Link]) -> str:

@@ -1,20 +1,20 @@
 """Answers questions and runs forms over charts."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path
 from time import perf_counter
 
-from fhirqa.errors import UsageError
+from fhirqa.errors import FhirqaError, UsageError
 from fhirqa.grammar.tree import Call, Form
 from fhirqa.normalizer.catalogue import Catalogue
 from fhirqa.normalizer.encoder import load_encoder
-from fhirqa.normalizer.verify import Phrase, Verdict
-from fhirqa.normalizer.words import words
 from fhirqa.qa import linking, phrasing
 from fhirqa.qa.answer import Abstention, Answer, AnswerType, Status
+from fhirqa.qa.batch import read_request
 from fhirqa.qa.executor import execute
 from fhirqa.qa.model import Model, starter_model
 from fhirqa.qa.operators import OPERATORS
@@ -22,6 +22,8 @@ from fhirqa.qa.operators.values import Scope
 from fhirqa.qa.parser import QuestionParser
 from fhirqa.qa.timeframes import parse_now
 from fhirqa.records.chart import Chart
+from fhirqa.records.dataset import Dataset
+from fhirqa.records.files import read_lines
 from fhirqa.records.snapshot import as_of
 
 MAX_QUESTION_LENGTH = 500
@@ -64,6 +66,20 @@ class Engine:
             answer = Answer(Status.UNSUPPORTED, phrasing.sentence(f"Not understood: {error}"))
         return replace(answer, explanation=parser.explanation, elapsed_ms=_since(started))
 
+    def ask_batch(
+        self, file: str | PathLike[str], data: Dataset, patient: str | None = None, now: datetime | str | None = None
+    ) -> Iterator[Answer]:
+        """One answer for each line of a JSON Lines file, in order. A line that fails gets the status `error`."""
+        moment = parse_now(now)
+        for number, line in enumerate(read_lines(Path(file)), 1):
+            if not line.strip():
+                continue
+            try:
+                request = read_request(line)
+                yield self.ask(request.question, data.chart(request.patient or patient), request.now or moment)
+            except FhirqaError as error:
+                yield Answer(Status.ERROR, f"Line {number}: {error}")
+
     def run(self, form: Form | str, chart: Chart, now: datetime | str | None = None) -> Answer:
         """Execute a logical form. Raises FormError for one that does not parse or type-check."""
         from fhirqa.grammar.syntax import parse
@@ -71,13 +87,7 @@ class Engine:
         started, moment = perf_counter(), parse_now(now)
         form = parse(form) if isinstance(form, str) else form
         snapshot, catalogue = _view(chart, moment, moment.utcoffset())
-
-        def link(text: str) -> frozenset[str]:
-            phrase = Phrase(words(text))
-            links = linking.allowed(catalogue.link(phrase), phrase, [])
-            return linking.codes_for([link for link in links if link.verdict >= Verdict.KIND], catalogue)
-
-        answer = _outcome(form, Scope(snapshot, moment, link))
+        answer = _outcome(form, Scope(snapshot, moment, partial(linking.codes_in_form, form, catalogue)))
         return replace(answer, confidence=1.0, elapsed_ms=_since(started))
 
 

@@ -76,7 +76,25 @@ def _wanted(form: Codes | Name | Text, scope: Scope) -> Wanted:
     for member in members:
         system, bar, code = (f"umls|{member}" if _CUI.fullmatch(member) else member).partition("|")
         codes |= {code_of(system, code)} if bar else scope.link(member)
+    _check_systems(codes, scope)
     return Wanted(frozenset(codes), " or ".join(members))
+
+
+def _check_systems(codes: set[str], scope: Scope) -> None:
+    """A chart that is not coded in a system is silent about its codes, whatever the patient has."""
+    systems = tuple(sorted({code.partition("|")[0] + "|" for code in codes}))
+    if not systems or "text|" in systems:
+        return
+    coded = 0
+    for event in scope.chart.events:
+        own = [code for concept in (*event.concepts, *event.clinicians) for code in concept.codes]
+        if not codes.isdisjoint(own):
+            return
+        coded += any(code.startswith(systems) for code in own)
+    # Other systems serve one kind of record. UMLS serves all, so a few of its codes prove nothing.
+    if coded <= (len(scope.chart.events) / 2 if systems == ("umls|",) else 0):
+        named = " or ".join(system.rstrip("|") for system in systems)
+        raise Abstention(Status.UNSUPPORTED, f"This chart is not coded in {named}; name the concept in quotes instead.")
 
 
 def _evaluate(form: Form, scope: Scope) -> Any:
@@ -122,7 +140,9 @@ def _select(form: Lambda, scope: Scope) -> Events:
     found = [*sure, *(event for event, _ in unsure), *passed_over]
     _check_units(filters, found)
     wording = tuple(_with_unit(condition, found) for condition in filters)
-    return Events(tuple(sure), tuple(unsure), tuple(passed_over), _subject(subjects, found, scope), wording)
+    return Events(
+        tuple(sure), tuple(unsure), tuple(passed_over), _subject(subjects, found, scope), wording, scope.label
+    )
 
 
 def _subject(subjects: list[_Bound], found: list[Event], scope: Scope) -> str:
@@ -151,7 +171,7 @@ def _check_units(filters: list[_Bound], events: list[Event]) -> None:
             same = number.in_unit_of(samples[0][0], event.concept.name)
             if same is None or same.value != number.value:
                 units = tuple(_scales(events).values())
-                text = f"{phrasing.name(event)} is recorded in {' and '.join(units)}; give {condition.arguments[0]} a unit."
+                text = f"{phrasing.name(event)} is in {' and '.join(units)}; give {condition.arguments[0]} a unit."
                 raise Abstention(Status.AMBIGUOUS, text, choices=units)
 
 

@@ -14,9 +14,10 @@ from fhirqa.records.chart import LASTING, MEDICATIONS, RESULTS, Chart, Event, Ki
 from fhirqa.records.quantity import Quantity
 
 X = Name("x")
-_ABOUT_THE_END = {"end_time", "time_since_end", "is_healed"}
+_ABOUT_THE_END = {"end_time", "end_reason", "time_since_end", "is_healed"}
 _TAKES_A_UNIT = {"duration", "time_since", "time_since_end"}
 _NEEDS_NO_VALUE = {"delta", "count", "list", "time", "time_since"}
+_ADDS_UP = {"mL", "ml", "L"}
 _CHRONIC = "chronic disease"
 # A site with a visit type of this name means that type by it, not every visit of the class.
 _CLASS_AND_TYPE = "outpatient"
@@ -30,7 +31,7 @@ def build(
     kinds = set(map(kind_of, links)) or _kinds_used(plan, option.kinds, {event.kind for event in chart.events})
     concepts = {link.entry.concept for link in links}
     records = [event for event in chart.events if event.kind in kinds and not concepts.isdisjoint(event.concepts)]
-    plan = _refined(plan, links, records, segments)
+    plan = _refined(plan, links, kinds, records, segments)
     conditions = _subject(links, kinds, segments, catalogue)
     conditions += [
         Call("of_relative", (X, Name(trigger.meaning.relative)))
@@ -66,7 +67,7 @@ def _is_now(plan: Plan) -> bool:
 def _kinds_used(plan: Plan, preferred: tuple[Kind, ...], at_hand: set[Kind]) -> set[Kind]:
     """An order, its dispensing and its doses are one treatment, so only a yes or no takes them together."""
     kinds = [kind for kind in preferred if kind in at_hand] or list(preferred[:1])
-    if _is_now(plan) or plan.head in ("duration", "end_time", "is_healed", "status", "reason"):
+    if _is_now(plan) or plan.head in ("duration", "end_time", "is_healed", "status", "reason", "end_reason"):
         return {kind for kind in kinds if kind in LASTING} or set(kinds[:1])
     if plan.head == "sum" and Kind.ADMINISTRATION in kinds:
         return {Kind.ADMINISTRATION}
@@ -118,13 +119,30 @@ def _check_one_thing(plan: Plan, links: list[Link]) -> None:
         )
 
 
-def _refined(plan: Plan, links: list[Link], records: list[Event], segments: Segments) -> Plan:
+def _refined(plan: Plan, links: list[Link], kinds: set[Kind], records: list[Event], segments: Segments) -> Plan:
     chosen_by_words = plan.marks & {"latest", "earliest"}
     # A lasting disease is often coded again at each visit, and it began with the first.
     if plan.chain[:1] == ("latest",) and plan.head in ("time", "duration", "time_since") and not chosen_by_words:
         unbroken = all(event.kind is Kind.CONDITION and event.current is not False for event in records)
         if len(records) > 1 and unbroken and _is_chronic(links):
             return replace(plan, chain=("earliest", *plan.chain[1:]))
+    # "What is she allergic to?" and "which antibiotics?" want them all, and in the present tense those that go on.
+    is_class = not segments.concept or (
+        len({link.entry.profile.own_terms or link.entry.concept for link in links}) > 1
+        and all(link.verdict < Verdict.SAME and kind_of(link) not in RESULTS for link in links)
+    )
+    is_bare = (
+        plan.chain == ("delta",)
+        and not segments.concept
+        and not any(one.meaning.asks_yes_or_no for one in segments.triggers)
+    )
+    if is_class and (is_bare or plan.chain in ((), ("latest",))) and ("present" in plan.marks or not chosen_by_words):
+        is_now = kinds <= LASTING and not (segments.is_past or plan.filters or plan.marks & {"ever", "all"})
+        return replace(plan, chain=(), filters=plan.filters | {"is_open"} if is_now else plan.filters)
+    # "How much does he weigh?" and "what is her total white count?" add nothing up.
+    values = [event.value for event in records if event.kind in RESULTS]
+    if "loose" in plan.marks and any(not isinstance(one, Quantity) or one.scale not in _ADDS_UP for one in values):
+        return replace(plan, chain=("latest",))
     # "Is she a smoker?" is not answered by the fact that somebody asked her.
     if (
         plan.head == "delta"
@@ -132,6 +150,8 @@ def _refined(plan: Plan, links: list[Link], records: list[Event], segments: Segm
         and records
         and all(event.kind in (Kind.OBSERVATION, Kind.PERSON) and event.value is not None for event in records)
     ):
+        if not plan.marks & {"yes_no", "closed", "ever", "some"} and not plan.filters:
+            return replace(plan, chain=("latest",))
         if all(event.kind is Kind.PERSON for event in records):
             return plan if any(event.time for event in records) else replace(plan, chain=("latest",))
         about_the_record = any(cue.name in ("tested", "done", "order") for cue, _ in segments.cues) or {

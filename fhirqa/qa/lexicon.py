@@ -1,7 +1,7 @@
 """The parser's lexicon, read from data/lexicon.toml and checked against the operators."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
 from typing import Any
@@ -12,7 +12,7 @@ from fhirqa.qa.operators.conditions import kinds_named
 from fhirqa.records.chart import Kind
 
 START, END = "^", "$"
-_MARKS = {"yes_no", "closed", "open", "present", "ever", "some", "all", "onset"}
+_MARKS = {"yes_no", "closed", "loose", "open", "present", "ever", "some", "all", "onset"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,7 @@ class Cue:
 class Reading:
     items: frozenset[str] = frozenset()
     needs: frozenset[str] = frozenset()  # one of these must come from another word
+    unless: frozenset[str] = frozenset()  # none of these may
 
 
 @dataclass
@@ -39,13 +40,19 @@ class Meaning:
     is_noun: bool = False
     relative: str = ""
 
+    @property
+    def asks_yes_or_no(self) -> bool:
+        return any(reading.items & {"yes_no", "closed", "some"} for reading in self.readings)
+
 
 @dataclass(frozen=True)
 class Lexicon:
     meanings: dict[tuple[str, ...], Meaning]
     glue: frozenset[str]
     articles: frozenset[str]
+    past_tense: frozenset[str]
     words: frozenset[str]
+    shorthand: dict[str, str]
     longest: int
     merges: tuple[tuple[frozenset[str], str], ...]
     applies: dict[str, frozenset[Kind]]
@@ -53,11 +60,12 @@ class Lexicon:
 
 
 def _reading(text: str) -> Reading:
-    items = frozenset(item for item in text.split() if not item.startswith("?"))
+    items = frozenset(item for item in text.split() if item[0] not in "?!")
+    unless = frozenset(item[1:] for item in text.split() if item.startswith("!"))
     needs = frozenset(need for item in text.split() if item.startswith("?") for need in item[1:].split("|"))
-    if unknown := {item for item in items | needs if not item.startswith("unit:")} - _MARKS - OPERATORS.keys():
+    if unknown := {item for item in items | needs | unless if not item.startswith("unit:")} - _MARKS - OPERATORS.keys():
         raise ValueError(f"the lexicon's reading {text!r} names no operator or mark: {', '.join(sorted(unknown))}")
-    return Reading(items, needs)
+    return Reading(items, needs, unless)
 
 
 def _cue(name: str, rules: dict[str, Any]) -> Cue:
@@ -66,7 +74,7 @@ def _cue(name: str, rules: dict[str, Any]) -> Cue:
 
 
 def _word_by_word(key: tuple[str, ...], meanings: dict[tuple[str, ...], Meaning]) -> list[Reading]:
-    parts = [(word,) for word in key if word not in (START, END)]
+    parts: list[tuple[str, ...]] = [(word,) for word in key if word not in (START, END)]
     if key[0] == START and (START, *parts[0]) in meanings:
         parts[0] = (START, *parts[0])
     if len(parts) < 2 or not all(part in meanings for part in parts):
@@ -99,9 +107,11 @@ def lexicon() -> Lexicon:
             for meaning in entries(cue.get(field_name, "")):
                 meaning.cue, meaning.is_noun = cues[name], field_name == "nouns"
                 meaning.readings.append(Reading())
+        for meaning in entries(cue.get("also", "")):
+            meaning.cue = cues[name]
     for mark, listing in rules["cue_marks"].items():
         for meaning in entries(listing):
-            meaning.readings = [Reading(reading.items | {mark}, reading.needs) for reading in meaning.readings]
+            meaning.readings = [replace(reading, items=reading.items | {mark}) for reading in meaning.readings]
     for relative in rules["relatives"]:
         for meaning in entries(f"{relative}, {rules['relative_names'].get(relative, '')}"):
             meaning.cue, meaning.relative, meaning.readings = cues["family"], relative, [Reading()]
@@ -113,7 +123,9 @@ def lexicon() -> Lexicon:
         meanings=dict(meanings),
         glue=frozenset(phrases(rules["glue"])),
         articles=articles,
+        past_tense=frozenset(phrases(rules["past_tense"])),
         words=articles.union(*meanings) - {START, END},
+        shorthand=rules["shorthand"],
         longest=max(map(len, meanings)),
         merges=tuple((frozenset(both.split()), one) for both, one in rules["merges"].items()),
         applies={name: kinds_named(kinds) for names, kinds in rules["applies"].items() for name in names.split()},

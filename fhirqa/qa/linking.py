@@ -4,12 +4,16 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
+from fhirqa.grammar.tree import Call, Form, Name, Text, nodes
 from fhirqa.normalizer.catalogue import Catalogue, Entry, Link
 from fhirqa.normalizer.profile import OPTIONAL, without_salts
 from fhirqa.normalizer.terminology import FILES, terminology
 from fhirqa.normalizer.verify import MODIFIERS, Phrase, Verdict
 from fhirqa.normalizer.words import word_set, words
+from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.lexicon import Cue, lexicon
+from fhirqa.qa.operators.conditions import kinds_named
+from fhirqa.qa.phrasing import listed
 from fhirqa.records.chart import MEDICATIONS, Chart, Kind
 from fhirqa.records.concept import Concept
 
@@ -103,13 +107,21 @@ def may_be(
     return not at_home or kind in at_home or is_same or bool(named_outright)
 
 
+def _is_disease(phrase: Phrase) -> bool:
+    return files_naming(phrase.words) == {"condition"}
+
+
 def _names_a_disease(phrase: Phrase) -> bool:
     return any(unit.terms for unit in terminology("condition").units(phrase.words))
 
 
 def allowed(links: list[Link], phrase: Phrase, cues: Cues) -> list[Link]:
     def is_same(link: Link) -> bool:
-        return link.verdict is Verdict.SAME and not link.entry.is_category
+        # "Fracture care" is not a fracture, though a question about plans may leave out "care".
+        is_about_it = (
+            kind_of(link) in (Kind.CARE_PLAN, Kind.ENCOUNTER) and not link.entry.profile.core <= phrase.all_words
+        )
+        return link.verdict is Verdict.SAME and not link.entry.is_category and not (is_about_it and _is_disease(phrase))
 
     def fits_cues(link: Link) -> bool:
         return all(kind_of(link) in cue.kinds for cue, _ in cues)
@@ -147,3 +159,25 @@ def codes_for(links: list[Link], catalogue: Catalogue) -> frozenset[str]:
     return frozenset(
         next((code for code in concept.codes if code not in taken), concept.text_code) for concept in chosen
     )
+
+
+def codes_in_form(form: Form, catalogue: Catalogue, text: str) -> frozenset[str]:
+    """The codes for a phrase that a form has in quotes, among the kinds of record that the form names."""
+    calls = [node for node in nodes(form) if isinstance(node, Call)]
+    named = [call.arguments[1] for call in calls if call.operator == "of_kind"]
+    kinds = kinds_named(" ".join(one.text for one in named if isinstance(one, Name | Text)))
+    if any(call.operator == "has_family_history" for call in calls):
+        kinds |= {Kind.FAMILY_HISTORY}
+    phrase = Phrase(words(text))
+    links = catalogue.link(phrase)
+    links = [link for link in links if kind_of(link) in kinds] if kinds else allowed(links, phrase, [])
+    sure = [link for link in links if link.verdict >= Verdict.CONTAINS]
+    if not sure and (doubts := [link.entry for link in links if link.verdict >= Verdict.DOUBTFUL]):
+        raise in_doubt(text, doubts)
+    return codes_for(sure, catalogue)
+
+
+def in_doubt(phrase: str, entries: list[Entry]) -> Abstention:
+    names = tuple(dict.fromkeys(entry.concept.name for entry in entries))
+    text = f'Nothing is recorded as "{phrase}", but the chart does not rule out that this is meant: {listed(names)}.'
+    return Abstention(Status.AMBIGUOUS, text, choices=names)

@@ -18,6 +18,7 @@ from fhirqa.qa.segments import Segments, segment
 from fhirqa.records.chart import MEDICATIONS, Chart, Kind
 
 _RUNNERS_UP = 4
+_OF_DRUGS = {"medication", "taken", "prescribed", "dispensed"}
 _COMPARES_VALUES = COMPARISONS | OVER_NUMBERS
 
 
@@ -45,9 +46,9 @@ class QuestionParser:
         if not (arrangements := plans(segments)):
             raise self._no_reading()
         options, reason = self._options(segments), ""
-        if not options:
+        if not options or _asks_for_a_treatment(segments, arrangements):
             segments, reason = _split_off_reason(segments)
-            options = self._options(segments) if reason else []
+            options = self._options(segments) if reason else options
         candidates = candidates_for(arrangements, options, segments)
         remark = "".join(f' (Read "{typed}" as "{meant}".)' for typed, meant in segments.respelled)
         if not candidates:
@@ -66,7 +67,7 @@ class QuestionParser:
             options = absent_options(segments)
             if not (candidates := candidates_for(arrangements, options, segments)):
                 raise self._no_reading()
-            remark += absence.related(segments, self._links)
+            remark += absence.caveat(segments, self._catalogue) + absence.related(segments, self._links)
         self._ranked = rank(candidates, segments, self._model.ranker)
         best = self._ranked[0][0]
         form = forms.build(best, options, segments, self._chart, self._catalogue, reason)
@@ -139,6 +140,9 @@ def candidates_for(arrangements: list[Plan], options: list[Option], segments: Se
         for one in candidates
         if one.plan.head != "sum" or one.option.kinds[0] not in MEDICATIONS or Kind.ADMINISTRATION in one.option.kinds
     ] or candidates
+    # "How often does she take it?" asks for the instructions; "how often was it given?" for a count.
+    if not segments.is_past:
+        candidates = [one for one in candidates if one.plan.head == "instructions"] or candidates
     exact = [
         one
         for one in candidates
@@ -161,6 +165,7 @@ def _asks_for_a_level(plan: Plan, segments: Segments) -> bool:
 def class_options(segments: Segments) -> list[Option]:
     """For "any allergies?" and "what medications is she on?"."""
     nouns = [trigger.meaning.cue for trigger in segments.triggers if trigger.meaning.is_noun and trigger.meaning.cue]
+    nouns = nouns or [cue for cue, _ in segments.cues if cue.name in _OF_DRUGS]
     kinds = set(Kind).intersection(*(cue.kinds for cue, _ in segments.cues))
     if (
         not nouns
@@ -181,6 +186,12 @@ def absent_options(segments: Segments) -> list[Option]:
         Option(linking.in_order({kind for kind in kinds if linking.family_of(kind) == family}, segments.cues))
         for family in families
     ]
+
+
+def _asks_for_a_treatment(segments: Segments, arrangements: list[Plan]) -> bool:
+    """ "What does she take for migraine?", but not "how long did it take for the rash to clear?"."""
+    is_about_the_course = any(plan.head in ("duration", "end_time") for plan in arrangements)
+    return any(cue.name in _OF_DRUGS for cue, _ in segments.cues) and not is_about_the_course
 
 
 def _split_off_reason(segments: Segments) -> tuple[Segments, str]:
@@ -216,9 +227,7 @@ def _label(segments: Segments, option: Option) -> str:
         "care_plan": "care plan",
     }
     if not segments.concept:
-        return "any " + {"encounter": "visit", "immunization": "vaccination"}.get(
-            option.family, option.family.replace("_", " ")
-        )
+        return {"encounter": "visit", "immunization": "vaccination"}.get(option.family, option.family.replace("_", " "))
     cued = any(cue.firm or cue.name in ("shot", "given") for cue, _ in segments.cues)
     suffix = noun.get(option.family, "") if cued else ""
     if option.family == "medication" and not option.links:

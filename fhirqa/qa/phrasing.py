@@ -9,7 +9,8 @@ from fhirqa.records.quantity import Quantity
 from fhirqa.records.time import Moment
 
 _CLUTTER = re.compile(
-    r" \[[^\]]*/[^\]]*\]| \[(Presence|Ratio|Score)\]| in (Serum or Plasma|Serum, Plasma or Blood|Blood)\b|/Hemoglobin\.total"
+    r" \[[\w #]+/[\w ./]+\]| \[(Presence|Ratio|Score)\]| in (Serum or Plasma|Serum, Plasma or Blood|Blood)\b"
+    r"| in Platelet poor plasma| by Coagulation assay|/Hemoglobin\.total"
     r"| panel with all children optional| by Automated count"
 )
 _VERBS = {
@@ -122,11 +123,17 @@ def sentence(text: str) -> str:
 def items(event: Event) -> list[Item]:
     """A record as entries of a list. A panel gives one for each part."""
     if event.value is None and event.parts:
-        return [item for part in event.parts for item in items(part)]
+        return [one for part in event.parts for one in items(part)]
     time = event.time.text if event.time else None
     if isinstance(event.value, Quantity):
-        return [Item(event.value.value, event.value.unit or None, time, name(event), event.value.comparator)]
+        return [item(event.value, event)]
     value: Scalar | None = event.value.text if isinstance(event.value, Moment) else event.value
     return [
         Item(name(event) if value is None and event.kind is not Kind.OBSERVATION else value, None, time, name(event))
     ]
+
+
+def item(number: Quantity, event: Event) -> Item:
+    return Item(
+        number.value, number.unit or None, event.time.text if event.time else None, name(event), number.comparator
+    )

@@ -10,7 +10,7 @@ from fhirqa.grammar.types import Type
 from fhirqa.qa.lexicon import Reading, lexicon
 from fhirqa.qa.operators import OPERATORS, SIGNATURES
 from fhirqa.qa.segments import Segments
-from fhirqa.records.chart import LASTING, MEDICATIONS, RESULTS, Kind
+from fhirqa.records.chart import LASTING, RESULTS, Kind
 
 _MAX_READINGS = 20_000
 _MAX_OPERATORS = 3
@@ -53,7 +53,7 @@ class Plan:
         # "Is her A1c above 7?" is about the last one.
         if kind in RESULTS and self.head == "delta" and now and "some" not in self.marks:
             return not self.filters or "time_within" in self.filters
-        return not (kind in MEDICATIONS and self.head == "count" and now and "instructions" in self.marks)
+        return True
 
 
 def plans(segments: Segments) -> list[Plan]:
@@ -82,6 +82,8 @@ def _items(readings: tuple[Reading, ...], tagged: frozenset[str]) -> frozenset[s
             tagged.union(*(other.items for other in readings if other is not reading))
         ):
             return None
+    if any(reading.unless & items for reading in readings):
+        return None
     for both, one in lexicon().merges:
         if both <= items:
             items = items - both | {one}
@@ -93,6 +95,9 @@ def _arrangements(items: frozenset[str]) -> Iterator[Plan]:
     marks = items - operators | operators & {"latest", "earliest"}
     conditions = {name for name in operators if SIGNATURES[name].returns is Type.TRUTH}
     others = operators - conditions
+    # "Potassium over 5?" is a yes or no.
+    if conditions - {"time_within"} and not others and not marks & {"open", "all"}:
+        marks |= {"yes_no"}
     if len(others) > _MAX_OPERATORS:
         return
     about_any = marks & {"ever", "some"} and not marks & {"latest", "earliest"}
@@ -129,7 +134,7 @@ def _is_well_typed(chain: tuple[str, ...]) -> bool:
 
 def _fits_wording(plan: Plan) -> bool:
     marks = plan.marks
-    if ("closed" in marks and not {"open", "ever"} <= marks) or ("yes_no" in marks and "open" not in marks):
+    if "closed" in marks or ("yes_no" in marks and "open" not in marks):
         return plan.is_yes_or_no
     if "all" in marks:
         return plan.head in ("list", "trend")

@@ -9,10 +9,12 @@ from fhirqa.normalizer.profile import OPTIONAL
 from fhirqa.normalizer.spelling import complete, respell
 from fhirqa.normalizer.terminology import LONGEST_NAME, terminology
 from fhirqa.normalizer.verify import CLINICAL_WORDS, Phrase
-from fhirqa.normalizer.words import LETTERED, NEGATED, PREFIXES, stem, words
+from fhirqa.normalizer.words import LETTERED, NEGATED, PREFIXES, TOKEN, stem, words
 from fhirqa.qa.lexicon import END, START, Cue, Meaning, lexicon
 from fhirqa.qa.taggers import Tag, Token, tag
 
+_AUXILIARIES = {"is", "was", "were", "are", "did", "does", "has", "have", "had"}
+_LONGEST_ENDING = 4
 _PATIENT_SHORTHAND = {"pt", "pts"}
 
 
@@ -41,6 +43,10 @@ class Segments:
         return [(trigger.meaning.cue, trigger.text) for trigger in self.triggers if trigger.meaning.cue]
 
     @property
+    def is_past(self) -> bool:
+        return any(word in lexicon().past_tense for trigger in self.triggers for word in trigger.text.split())
+
+    @property
     def phrase(self) -> Phrase:
         context = frozenset(word for trigger in self.triggers for word in words(trigger.text))
         if any(cue.name == "family" for cue, _ in self.cues):
@@ -64,7 +70,8 @@ def segment(question: str, catalogue: Catalogue, encoder: Encoder, patient_names
     known = _known_words()
     own_names = tuple(word for name in patient_names for word in name.split() if word.lower() not in known)
     tags, tokens = tag(question, own_names)
-    articles = lexicon().articles
+    articles, shorthand = lexicon().articles, lexicon().shorthand
+    tokens = [replace(one, text=word) for one in tokens for word in shorthand.get(one.text, one.text).split()]
     tokens = [
         token
         for before, token in zip((None, *tokens), tokens, strict=False)
@@ -79,9 +86,9 @@ def segment(question: str, catalogue: Catalogue, encoder: Encoder, patient_names
             if token.text not in _PATIENT_SHORTHAND or question[token.start : token.end] == "PT"
         ]
     named = _in_names(tokens)
-    triggers, concept = _triggers(
-        tokens, named, ends=not tokens or all(one.start < tokens[-1].start for one in tags if one.role == "person")
-    )
+    after_last = TOKEN.search(question, tokens[-1].end) if tokens else None
+    ends = not after_last or any(one.role == "time" and one.start == after_last.start() for one in tags)
+    triggers, concept = _triggers(tokens, named, ends)
     triggers, concept = _absorb(triggers, concept, catalogue)
     if not concept and not any(trigger.meaning.is_noun for trigger in triggers):
         triggers, concept = _lexicon_word_as_concept(triggers)
@@ -127,7 +134,9 @@ def _joined(tokens: list[Token], catalogue: Catalogue) -> list[Token]:
 def _mend(tokens: list[Token], catalogue: Catalogue, encoder: Encoder) -> tuple[list[Token], list[tuple[str, str]]]:
     mended, respelled = [], []
     for token in tokens:
-        if token.text not in lexicon().words and not is_known(token.text, catalogue):
+        # The stemmer cuts so much from some typos that a known word is left: "filteration".
+        is_trusted = is_known(token.text, catalogue) and len(token.text) - len(stem(token.text)) <= _LONGEST_ENDING
+        if not (is_trusted or token.text in _known_words() or token.text in catalogue.spellings):
             better = respell(token.text, _known_words() | catalogue.spellings) or complete(
                 token.text, catalogue.spellings
             )
@@ -168,9 +177,14 @@ def _in_names(tokens: list[Token]) -> set[int]:
                 and not _is_inert(meaning)
                 for meaning in meanings
             )
-            if name in terms.sequences or not has_operator:
+            if not has_operator or (name in terms.sequences and _is_unbroken(tokens[run[0] : run[-1] + 1])):
                 named.update(run)
     return named
+
+
+def _is_unbroken(tokens: list[Token]) -> bool:
+    """ "How high has her blood pressure gone?" has no name in it either."""
+    return not any(token.text in _AUXILIARIES for token in tokens)
 
 
 def _is_inert(meaning: Meaning) -> bool:

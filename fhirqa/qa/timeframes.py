@@ -46,14 +46,19 @@ _NAMED = (
     rf"|(?:(?:last|this)\s+)?{any_of(_WEEKDAYS)}|(?:last|this)\s+{any_of(_MONTHS)}|{_AMOUNT}\s+(?:ago|back)|the\s+{_YEAR}'?s)"
 )
 _POINT = rf"(?:{_NAMED}|{_MONTH}\s+(?:of\s+)?(?:this|last)\s+year|{_DATE}|{_MONTH}|{_CLOCK})"
-_RECENT = rf"(?:past|last|previous|preceding|prior)\s+{_AMOUNT}|(?:the\s+(?:last|previous|preceding)|past|(?<=in\s)last)\s+{_UNIT}\b|last\s+decade"
+_RECENT = (
+    rf"(?:past|last|previous|preceding|prior)\s+{_AMOUNT}|last\s+decade"
+    rf"|(?:the\s+(?:last|previous|preceding)|past|(?<=in\s)last)\s+{_UNIT}\b"
+)
+_ONWARD = r"(?:on|onwards?|or\s+later|(?:to|until|till)\s+(?:now|date|the\s+present|present))"
+_SINCE = r"(?:ever\s+since|since|on\s+or\s+after|starting(?:\s+(?:in|from))?)"
 _SHAPES = {
     "between": rf"(?:between|from)\s+(?P<a>{_POINT})\s*(?:and|to|through|until|till|-|–)\s*(?P<b>{_POINT})",
     "years": rf"(?:(?:in|during|for|over|from)\s+)?(?P<a>{_YEAR})\s*(?:-|–|to|through)\s*(?P<b>{_YEAR})",
     "recent": rf"(?:(?:in|over|within|for|during|from|since|across|throughout|of)\s+)?(?:the\s+)?(?P<a>{_RECENT})",
     "within": rf"(?:within|during|in)\s+(?P<a>{_AMOUNT})(?!\s+(?:of|ago|back|after|before))",
-    "onward": rf"(?:from|in)\s+(?P<a>{_POINT})\s+(?:on|onwards?|or\s+later|(?:to|until|till)\s+(?:now|date|the\s+present|present))",
-    "since": rf"(?:ever\s+since|since|on\s+or\s+after|starting(?:\s+(?:in|from))?)\s+(?:the\s+(?:start|beginning)\s+of\s+)?(?P<a>{_POINT})",
+    "onward": rf"(?:from|in)\s+(?P<a>{_POINT})\s+{_ONWARD}",
+    "since": rf"{_SINCE}\s+(?:the\s+(?:start|beginning)\s+of\s+)?(?P<a>{_POINT})",
     "after": rf"(?:after|later\s+than)\s+(?P<a>{_POINT})",
     "before": rf"(?:before|prior\s+to|earlier\s+than)\s+(?P<a>{_POINT})",
     "until": rf"(?:up\s+to|up\s+until|until|till|through|as\s+of|on\s+or\s+before|by)\s+(?P<a>{_POINT})",
@@ -195,7 +200,7 @@ def _dateparse(text: str, wall: datetime) -> tuple[datetime, str]:
 
     order = "YMD" if re.match(r"\d{4}", text) else "MDY"
     settings = {"RELATIVE_BASE": wall, "PREFER_DATES_FROM": "past", "PREFER_DAY_OF_MONTH": "first", "DATE_ORDER": order}
-    found = DateDataParser(languages=["en"], settings=settings).get_date_data(text)  # type: ignore[arg-type]
+    found = DateDataParser(languages=["en"], settings=settings).get_date_data(text)
     if found.date_obj is None or (order == "YMD" and found.date_obj.month != int(re.split(r"\D", text)[1])):
         raise ValueError(text)
     return found.date_obj.replace(tzinfo=None), "month" if found.period == "month" else "day"

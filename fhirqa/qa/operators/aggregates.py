@@ -8,6 +8,7 @@ from fhirqa.qa.answer import Abstention, Answer, AnswerType, Item, Status
 from fhirqa.qa.operators.comparisons import exceeds, on_one_scale
 from fhirqa.qa.operators.projections import quantity_answer
 from fhirqa.qa.operators.registry import operator
+from fhirqa.qa.operators.states import STILL_ACTIVE
 from fhirqa.qa.operators.values import Events
 from fhirqa.qa.phrasing import counted, describe, name, on, sentence
 from fhirqa.records.chart import Event, Kind
@@ -22,9 +23,12 @@ def yes_or_no(truth: bool, text: str, records: tuple[Event, ...]) -> Answer:
 def exists(events: Events) -> Answer:
     if not events.sure:
         events.complete()
-        return yes_or_no(False, events.no_record(), events.passed_over[::-1])
+        text = events.no_record()
+        if events.conditions == (STILL_ACTIVE,) and events.passed_over:
+            text = f"No: {describe(events.passed_over[-1])}, and there is no record of one {STILL_ACTIVE}"
+        return yes_or_no(False, text, events.passed_over[::-1])
     among = f", the latest of {len(events.sure)} records" if len(events.sure) > 1 else ""
-    conditions = "".join(f" {condition}" for condition in events.conditions if among and "active" not in condition)
+    conditions = events.qualified if among else ""
     return yes_or_no(True, f"Yes: {describe(events.sure[-1])}{among}{conditions}", events.sure[::-1])
 
 
@@ -79,7 +83,7 @@ def mean(events: Events) -> Answer:
 def listing(events: Events) -> Answer:
     """Every record. A form that is only a set means this."""
     found = events.some()
-    if len({name(event) for event in found}) > 1:
+    if {name(event) for event in found} != {events.subject}:
         told = phrasing.listed([name(event) for event in reversed(found)])
     else:
         told = phrasing.listed(
@@ -99,7 +103,8 @@ def _change(series: list[tuple[Event, Quantity]]) -> str:
         return f"{phrasing.result(point[0]) if point[0].parts else point[1]} {on(point[0].time)}"
 
     before = f"; the reading before the last was {shown(series[-2])}" if len(series) > 2 else ""
-    return f"{name(series[-1][0])} went from {shown(series[0])} to {shown(series[-1])}, over {counted(len(series), 'reading')}{before}"
+    span = f"from {shown(series[0])} to {shown(series[-1])}"
+    return f"{name(series[-1][0])} went {span}, over {counted(len(series), 'reading')}{before}"
 
 
 @operator()
@@ -111,7 +116,7 @@ def trend(events: Events) -> Answer:
     series = _series(events)
     items: list[Item] = []
     for event, number in series:
-        point = Item(number.value, number.unit or None, event.time and event.time.text, name(event), number.comparator)
+        point = phrasing.item(number, event)
         items += [item for part in phrasing.blood_pressure(event) or () for item in phrasing.items(part)] or [point]
     text = _change(series) if len(series) > 1 else f"There is only one reading, so no trend: {describe(series[0][0])}"
     records = tuple(event for event, _ in reversed(series))

@@ -125,7 +125,8 @@ def at_location(event: Event, place: str) -> Truth:
 
 @operator(says="that is recorded as for {}", in_paper=())
 def has_reason(event: Event, reason: str) -> Truth:
-    return _names(reason, [*event.reasons, event.concept], "condition")
+    is_silent = event.kind in MEDICATIONS and not event.reasons
+    return _names(reason, [*event.reasons, event.concept], "condition") or (None if is_silent else False)
 
 
 def _names(phrase: str, concepts: list[Concept], domain: str) -> bool:

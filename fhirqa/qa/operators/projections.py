@@ -209,10 +209,7 @@ def dose(pick: Pick) -> Answer:
     told = describe(event) + pick.aside
     doses = {number: one for one in reversed(pick.events) if (number := dose_of(one))}
     if len(doses) > 1:
-        parts = tuple(
-            Item(number.value, number.unit or None, one.time and one.time.text, name(one))
-            for number, one in doses.items()
-        )
+        parts = tuple(phrasing.item(number, one) for number, one in doses.items())
         return _answered(
             pick,
             f"Several doses share one time: {phrasing.listed([describe(one) for one in doses.values()])}",
@@ -230,7 +227,7 @@ def dose(pick: Pick) -> Answer:
     text = f"{lead} the product's strength, {' / '.join(map(str, each))}: {told}"
     if len(each) == 1:
         return quantity_answer(each[0], text, pick.events)
-    parts = tuple(Item(one.value, one.unit, event.time and event.time.text, name(event)) for one in each)
+    parts = tuple(phrasing.item(one, event) for one in each)
     return _answered(pick, text, AnswerType.LIST, parts)
 
 
@@ -239,6 +236,13 @@ def reason(pick: Pick) -> Answer:
     return _texts(
         pick, [one.name for event in pick.events for one in event.reasons], "a reason", "The recorded reason is"
     )
+
+
+@operator(in_paper=("reason",))
+def end_reason(pick: Pick) -> Answer:
+    """Why it was stopped."""
+    reasons = [one for event in pick.events for one in event.end_reasons]
+    return _texts(pick, reasons, "a reason for stopping", "The recorded reason for stopping is")
 
 
 @operator()

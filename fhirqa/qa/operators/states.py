@@ -6,6 +6,8 @@ from fhirqa.qa.operators.values import Truth
 from fhirqa.records.chart import LASTING, MEDICATIONS, Event, Kind
 from fhirqa.records.quantity import Quantity
 
+STILL_ACTIVE = "that is still active"
+
 
 def _either(answers: list[Truth]) -> Truth:
     return True if True in answers else None if None in answers or not answers else False
@@ -21,14 +23,14 @@ def _flagged(event: Event, flag: str, *contraries: str) -> Truth:
     return False if event.flags.intersection(contraries) else None
 
 
-@operator(says="that is still active", in_paper=())
+@operator(says=STILL_ACTIVE, in_paper=())
 def is_current(event: Event) -> Truth:
     """The record says that it is going on."""
     # One finished dose or session does not say whether a treatment goes on.
     return event.current if event.kind in LASTING or event.kind is Kind.ENCOUNTER else event.current or None
 
 
-@operator(says="that is still active", in_paper=())
+@operator(says=STILL_ACTIVE, in_paper=())
 def is_open(event: Event) -> Truth:
     """Nothing says that it is over."""
     if event.kind in MEDICATIONS:

@@ -60,10 +60,17 @@ class Events:
     passed_over: tuple[Event, ...]  # the right concept, but a condition failed
     subject: str
     conditions: tuple[str, ...]
+    asked: str = ""  # the subject in the question's words
 
     @property
     def label(self) -> str:
-        return " ".join((self.subject, *self.conditions))
+        return self.subject + self.qualified
+
+    @property
+    def qualified(self) -> str:
+        """The conditions, as they follow "record" or "records"."""
+        text = "".join(f" {condition}" for condition in self.conditions)
+        return text if len(self.sure) == 1 else text.replace("that is ", "that are ").replace("that has ", "that have ")
 
     def complete(self) -> tuple[Event, ...]:
         """For answers that every record affects."""
@@ -85,7 +92,8 @@ class Events:
         if not self.passed_over:
             return f"No record of {self.subject}."
         which = f"The latest of {len(self.passed_over)} records" if len(self.passed_over) > 1 else "The only record"
-        return f"No record of {self.label}. {which}: {phrasing.describe(self.passed_over[-1])}."
+        wanted = " ".join((self.asked or self.subject, *self.conditions))
+        return f"No record of {wanted}. {which}: {phrasing.describe(self.passed_over[-1])}."
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +112,7 @@ class Pick:
     @property
     def aside(self) -> str:
         """ " (the latest of 3 records in 2020)", so that a reader knows that there are others."""
-        conditions = "".join(f" {condition}" for condition in self.among.conditions)
+        conditions = self.among.qualified
         if len(self.among.sure) == 1:
             return f", the only record{conditions}" if conditions else ""
         return f", the {self.adjective} of {len(self.among.sure)} records{conditions}"

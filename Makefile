@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test model
+
+demo: .venv/base
+	$(BIN)/qa ask "What was her highest A1c in the past 2 years?"
+	$(BIN)/qa ask "Is she still on lisinopril?"
+	$(BIN)/qa ask "How has her blood pressure changed?"
+	$(BIN)/qa ask "Does she have asthma?"
+
+test: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+model: .venv/base
+	$(BIN)/python -m fhirqa.qa.starter
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,neural]"
+	touch $@ .venv/base

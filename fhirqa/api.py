@@ -1,0 +1,25 @@
+"""The public names, which `fhirqa` itself offers."""
+
+from fhirqa.errors import DataError, FhirqaError, FormError, UsageError
+from fhirqa.qa.answer import Answer, AnswerType, Item, Status
+from fhirqa.qa.engine import Engine
+from fhirqa.records.chart import Chart, Event, Patient
+from fhirqa.records.dataset import Dataset
+from fhirqa.records.sources import open_data
+
+__all__ = [
+    "Answer",
+    "AnswerType",
+    "Chart",
+    "DataError",
+    "Dataset",
+    "Engine",
+    "Event",
+    "FhirqaError",
+    "FormError",
+    "Item",
+    "Patient",
+    "Status",
+    "UsageError",
+    "open_data",
+]

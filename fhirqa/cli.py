@@ -1,0 +1,18 @@
+"""The `qa` command. Each command imports what it needs when it runs, so that help is quick."""
+
+from collections.abc import Callable
+
+import typer
+
+from fhirqa.commands import ask, patients, run
+from fhirqa.commands.terminal import reporting_errors
+
+app = typer.Typer(
+    help="Get answers out of FHIR patient records: offline, with evidence.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, which hold patient data
+)
+_COMMANDS: list[Callable[..., None]] = [ask.ask, run.run, patients.patients]
+for command in _COMMANDS:
+    app.command()(reporting_errors(command))

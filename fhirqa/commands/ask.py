@@ -1,0 +1,65 @@
+"""qa ask"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fhirqa.commands import options
+from fhirqa.commands.terminal import say, warn
+from fhirqa.errors import UsageError
+
+
+def ask(
+    question: Annotated[str | None, Argument(help="Left out, a prompt opens.", show_default=False)] = None,
+    data: options.Data = None,
+    patient: options.Who = None,
+    now: options.Now = None,
+    batch: Annotated[Path | None, Option(metavar="FILE", help="JSON Lines with question, patient and now.")] = None,
+    model: options.ModelFolder = None,
+    encoder: options.EncoderName = None,
+    explain: Annotated[bool, Option("--explain", help="Show how the question was read.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Ask a chart a question in English."""
+    from fhirqa.commands.display import show
+    from fhirqa.qa.answer import Status
+    from fhirqa.qa.engine import Engine
+    from fhirqa.qa.timeframes import parse_now
+
+    if question is not None and batch:
+        raise UsageError("give a question or --batch, not both")
+    patient, now = options.with_demo_defaults(data, patient, now)
+    parse_now(now)  # a slip here should not wait for the data to load
+    engine, dataset = Engine(model, encoder), options.open_and_report(data)
+    if batch:
+        failed = 0
+        for answer in engine.ask_batch(batch, dataset, patient, now):
+            failed += answer.status is Status.ERROR
+            show(answer, as_json, explain)
+            if not as_json:
+                say("")
+        if failed:
+            warn(f"Lines with an error: {failed}.")
+    elif question is not None:
+        show(engine.ask(question, dataset.chart(patient), now), as_json, explain)
+    else:
+        chart = dataset.chart(patient)
+        warn(f"Ask about {chart.patient.name or chart.patient.id}. Type quit or press Ctrl-D to leave.")
+        for typed in _prompted(quiet=as_json):
+            try:
+                show(engine.ask(typed, chart, now), as_json, explain)
+            except UsageError as error:
+                warn(f"Error: {error}")
+
+
+def _prompted(quiet: bool) -> Iterator[str]:
+    with suppress(ImportError):
+        import readline  # noqa: F401  (it gives `input` history and editing)
+    with suppress(EOFError, KeyboardInterrupt):
+        while (line := input("" if quiet or not sys.stdin.isatty() else "\nqa> ").strip()) not in ("quit", "exit"):
+            if line:
+                yield line

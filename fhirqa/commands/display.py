@@ -1,0 +1,60 @@
+"""An answer on the terminal: the sentence, a plot, the evidence, and how the question was read."""
+
+from collections import defaultdict
+
+from fhirqa.commands.terminal import print_json, print_table, say
+from fhirqa.qa import phrasing
+from fhirqa.qa.answer import Answer
+from fhirqa.records.time import Moment
+
+_ROWS_SHOWN = 12
+
+
+def show(answer: Answer, as_json: bool = False, explain: bool = False) -> None:
+    if as_json:
+        print_json(answer.to_json(explain))
+        return
+    say(answer.text, bold=True)
+    _plot(answer)
+    _evidence(answer)
+    if explain:
+        _explanation(answer)
+
+
+def _plot(answer: Answer) -> None:
+    series: dict[str, list[tuple[object, float]]] = defaultdict(list)
+    for item in answer.value if answer.is_trend and isinstance(answer.value, tuple) else ():
+        if item.time and isinstance(item.value, int | float):
+            series[item.label].append((Moment.parse(item.time).first, item.value))
+    if lines := [points for points in series.values() if len({time for time, _ in points}) > 1]:
+        from uniplot import plot_to_string
+
+        times, values = ([[point[axis] for point in points] for points in lines] for axis in (0, 1))
+        style = {"lines": True, "color": False, "character_set": "braille", "x_gridlines": [], "y_gridlines": []}
+        say("\n" + plot_to_string(xs=times, ys=values, height=10, width=60, **style))
+
+
+def _evidence(answer: Answer) -> None:
+    rows = [
+        (one.time and one.time.date, phrasing.name(one), phrasing.result(one), phrasing.state(one), one.reference)
+        for one in answer.records[:_ROWS_SHOWN]
+    ]
+    if rows:
+        say("")
+        print_table(("Date", "Record", "Value", "State", "Evidence"), rows)
+    if len(answer.records) > len(rows):
+        say(f"and {len(answer.records) - len(rows)} more; --json lists them all", dim=True)
+
+
+def _explanation(answer: Answer) -> None:
+    explanation = answer.explanation
+    tables = {
+        ("Words", "Read as", "Meaning"): [(span.text, span.role, span.meaning) for span in explanation.spans],
+        ("Concept", "Kind of record", "Verdict"): explanation.concepts,
+        ("Runner-up", "Probability"): explanation.runners_up,
+    }
+    say(f"\nForm: {answer.logical_form or 'none'}\nStatus: {answer.status}, confidence {answer.confidence:.2f}")
+    for header, rows in tables.items():
+        if rows:
+            say("")
+            print_table(header, rows)

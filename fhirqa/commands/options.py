@@ -1,0 +1,45 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from fhirqa.commands.terminal import warn
+
+if TYPE_CHECKING:
+    from fhirqa.records.dataset import Dataset
+
+Data = Annotated[
+    list[str] | None,
+    Option("--data", metavar="SRC", help="A FHIR file or folder. May repeat.", show_default="the demo patients"),
+]
+Who = Annotated[str | None, Option("--patient", help="Id, identifier value or name. Optional if there is only one.")]
+Now = Annotated[str | None, Option("--now", metavar="TIME", help="Ask as of this time.", show_default="the clock")]
+ModelFolder = Annotated[
+    Path | None, Option("--model", metavar="DIR", help="A trained model.", show_default="the starter model")
+]
+EncoderName = Annotated[
+    str | None, Option("--encoder", metavar="DIR", help="A folder with the encoder, for machines with no network.")
+]
+Json = Annotated[bool, Option("--json", help="Print only JSON.")]
+
+
+def open_and_report(sources: list[str] | None) -> "Dataset":
+    from fhirqa.records.sources import open_data
+
+    data = open_data(*sources or ())
+    if data.skipped:
+        warn("Left out: " + "; ".join(f"{count:,} × {reason}" for reason, count in data.skipped.most_common()) + ".")
+    return data
+
+
+def with_demo_defaults(sources: list[str] | None, who: str | None, now: str | None) -> tuple[str | None, str | None]:
+    """The demo has a first patient, and a day on which its story ends."""
+    from fhirqa.records.demo import DEMO_NOW, DEMO_PATIENT
+
+    if sources:
+        return who, now
+    who, now = who or DEMO_PATIENT, now or DEMO_NOW
+    warn(f"No --data given: this is the synthetic patient {who}, as of {now[:10]}.")
+    return who, now

@@ -1,0 +1,24 @@
+"""qa run"""
+
+from typing import Annotated
+
+from typer import Argument
+
+from fhirqa.commands import options
+
+
+def run(
+    form: Annotated[str, Argument(help="Such as: max(lambda x.has_concept(x, 'A1c'))", show_default=False)],
+    data: options.Data = None,
+    patient: options.Who = None,
+    now: options.Now = None,
+    as_json: options.Json = False,
+) -> None:
+    """Execute a logical form on a chart."""
+    from fhirqa.commands.display import show
+    from fhirqa.grammar.syntax import parse
+    from fhirqa.qa.engine import Engine
+
+    parsed = parse(form)
+    patient, now = options.with_demo_defaults(data, patient, now)
+    show(Engine().run(parsed, options.open_and_report(data).chart(patient), now), as_json)

@@ -1,0 +1,66 @@
+"""Printing. Whatever comes from a chart or a question is shown as text, never as markup or control codes."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from typing import ParamSpec
+
+import typer
+
+from fhirqa.errors import FhirqaError, UsageError
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_Parameters = ParamSpec("_Parameters")
+
+
+def _printable(text: str) -> str:
+    return _CONTROLS.sub("\ufffd", text).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)
+
+
+def say(text: str, bold: bool = False, dim: bool = False) -> None:
+    typer.secho(_printable(text), bold=bold or None, dim=dim or None)
+
+
+def warn(text: str) -> None:
+    typer.echo(_printable(text), err=True)
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Columns that are empty throughout are left out."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    cells = [["" if cell is None else _printable(str(cell)) for cell in row] for row in rows]
+    used = [index for index in range(len(header)) if any(row[index] for row in cells)]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index in used:
+        table.add_column(Text(header[index]), overflow="fold")
+    for row in cells:
+        table.add_row(*(Text(row[index]) for index in used))
+    # In a pipe or a file, a row stays on one line.
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    with console.capture() as capture:
+        console.print(table)
+    typer.echo("\n".join(line.rstrip() for line in capture.get().splitlines()))
+
+
+def reporting_errors(command: Callable[_Parameters, None]) -> Callable[_Parameters, None]:
+    """Exit status 2 for a wrong call, 1 for bad data."""
+
+    @wraps(command)
+    def guarded(*arguments: _Parameters.args, **options: _Parameters.kwargs) -> None:
+        try:
+            command(*arguments, **options)
+        except FhirqaError as error:
+            warn(f"Error: {error}")
+            raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+
+    return guarded

@@ -1,0 +1,33 @@
+"""The lines of a batch file."""
+
+from dataclasses import dataclass
+
+import orjson
+
+from fhirqa.errors import DataError
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    question: str
+    patient: str | None
+    now: str | None
+
+
+def read_request(line: str) -> Request:
+    try:
+        fields = orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        raise DataError(f"not valid JSON ({error.msg}); a batch has one JSON object on each line") from None
+    if not isinstance(fields, dict) or not isinstance(fields.get("question"), str):
+        raise DataError('no "question" text; a line looks like {"question": "What is her A1c?", "patient": "123"}')
+    for key in ("patient", "now"):
+        if type(fields.get(key)) not in (str, int, type(None)):
+            raise DataError(f'"{key}" must be text, not {orjson.dumps(fields[key]).decode()[:40]}')
+    # Ignored, a misspelt key would have the question answered for the wrong patient or day.
+    if misspelt := [
+        key for key in fields if key.strip().lower() in ("patient", "now") and key not in ("patient", "now")
+    ]:
+        raise DataError(f'the key "{misspelt[0]}" must be written "{misspelt[0].strip().lower()}"')
+    patient, now = (None if fields.get(key) in (None, "") else str(fields[key]) for key in ("patient", "now"))
+    return Request(fields["question"], patient, now)

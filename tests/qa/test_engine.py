@@ -1,0 +1,139 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fhirqa import DataError, Engine, Status, UsageError
+from fhirqa.qa.lexicon import lexicon
+from fhirqa.qa.model import starter_model
+
+NOW = "2024-06-15T12:00:00Z"
+
+
+@pytest.mark.parametrize(
+    ("patient", "question", "value"),
+    [
+        (1, "What was her highest A1c in the past 2 years?", 7.7),
+        (1, "whats my hemoglobn a1c", 6.7),
+        (1, "How much does she weigh?", 83.1),
+        (1, "How high has her systolic blood pressure gone?", 152),
+        (1, "Is she on Glucophage?", True),
+        (1, "Is she on a statin?", True),
+        (1, "Is she on lisinopril?", False),
+        (1, "Was she taking lisinopril in 2019?", False),
+        (1, "Did she stop metformin?", False),
+        (1, "When was lisinopril stopped?", "2018-02-20"),
+        (1, "Why was lisinopril started?", "Essential hypertension"),
+        (1, "Why was lisinopril stopped?", "Cough"),
+        (1, "How often does she take metformin?", "by mouth twice daily"),
+        (1, "How long did it take for the pneumonia to resolve?", 22),
+        (1, "Does she have type 1 diabetes?", False),
+        (1, "Does she have a family history of cancer?", True),
+        (1, "Does she have cancer?", False),
+        (1, "A1c over 8 ever?", True),
+        (1, "How old is she?", 64),
+        (1, "DOB", "1961-03-08"),
+        (3, "How much furosemide did he get in total?", 320),
+        (4, "Is she pregnant?", False),
+    ],
+)
+def test_value(ask, patient, question, value):
+    answer = ask(question, patient)
+    found = answer.value[:10] if answer.type == "time" else answer.value
+    assert (answer.status, found, type(found) is bool) == (Status.ANSWERED, value, type(value) is bool), answer.text
+
+
+@pytest.mark.parametrize(
+    ("patient", "question", "names"),
+    [
+        (1, "What medications is she taking?", {"Empagliflozin", "Metformin", "Losartan", "Atorvastatin"}),
+        (1, "current meds", {"Empagliflozin", "Metformin", "Losartan", "Atorvastatin"}),
+        (1, "What is she taking for diabetes?", {"Empagliflozin", "Metformin"}),
+        (1, "What was she prescribed in 2023?", {"Empagliflozin"}),
+        (2, "What is he allergic to?", {"Peanut"}),
+    ],
+)
+def test_a_class_gives_all_its_members(ask, patient, question, names):
+    answer = ask(question, patient)
+    assert {item.label.split()[0] for item in answer.value} == names
+    assert all(name in answer.text for name in names)
+
+
+@pytest.mark.parametrize(
+    ("question", "named"),
+    [
+        ("Is she due for a colonoscopy?", "due"),
+        ("Should she stop metformin?", "Should"),
+        ("What was her A1c last summer?", "summer"),
+        ("What was her A1c on 03/04/2023?", "4 March or 3 April"),
+        ("What was her last QZX?", "QZX"),
+        ("Does she need a colonoscopy?", ""),
+        ("How many patients have diabetes?", "patients"),
+    ],
+)
+def test_what_is_not_understood_is_never_dropped(ask, question, named):
+    answer = ask(question)
+    assert (answer.status, answer.value) == (Status.UNSUPPORTED, None)
+    assert named in answer.text
+
+
+def test_silence_is_not_absence(ask):
+    answers = [ask(question) for question in ("Has she had a stroke?", "How many strokes?", "When was her stroke?")]
+    assert [(one.status, one.value) for one in answers] == [("answered", False), ("answered", 0), ("not_found", None)]
+    assert all(one.text.startswith("No record of") for one in answers)
+
+
+@pytest.mark.parametrize(
+    ("record", "question", "status", "value"),
+    [
+        (("Condition", "Zoster without complications", {}), "Has she had shingles?", "answered", True),
+        (("MedicationRequest", "Sodium Chloride 0.9% Injection", {}), "Did she get normal saline?", "answered", True),
+        (("MedicationRequest", "Insulin", {}), "Was my son given insulin?", "unsupported", None),
+        (("Immunization", "Td (adult)", {}), "When was her last tetanus?", "ambiguous", None),
+        (
+            ("Device", "", {"type": {"text": "Cardiac pacemaker"}, "patient": {"reference": "Patient/p"}}),
+            "Was a pacemaker placed?",
+            "answered",
+            True,
+        ),
+        (("Condition", "Sinusitis", {}), "Has she had viral sinusitis?", "ambiguous", None),
+        (("Condition", "Gout", {"verificationStatus": "provisional"}), "Does she have gout?", "ambiguous", None),
+        (("Condition", "Gout", {}), "Did she have gout in 2020?", "ambiguous", None),
+        (("CarePlan", "Fracture care", {}), "Has she had a fracture?", "answered", False),
+        (("Immunization", "Hep B, adult", {}), "Has she had hepatitis B?", "answered", False),
+        (("MedicationRequest", "Losartan potassium 50 MG", {}), "Was she prescribed potassium?", "answered", False),
+        (("MedicationRequest", "Aspirin", {"status": "active"}), "Is she taking anything for gout?", "ambiguous", None),
+    ],
+)
+def test_one_record(chart_of, record, question, status, value):
+    answer = Engine().ask(question, chart_of(record), NOW)
+    assert (answer.status, answer.value) == (status, value), answer.text
+
+
+@pytest.mark.parametrize("question", ["", "  ", "a1c " * 200])
+def test_question_out_of_bounds(ask, question):
+    with pytest.raises(UsageError, match="the question is"):
+        ask(question)
+
+
+_WORDS = sorted(lexicon().words) + ["a1c", "metformin", "pneumonia", "in 2020", "above 7", "10 mg", "weight"] * 80
+
+
+@settings(max_examples=400, deadline=None, derandomize=True)
+@given(st.lists(st.sampled_from(_WORDS) | st.text(max_size=4), min_size=1, max_size=7))
+def test_any_words_get_a_status_and_exact_offsets(ask, parts):
+    question = " ".join([*parts, "?"])
+    answer = ask(question)
+    assert (answer.value is not None) == (answer.status is Status.ANSWERED)
+    assert all(question[span.start : span.end] == span.text != "" for span in answer.explanation.spans)
+
+
+def test_model_folder(tmp_path):
+    starter_model().save(tmp_path)
+    assert type(starter_model()).load(tmp_path) == starter_model()
+    file = tmp_path / "model.json"
+    file.write_text(file.read_text().replace('"format_version": 1', '"format_version": 99'))
+    with pytest.raises(DataError, match="format 99"):
+        Engine(tmp_path)
+    file.write_text("[]")
+    with pytest.raises(DataError, match="damaged"):
+        Engine(tmp_path)
