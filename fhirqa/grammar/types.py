@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from enum import StrEnum
 
 from fhirqa.errors import FormError
-from fhirqa.grammar.tree import Call, Codes, Form, Lambda, Name, Text
+from fhirqa.grammar.tree import Call, Codes, Form, Lambda, Name, Text, nodes
 
 
 class Type(StrEnum):
@@ -35,9 +35,7 @@ def check(form: Form, signatures: Mapping[str, Signature]) -> Type:
 
 def is_simple(form: Form) -> bool:
     """A simple form shows the shape of a question, and leaves out its concept, times and numbers."""
-    if isinstance(form, Call):
-        return any(map(is_simple, form.arguments))
-    return isinstance(form, Lambda) and form.variable is None
+    return any(isinstance(node, Lambda) and node.variable is None for node in nodes(form))
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,10 @@ class _Checker:
         least = sum(kind not in LITERALS for kind in signature.parameters) if self.simple else signature.required
         if not least <= len(call.arguments) <= len(signature.parameters):
             wanted = " and ".join(signature.parameters[: signature.required])
-            raise FormError(f"{call.operator} takes {wanted}, but is given {len(call.arguments)} arguments")
+            optional = len(signature.parameters) - signature.required
+            wanted += f", and up to {optional} more" if optional else ""
+            given = f"{len(call.arguments)} argument{'' if len(call.arguments) == 1 else 's'}"
+            raise FormError(f"{call.operator} takes {wanted}, but is given {given}")
         for argument, expected in zip(call.arguments, signature.parameters, strict=False):
             if expected in LITERALS:
                 literals = (Name, Text, Codes) if expected is Type.CONCEPT else (Name, Text)
