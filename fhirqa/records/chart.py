@@ -63,6 +63,7 @@ class Event:
     dose: Quantity | None = None
     instructions: str = ""
     reasons: tuple[Concept, ...] = ()
+    end_reasons: tuple[str, ...] = ()
     sites: tuple[str, ...] = ()
     places: tuple[str, ...] = ()
     clinicians: tuple[Concept, ...] = ()
@@ -78,12 +79,16 @@ class Event:
         """Undated events sort first. Ties go by id, so the order of the input never matters."""
         return (self.time.instant if self.time else float("-inf"), self.reference, self.concept.name)
 
-    def as_of(self, now: datetime) -> "Event":
-        """An end that has not come yet is only planned."""
+    def as_of(self, now: datetime, looking_back: bool = False) -> "Event":
+        """An end that has not come yet is only planned. `looking_back`: the chart goes on after `now`."""
         if self.end is None or not self.end.is_after(now):
             return self
-        status = self.status if self.current is None else "active"
-        return replace(self, end=None, planned_end=self.end, current=True, status=status)
+        # An order can be closed before the end that was written on it, and does not say when.
+        if "closed" in self.flags and not looking_back:
+            return replace(self, end=None)
+        if "closed" in self.flags and self.status != "completed":
+            return replace(self, end=None, current=None, status="")
+        return replace(self, end=None, planned_end=self.end, current=True, status="active")
 
 
 @dataclass(frozen=True, slots=True)

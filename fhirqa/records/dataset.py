@@ -4,20 +4,26 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
+from itertools import combinations
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
+from unicodedata import normalize
 
 from fhirqa.errors import DataError, UsageError
 from fhirqa.records import datatypes
 from fhirqa.records.chart import Chart, Event, Patient
-from fhirqa.records.events import EventReader, reason_to_leave_out
-from fhirqa.records.files import Resource, fhir_files, read_resources, unpack
+from fhirqa.records.events import EventReader
+from fhirqa.records.exclusions import reason_to_leave_out, without_void_parts
+from fhirqa.records.files import Resource, fhir_files, is_bundle, read_resources, unpack
 from fhirqa.records.index import Entry, ResourceIndex, newest, without_duplicates
 from fhirqa.records.layout import LAYOUTS, strings
 
 # These state no facts of their own; events take names from them.
 _SUPPORTING = {"Medication", "Practitioner", "Organization", "Location", "Specimen"}
+_TYPES_READ = {"Patient", *LAYOUTS, *_SUPPORTING}
+_SPELLINGS = {name.lower(): name for name in (*_TYPES_READ, "Bundle")}
+_TRAITS = ("birthDate", "name.family", "name.given", "gender", "identifier.value")
 _CHARTS_KEPT = 256
 _PATIENTS_LISTED = 10
 
@@ -32,14 +38,20 @@ class Dataset:
         """`resources` holds each resource with its full URL and the name of its file."""
         self._index = ResourceIndex()
         self._left_out: dict[Entry, str] = {}
+        self._parts_left_out: dict[Entry, list[str]] = {}
         for resource, full_url, origin in resources:
             kind = resource["resourceType"]
-            if kind not in LAYOUTS and kind not in _SUPPORTING and kind != "Patient":
+            if kind not in _TYPES_READ:
+                if meant := _SPELLINGS.get(normalize("NFKC", kind).strip(". ").lower()):
+                    raise DataError(f"{origin}: resourceType is {kind!r}; FHIR spells it {meant!r}")
                 skipped[f"{kind} (a type that is not read)"] += 1
                 continue
-            self._index.add(resource, full_url, origin)
-            if kind in LAYOUTS and (reason := reason_to_leave_out(resource)):
-                self._left_out[self._index.entries[-1]] = reason
+            entry = self._index.add(resource, full_url, origin)
+            if reason := reason_to_leave_out(resource):
+                self._left_out[entry] = reason
+            elif reasons := without_void_parts(resource)[1]:
+                self._parts_left_out[entry] = reasons
+        self._index.adopt_contained_patients()
         self._people: dict[str, list[Entry]] = defaultdict(list)
         self._entries: dict[str, list[Entry]] = {}
         self._group(skipped)
@@ -57,10 +69,9 @@ class Dataset:
                     raise UsageError("servers cannot be read; give a FHIR file or folder")
                 found = False
                 for path in fhir_files(Path(source), skipped):
-                    origin = str(path)
-                    for resource, full_url in read_resources(path, skipped):
+                    for located in read_resources(path, skipped):
                         found = True
-                        yield resource, full_url, origin
+                        yield located
                 if not found:
                     raise DataError(f"{source}: no FHIR resources found (JSON or NDJSON with a resourceType)")
 
@@ -70,26 +81,24 @@ class Dataset:
     def from_resources(cls, resources: Iterable[dict[str, Any]]) -> Self:
         """Take resources or bundles that are already in memory."""
         skipped: Counter[str] = Counter()
-        return cls(((resource, url, "the data") for resource, url in unpack(list(resources), "", skipped)), skipped)
+        origins = ((one, f"bundle {n}" if is_bundle(one) else "the data") for n, one in enumerate(resources, 1))
+        return cls((located for one, origin in origins for located in unpack(one, origin, skipped)), skipped)
 
     def _group(self, skipped: Counter[str]) -> None:
         owned: dict[str, list[Entry]] = defaultdict(list)
-        owners: dict[tuple[str, str], str | None] = {}
         for entry in self._index.entries:
             if entry.type == "Patient":
                 self._people[entry.id].append(entry)
                 owned.setdefault(entry.id, [])
             elif entry.type in LAYOUTS:
-                key = entry.origin, entry.subject
-                if key not in owners:
-                    owners[key] = self._index.patient_id(entry)
-                if owner := owners[key]:
+                if owner := self._index.patient_id(entry):
                     owned[owner].append(entry)
                 else:
                     skipped["record that belongs to no patient"] += 1
         for owner, entries in owned.items():
             latest = without_duplicates(entries, skipped)
             skipped.update(self._left_out[entry] for entry in latest if entry in self._left_out)
+            skipped.update(reason for entry in latest for reason in self._parts_left_out.get(entry, []))
             self._entries[owner] = [entry for entry in latest if entry not in self._left_out]
 
     @cached_property
@@ -101,7 +110,8 @@ class Dataset:
 
     def chart(self, who: str | None = None) -> Chart:
         """The chart of the patient with this id, identifier value or name; or of the only patient."""
-        who = (who or "").strip().removeprefix("Patient/")
+        if who not in self._entries:
+            who = (who or "").strip().removeprefix("Patient/")
         if who in self._entries:
             return self._chart(who)
         matches = self._matching(who) if who else list(self.patients)
@@ -149,17 +159,16 @@ class Dataset:
 
     def _check_one_person(self, own_id: str) -> None:
         """Files from different systems may give one id to two people, whose records must not mix."""
-        copies = self._people.get(own_id, [])
-        for other in copies[1:]:
-            pair = copies[0].load(), other.load()
-            traits = (
-                [{text.casefold() for text in strings(one, path)} for one in pair]
-                for path in ("birthDate", "name.family", "name.given", "gender", "identifier.value")
-            )
-            differences = sum(bool(first and second and first.isdisjoint(second)) for first, second in traits)
+        people = {}
+        for entry in self._people.get(own_id, []):
+            person = entry.load()
+            traits = tuple(frozenset(text.casefold() for text in strings(person, path)) for path in _TRAITS)
+            people[traits, entry.base] = entry
+        for ((traits, base), entry), ((other_traits, other_base), other) in combinations(people.items(), 2):
+            differences = sum(bool(a and b and a.isdisjoint(b)) for a, b in zip(traits, other_traits, strict=True))
             # One difference is a correction or a marriage.
-            if differences > 1 or (other.base and copies[0].base and other.base != copies[0].base and differences):
+            if differences > 1 or (differences and base and other_base and base != other_base):
                 raise DataError(
-                    f"Patient/{own_id} is one person in {copies[0].origin} and another in {other.origin}; "
+                    f"Patient/{own_id} is one person in {entry.origin} and another in {other.origin}; "
                     "read these files separately"
                 )

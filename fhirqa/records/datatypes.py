@@ -8,11 +8,12 @@ from typing import Any
 from fhirqa.records.chart import Patient, Value
 from fhirqa.records.concept import Concept, code_of, plain_name
 from fhirqa.records.files import Resource
-from fhirqa.records.layout import TABLE, strings, walk
+from fhirqa.records.layout import TABLE, Layout, strings, walk
 from fhirqa.records.quantity import Quantity
 from fhirqa.records.time import Moment
 
 _UCUM = "http://unitsofmeasure.org"
+_COMPARATORS = ("<", "<=", ">=", ">", "ad")
 _NUMBER_AS_TEXT = re.compile(r"\s*(<=|>=|<|>)?\s*(-?\d+(?:\.\d+)?)\s*")
 
 
@@ -32,7 +33,8 @@ def merged(concepts: list[Concept]) -> Concept:
 
 
 def concept(node: Any) -> Concept:
-    """From a CodeableConcept, a Coding or a plain string."""
+    """From a CodeableConcept, a Coding, a plain string or the concept of an R5 CodeableReference."""
+    node = node.get("concept", node) if isinstance(node, dict) else node
     if isinstance(node, str):
         return Concept(names=unique([plain_name(node)]))
     codes, names = [], strings(node, "text")
@@ -42,8 +44,8 @@ def concept(node: Any) -> Concept:
             codes.append(code_of(system, code))
             # Some local systems use the name as the code.
             is_name = system.endswith("name") or " " in code or (code.isalpha() and not code.isupper())
-            spelled_out = TABLE["displays"].get(code) if "v3" in system or not system else None
-            names.extend(strings(coding, "display") or [spelled_out or (code if is_name else "")])
+            spelled_out = TABLE["displays"].get(code, "") if "v3" in system or not system else ""
+            names.extend([*(strings(coding, "display") or [code if is_name else ""]), spelled_out])
         elif not code:
             names.extend(strings(coding, "display"))
     return Concept(unique(codes), unique(map(plain_name, names)))
@@ -55,32 +57,69 @@ def labels(nodes: list[Any]) -> list[str]:
     return [text.rpartition("|")[2].lower().rstrip(". ") for one in found for text in (*one.codes, *one.names)]
 
 
+def statuses(node: Any, layout: Layout) -> list[str]:
+    """Spelled as codes, so that a text-only "Entered in Error" is one too."""
+    return [label.replace(" ", "-").replace("_", "-") for label in labels(walk(node, layout["status"]))]
+
+
+def any_set(flags: list[Any]) -> bool:
+    """Some exports write booleans as text, and "true" must not pass for false."""
+    return any(flag and str(flag).lower() != "false" for flag in flags)
+
+
 def moment(node: Any, paths: Iterable[str]) -> Moment | None:
+    """The earliest time at the first path that has any."""
     for path in paths:
-        for text in walk(node, [path]):
-            try:
-                return Moment.parse(str(text).strip())
-            except ValueError:
-                raise MalformedError(f"{path} is {str(text)[:40]!r}, not a FHIR date such as 2024-03-01") from None
+        if found := [_moment(text, path) for text in walk(node, [path])]:
+            return min(found, key=lambda one: one.instant)
     return None
 
 
+def ending(node: Any, paths: Iterable[str]) -> Moment | None:
+    """The same for an end. A taper ends with its last step, and not at all while one step is open."""
+    for path in paths:
+        element, _, rest = path.partition(".")
+        ends = [[_moment(text, path) for text in walk(step, [rest])] for step in walk(node, [element])]
+        if ends and all(ends):
+            return max((end for own in ends for end in own), key=lambda one: one.instant)
+    return None
+
+
+def _moment(text: Any, path: str) -> Moment:
+    try:
+        return Moment.parse(str(text).strip())
+    except ValueError:
+        raise MalformedError(f"{path} is {str(text)[:40]!r}, not a FHIR date such as 2024-03-01") from None
+
+
 def quantity(node: Any) -> Quantity | None:
-    if not isinstance(node, dict) or node.get("value") is None:
+    if not isinstance(node, dict | None):
+        raise MalformedError(f"a quantity is {str(node)[:40]!r}, not an object with a value and a unit")
+    if node is None or node.get("value") is None:
         return None
     value = node["value"]
     if isinstance(value, str) and (text := _NUMBER_AS_TEXT.fullmatch(value)) and not text[1]:
         value = float(value)
     if type(value) not in (int, float) or not math.isfinite(value):
         raise MalformedError(f"a quantity's value is {str(value)[:40]!r}, not a number")
+    comparator = node.get("comparator") or None
+    if comparator and comparator not in _COMPARATORS:
+        raise MalformedError(f"a comparator is {str(comparator)[:40]!r}, not one of {' '.join(_COMPARATORS)}")
     unit, code = "".join(strings(node, "unit")), "".join(strings(node, "code"))
-    comparator = "".join(strings(node, "comparator")) or None
     return Quantity(value, unit or code, code if node.get("system") == _UCUM else "", comparator)
 
 
 def span(node: Any) -> str:
     """A Range in words."""
-    return " to ".join(str(bound) for bound in map(quantity, walk(node, ["low", "high"])) if bound)
+    low, high = bounds(node)
+    if low and high:
+        return f"{low} to {high}"
+    return f"at least {low}" if low else f"up to {high}" if high else ""
+
+
+def bounds(node: Any, sides: tuple[str, str] = ("low", "high")) -> tuple[Quantity | None, Quantity | None]:
+    first, second = (next(map(quantity, walk(node, [side])), None) for side in sides)
+    return first, second
 
 
 def value(node: Resource) -> Value | None:
@@ -95,16 +134,18 @@ def value(node: Resource) -> Value | None:
                 return content
             case (("valueString" | "valueTime" | "valueMarkdown"), str()):
                 if number := _NUMBER_AS_TEXT.fullmatch(content):
-                    return Quantity(float(number[2]), comparator=number[1])
+                    return quantity({"value": number[2], "comparator": number[1]})
                 return " ".join(content.split())
             case "valueCodeableConcept", _:
-                return concept(content).name
+                coded = concept(content)
+                return coded.name if coded.names or coded.codes else None
             case (("valueDateTime" | "valuePeriod"), _):
                 return moment(node, ["valueDateTime", "valuePeriod.start"])
             case "valueRange", _:
-                return span(content)
+                return span(content) or None
             case "valueRatio", _:
-                return ":".join(str(quantity(side)) for side in walk(content, ["numerator", "denominator"]))
+                sides = bounds(content, ("numerator", "denominator"))
+                return ":".join(map(str, sides)) if all(sides) else None
     return None
 
 
@@ -125,5 +166,5 @@ def patient(resource: Resource, own_id: str) -> Patient:
         gender="".join(strings(resource, "gender")),
         birth=moment(resource, ["birthDate"]),
         death=death,
-        deceased=death is not None or resource.get("deceasedBoolean") is True,
+        deceased=death is not None or any_set(walk(resource, ["deceasedBoolean"])),
     )

@@ -1,50 +1,23 @@
 """Turns one resource into events, by the table in data/resources.toml."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from fhirqa.records import datatypes
 from fhirqa.records.chart import LASTING, Event, Kind
 from fhirqa.records.concept import Concept, plain_name
-from fhirqa.records.datatypes import labels, merged, moment, quantity, unique
+from fhirqa.records.datatypes import any_set, ending, labels, merged, moment, quantity, unique
+from fhirqa.records.exclusions import reason_to_leave_out, without_void_parts
 from fhirqa.records.files import Resource
-from fhirqa.records.index import Entry, ResourceIndex, target_of
-from fhirqa.records.layout import LAYOUTS, TABLE, strings, walk
+from fhirqa.records.index import Entry, ResourceIndex, contained_in, target_of
+from fhirqa.records.layout import LAYOUTS, TABLE, layout_of, strings, walk
 from fhirqa.records.quantity import Quantity
+from fhirqa.records.time import Moment
 
-_ABSENCE = re.compile(TABLE["absence"]["names"])
 _INPATIENT = Concept(names=("inpatient",))
 _DAY = 24 * 60 * 60
 _MAX_NESTING = 3  # panels within panels and mixtures of mixtures; it also ends cycles
-
-
-def reason_to_leave_out(resource: Resource) -> str | None:
-    """Why a resource states no fact about its patient, if so."""
-    layout = LAYOUTS[resource["resourceType"]]
-    for status in labels(walk(resource, layout["status"])):
-        if status in layout["void"]:
-            return "record that is not done, cancelled, refuted or entered in error"
-    if True in walk(resource, layout["void_flags"]):
-        return "record that is not done, cancelled, refuted or entered in error"
-    if any(map(_modifies, walk(resource, ["modifierExtension"]))):
-        return "record with a modifier extension, which may change its meaning"
-    if "dataAbsentReason" in resource and "component" not in resource:
-        return "test without a result"
-    if resource["resourceType"] != "Observation":
-        stated = merged([datatypes.concept(node) for node in walk(resource, layout["concept"])])
-        if set(stated.codes) & set(TABLE["absence"]["codes"]) or any(map(_ABSENCE.match, stated.names)):
-            return 'statement of absence, such as "no known allergy"'
-    return None
-
-
-def _modifies(extension: Any) -> bool:
-    """A modifier that is only a flag set to false changes nothing."""
-    if not isinstance(extension, dict):
-        return True
-    values = [value for key, value in extension.items() if key.startswith("value")]
-    return any(value is not False for value in values) or any(map(_modifies, walk(extension, ["extension"])))
 
 
 class EventReader:
@@ -54,7 +27,7 @@ class EventReader:
         self._index = index
         self._entry = entry
         self._container = entry.load()
-        self._resource = resource or self._container
+        self._resource, _ = without_void_parts(resource or self._container)
         self._depth = depth
         self._layout = LAYOUTS[self._resource["resourceType"]]
 
@@ -63,17 +36,20 @@ class EventReader:
         if event.kind is Kind.FAMILY_HISTORY:
             relative = "".join(self._names("relative")[:1]).lower() or "relative"
             return [replace(event, concept=concept, relative=relative) for concept in self._concepts("concept")]
-        return [event, *(part for part in event.parts if part.reference == event.reference)]
+        # A contained result may be listed both by its report and by its panel.
+        inner = {(part.concept, part.time, part.value, part.is_component): part for part in _inner(event)}
+        return [event, *inner.values()]
 
     def _event(self) -> Event:
         resource, layout = self._resource, self._layout
         kind = Kind(str(layout["kind"]))
-        statuses = labels(self._nodes("status"))
+        statuses = datatypes.statuses(resource, layout)
         status = next((status for status in statuses if status in layout["ended"] + layout["active"]), "")
-        end = moment(resource, layout.get("end", []))
+        end = ending(resource, layout.get("end", []))
         if status in layout["ended"]:
-            end = end or moment(resource, layout.get("end_if_over", []))
-        over = status in layout["ended"] or end is not None or any(self._nodes("ended_flags"))
+            end = end or ending(resource, layout.get("end_if_over", []))
+        over = status in layout["ended"] or end is not None or any_set(self._nodes("ended_flags"))
+        closed = {"closed"} if kind is Kind.PRESCRIPTION and status in layout["ended"] else set()
         if over and status in layout["active"] and kind in LASTING:
             status = "resolved" if kind is Kind.CONDITION else "ended"
         time = moment(resource, layout.get("time", []))
@@ -92,10 +68,11 @@ class EventReader:
             current=False if over else True if status else None,
             uncertain=any(status in layout["uncertain"] for status in statuses),
             value="; ".join(self._names("outcome")) or None,
-            flags=_flags("severities", labels(self._nodes("severity"))),
+            flags=_flags("severities", labels(self._nodes("severity"))) | closed,
             dose=dose,
             instructions=instructions,
             reasons=tuple(self._concepts("reason")),
+            end_reasons=self._names("end_reason"),
             sites=sites,
             places=self._names("place"),
             clinicians=tuple(self._concepts("clinician")),
@@ -108,14 +85,13 @@ class EventReader:
         components = [
             _with_result(replace(event, concept=datatypes.concept(node.get("code")), is_component=True), node)
             for node in walk(resource, ["component"])
-            if isinstance(node, dict) and datatypes.value(node) is not None
         ]
         return replace(_with_result(event, resource), parts=(*components, *self._members(event)))
 
     def _with_admission(self, visit: Event) -> Event:
         """Marks a whole hospital stay. A unit's stay within one is not an admission of its own."""
         classes = self._concepts_in(walk(self._resource, ["class"]), self._entry, 0)
-        inpatient = [one for one in classes if one.name.lower().startswith("inpatient")]
+        inpatient = [one for one in classes if any(name.lower().startswith("inpatient") for name in one.names)]
         if "partOf" in self._resource:
             return replace(visit, categories=tuple(one for one in visit.categories if one not in inpatient))
         if inpatient:
@@ -143,27 +119,28 @@ class EventReader:
 
     def _concept(self, node: Any, source: Entry, depth: int) -> Concept:
         """From a concept, a Reference or an R5 CodeableReference."""
-        if isinstance(node, dict) and ("concept" in node or isinstance(node.get("reference"), dict)):
-            return merged(self._concepts_in(walk(node, ["concept", "reference"]), source, depth))
-        if not target_of(node):
-            return datatypes.concept(node)
+        if isinstance(node, dict) and isinstance(node.get("reference"), dict):
+            return merged([datatypes.concept(node), self._referenced(node["reference"], source, depth)])
+        return self._referenced(node, source, depth) if target_of(node) else datatypes.concept(node)
+
+    def _referenced(self, node: Any, source: Entry, depth: int) -> Concept:
         followed = self._follow(node, source) if depth < _MAX_NESTING else None
         if followed is None:
             return Concept(names=unique(map(plain_name, strings(node, "display"))))
         target, holder = followed
-        if target.get("resourceType") in LAYOUTS and reason_to_leave_out(target):
+        if reason_to_leave_out(target):
             return Concept()
         if target.get("resourceType") in ("Practitioner", "Organization", "Location"):
             roles = merged([datatypes.concept(role) for role in walk(target, TABLE["practitioner"]["roles"])])
             return Concept(roles.codes, datatypes.person_names(target))
-        own = merged([datatypes.concept(code) for code in walk(target, ["code"]) or walk(target, ["type"])])
+        nodes = walk(target, layout_of(target).get("concept", ["code"])) or walk(target, ["type"])
+        own = merged([datatypes.concept(node) for node in nodes])
         names = own.names or self._medication_names(target, holder, depth) or strings(node, "display")
         return Concept(own.codes, unique(names))
 
     def _medication_names(self, medication: Resource, source: Entry, depth: int) -> list[str]:
         """For a Medication whose code has no display: its ingredients, or a name among its identifiers."""
-        paths = ["ingredient.itemReference", "ingredient.itemCodeableConcept", "ingredient.item"]
-        if ingredients := self._concepts_in(walk(medication, paths), source, depth + 1):
+        if ingredients := self._concepts_in(walk(medication, TABLE["medication"]["ingredients"]), source, depth + 1):
             return [" / ".join(unique(ingredient.name for ingredient in ingredients))]
         named = (one for one in walk(medication, ["identifier"]) if "".join(strings(one, "system")).endswith("name"))
         return [name for identifier in named for name in strings(identifier, "value")]
@@ -172,24 +149,30 @@ class EventReader:
         target = target_of(reference)
         if target.startswith("#"):
             container = self._container if source is self._entry else source.load()
-            contained = (one for one in walk(container, ["contained"]) if strings(one, "id") == [target[1:]])
-            return next(((resource, source) for resource in contained), None)
-        entry = self._index.resolve(target, source)
-        if entry is None or (entry.subject and self._index.patient_id(entry) != self._index.patient_id(self._entry)):
-            return None
-        return entry.load(), entry
+            resource = contained_in(container, target)
+            if resource is None or not self._index.shares_patient(resource, source):
+                return None
+            return resource, source
+        entry = self._index.resolve(target, source, self._index.patient_id(self._entry))
+        return (entry.load(), entry) if entry else None
 
-    def _visit_start(self) -> Any:
-        visits = (self._follow(node, self._entry) for node in self._nodes("encounter"))
-        return next((moment(visit[0], LAYOUTS["Encounter"]["time"]) for visit in visits if visit), None)
+    def _visit_start(self) -> Moment | None:
+        followed = filter(None, (self._follow(node, self._entry) for node in self._nodes("encounter")))
+        visits = (visit for visit, _ in followed if not reason_to_leave_out(visit))
+        return next((moment(visit, LAYOUTS["Encounter"]["time"]) for visit in visits), None)
 
     def _members(self, panel: Event) -> list[Event]:
+        related = [one for one in self._nodes("related") if strings(one, "type") in ([], ["has-member"])]
+        listed = [*self._nodes("members"), *(node for one in related for node in walk(one, ["target"]))]
         members = []
-        for node in self._nodes("members") if self._depth < _MAX_NESTING else []:
+        for node in listed if self._depth < _MAX_NESTING else []:
             resource, entry = self._follow(node, self._entry) or ({}, self._entry)
-            if resource.get("resourceType") == "Observation" and not reason_to_leave_out(resource):
-                member = EventReader(self._index, entry, resource, self._depth + 1)._event()
-                members.append(member if member.time else replace(member, time=panel.time))
+            is_itself = entry is self._entry and resource.get("id") in (
+                self._resource.get("id"),
+                self._container.get("id"),
+            )
+            if resource.get("resourceType") == "Observation" and not is_itself and not reason_to_leave_out(resource):
+                members.append(_dated(EventReader(self._index, entry, resource, self._depth + 1)._event(), panel))
         return members
 
     def _dosage(self) -> tuple[Quantity | None, str]:
@@ -200,22 +183,45 @@ class EventReader:
         return dose, "; then ".join(unique(_instructions(dosage, with_dose=dose is None) for dosage in dosages))
 
 
+def _dated(member: Event, panel: Event) -> Event:
+    """A result with no time of its own has that of its panel."""
+    if member.time:
+        return member
+    parts = tuple(_dated(part, panel) for part in member.parts)
+    return replace(member, time=panel.time, time_is_entry=panel.time_is_entry, parts=parts)
+
+
+def _inner(event: Event) -> Iterator[Event]:
+    """Components and contained results, at any depth. Other members are records of their own."""
+    for part in event.parts:
+        if part.reference == event.reference:
+            yield part
+            yield from _inner(part)
+
+
 def _instructions(dosage: Any, with_dose: bool) -> str:
     if text := strings(dosage, "text"):
         words = text
     else:
         words = [datatypes.concept(node).name.rpartition("|")[2] for node in walk(dosage, ["route", "timing.code"])]
-        period = walk(dosage, ["timing.repeat.period"]) + strings(dosage, "timing.repeat.periodUnit")
-        period += strings(dosage, "timing.repeat.periodUnits")
-        if len(period) == 2 and isinstance(period[0], int | float):
-            times = "".join(strings(dosage, "timing.repeat.frequency")) or "1"
-            words.append(f"{times}× every {period[0]:g} {period[1]}")
-        if any(walk(dosage, ["asNeededBoolean", "asNeeded", "asNeededCodeableConcept"])):
+        period, unit = (
+            _how_many(dosage, "period"),
+            strings(dosage, "timing.repeat.periodUnit", "timing.repeat.periodUnits"),
+        )
+        if period and unit:
+            words.append(f"{_how_many(dosage, 'frequency') or 1}× every {period} {unit[0]}")
+        if any_set(walk(dosage, TABLE["dosage"]["as_needed"])):
             words.append("as needed")
     amounts = [datatypes.span(node) for node in walk(dosage, TABLE["dosage"]["range"])]
     if with_dose:
         amounts += [str(dose) for dose in map(quantity, walk(dosage, TABLE["dosage"]["dose"])[:1]) if dose]
     return ", ".join(amounts + words)
+
+
+def _how_many(dosage: Any, key: str) -> str:
+    """A number from a dosage's timing, or a range such as 4-6."""
+    numbers = walk(dosage, [f"timing.repeat.{key}", f"timing.repeat.{key}Max"])
+    return "-".join(unique(str(quantity({"value": number})) for number in numbers))
 
 
 def _flags(table: str, found: list[str]) -> frozenset[str]:
@@ -232,5 +238,5 @@ def _with_result(event: Event, node: Resource) -> Event:
     # Several ranges are for different ages or purposes, and the record does not say which applies.
     kinds = labels(walk(ranges[0], ["type", "meaning"])) if len(ranges) == 1 else ["several"]
     normal = ranges[0] if not kinds or "normal" in kinds else {}
-    low, high = (next(map(quantity, walk(normal, [side])), None) for side in ("low", "high"))
+    low, high = datatypes.bounds(normal)
     return replace(event, value=value, flags=event.flags | flags, normal_low=low, normal_high=high)

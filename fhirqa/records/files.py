@@ -3,15 +3,18 @@
 import gzip
 import io
 import json
+import os
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import orjson
 
 from fhirqa.errors import DataError
+from fhirqa.records.layout import strings
 
 Resource = dict[str, Any]
 _SUFFIXES = {".json", ".ndjson", ".jsonl"}
@@ -23,68 +26,88 @@ def fhir_files(source: Path, skipped: Counter[str]) -> list[Path]:
         raise DataError(f"{source}: no such file or folder")
     if not source.is_dir():
         return [source]
+
+    def refuse(error: OSError) -> None:
+        raise DataError(f"{error.filename}: cannot be read ({error.strerror})")
+
     found = []
-    for path in sorted(path for path in source.rglob("*") if not path.is_dir()):
-        hidden = any(part.startswith(".") for part in path.relative_to(source).parts)
-        if not hidden and Path(path.name.lower().removesuffix(".gz")).suffix in _SUFFIXES:
-            found.append(path)
-        else:
-            skipped["file that is hidden, or not JSON or NDJSON"] += 1
-    return found
+    for folder, folders, names in os.walk(source, onerror=refuse):
+        skipped["link to a folder"] += sum(Path(folder, name).is_symlink() for name in folders)
+        for path in (Path(folder, name) for name in names):
+            hidden = any(part.startswith(".") for part in path.relative_to(source).parts)
+            if not hidden and Path(path.name.lower().removesuffix(".gz")).suffix in _SUFFIXES:
+                found.append(path)
+            else:
+                skipped["file that is hidden, or not JSON or NDJSON"] += 1
+    return sorted(found)
 
 
-def read_resources(path: Path, skipped: Counter[str]) -> Iterator[tuple[Resource, str]]:
-    """Each resource in a file, with its full URL where a bundle gives one."""
-    for _, document in read_json(path):
-        yield from unpack(document, "", skipped)
+def read_resources(path: Path, skipped: Counter[str]) -> Iterator[tuple[Resource, str, str]]:
+    """Each resource in a file, with its full URL where a bundle gives one, and its origin."""
+    number = 0
+    for number, document in read_json(path):
+        # Each bundle on a line of its own has its own ids.
+        origin = f"{path}, line {number}" if number > 1 and is_bundle(document) else str(path)
+        yield from unpack(document, origin, skipped)
+    skipped["empty file"] += not number
 
 
 def read_json(path: Path) -> Iterator[tuple[int, Any]]:
     """The file's one JSON document, or one from each line, with the line on which it starts."""
-    for number, text in _documents(path):
+    lines = enumerate(read_lines(path), 1)
+    filled = ((number, line) for number, line in lines if line.strip())
+    for number, line in islice(filled, 1):
         try:
-            yield number, orjson.loads(text)
-        except orjson.JSONDecodeError as error:
-            cause = "this is XML or HTML; only JSON is read" if text.lstrip().startswith("<") else error.msg
-            raise DataError(f"{path}, line {number + error.lineno - 1}: not valid JSON ({cause})") from None
+            first = orjson.loads(line)
+        except orjson.JSONDecodeError:  # not NDJSON, then
+            first = _parsed(line + "".join(rest for _, rest in lines), path, number)
+        yield number, first
+    yield from ((number, _parsed(line, path, number)) for number, line in filled)
+
+
+def _parsed(text: str, path: Path, first_line: int) -> Any:
+    try:
+        return orjson.loads(text.rstrip())
+    except orjson.JSONDecodeError as error:
+        cause = "this is XML or HTML; only JSON is read" if text.lstrip().startswith("<") else error.msg
+        raise DataError(f"{path}, line {first_line + error.lineno - 1}: not valid JSON ({cause})") from None
 
 
 def read_lines(path: Path) -> Iterator[str]:
     """The lines of a JSON or NDJSON file, gzipped or not."""
+    number = 1
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as binary:
             stream = io.BufferedReader(binary)
-            yield from io.TextIOWrapper(stream, encoding=json.detect_encoding(stream.peek(4)[:4]))
-    except UnicodeDecodeError:
-        raise DataError(f"{path}: not UTF-8 text; save it as UTF-8, or name it .gz if it is gzipped") from None
+            for line in io.TextIOWrapper(stream, encoding=json.detect_encoding(stream.peek(4)[:4])):
+                yield line
+                number += 1
+    except UnicodeDecodeError as error:
+        number += error.object[: error.start].count(b"\n")
+        raise DataError(
+            f"{path}, line {number}: not UTF-8 text; save it as UTF-8, or name it .gz if it is gzipped"
+        ) from None
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error})") from None
 
 
-def _documents(path: Path) -> Iterator[tuple[int, str]]:
-    lines = enumerate(read_lines(path), 1)
-    for number, line in lines:
-        if not line.strip():
-            continue
-        if line.strip().startswith("{") and line.rstrip().endswith("}"):
-            yield number, line
-            yield from ((number, line) for number, line in lines if line.strip())
-        else:
-            yield number, line + "".join(line for _, line in lines)
+def is_bundle(document: Any) -> bool:
+    return isinstance(document, dict) and document.get("resourceType") == "Bundle"
 
 
-def unpack(document: Any, full_url: str, skipped: Counter[str]) -> Iterator[tuple[Resource, str]]:
+def unpack(document: Any, origin: str, skipped: Counter[str]) -> Iterator[tuple[Resource, str, str]]:
     """The resources in a resource, a list of resources or a bundle, nested or not."""
-    pending = [(document, full_url)]
+    pending = [(document, "")]
     while pending:
         document, full_url = pending.pop()
         if isinstance(document, list):
             pending.extend((item, "") for item in document)
         elif not isinstance(document, dict) or not isinstance(document.get("resourceType"), str):
             skipped["JSON that is not a FHIR resource"] += 1
-        elif document["resourceType"] != "Bundle":
-            yield document, full_url
+        elif not is_bundle(document):
+            yield document, full_url, origin
         else:
+            skipped["link to a bundle's next page"] += "next" in strings(document, "link.relation")
             entries = document.get("entry") or []
             for entry in entries if isinstance(entries, list) else [entries]:
                 if isinstance(entry, dict) and "resource" in entry:

@@ -6,20 +6,28 @@ from typing import Any
 from fhirqa.package_data import read_toml
 
 TABLE = read_toml("records/data/resources.toml")
-Layout = dict[str, list[str]]
+Layout = dict[str, Any]
+_STATUS_GROUPS = ("void", "active", "ended")
 
 
-def _layouts() -> dict[str, Layout]:
-    layouts = {}
-    for name, own in TABLE["types"].items():
-        layout = TABLE["common"] | own
-        for statuses in ("void", "active", "ended"):
-            layout[statuses] = layout[statuses] + own.get(f"also_{statuses}", [])
-        layouts |= dict.fromkeys([name, *own.get("aliases", [])], layout)
-    return layouts
+def _layout(own: Layout) -> Layout:
+    layout: Layout = TABLE["common"] | own
+    # A type's own reading of a status replaces the common one.
+    moved = {group: own.get(f"also_{group}", []) for group in _STATUS_GROUPS}
+    for group in _STATUS_GROUPS:
+        common = [status for status in layout[group] if not any(status in listed for listed in moved.values())]
+        layout[group] = common + moved[group]
+    if "part" in own:
+        layout["part"] = _layout(own["part"])
+    return layout
 
 
-LAYOUTS = _layouts()
+LAYOUTS = {alias: _layout(own) for name, own in TABLE["types"].items() for alias in [name, *own.get("aliases", [])]}
+
+
+def layout_of(resource: Any) -> Layout:
+    """Empty for a type that states no facts."""
+    return LAYOUTS.get(str(resource.get("resourceType")), {})
 
 
 def walk(node: Any, paths: Iterable[str]) -> list[Any]:

@@ -10,6 +10,7 @@ from fhirqa.package_data import phrases, read_toml
 _RULES = read_toml("records/data/units.toml")
 UNIT_SPELLINGS = {spelling: code for code, listing in _RULES["spellings"].items() for spelling in phrases(listing)}
 _MONOVALENT = phrases(_RULES["chemistry"]["monovalent"])
+_POLYVALENT = phrases(_RULES["chemistry"]["polyvalent"])
 _ANNOTATION = re.compile(r"\{[^}]*\}")
 
 
@@ -22,7 +23,8 @@ class Quantity:
 
     def __str__(self) -> str:
         unit = _ANNOTATION.sub("", _RULES["shown"].get(self.unit, self.unit)).rstrip("/")
-        number = f"{self.value:.2f}".rstrip("0").rstrip(".") if abs(self.value) >= 1 else f"{self.value:.4g}"
+        places = 3 if round(self.value, 3) == self.value else 2  # a specific gravity of 1.025 is not 1.02
+        number = f"{self.value:.{places}f}".rstrip("0").rstrip(".") if abs(self.value) >= 1 else f"{self.value:.4g}"
         return f"{self.comparator or ''}{number}{'' if unit == '%' else ' '}{unit}".rstrip()
 
     @property
@@ -54,7 +56,10 @@ def _convert(value: float, source: str, target: str, analyte: str) -> float | No
     def only_one_has(mark: str) -> bool:
         return (mark in source.lower()) != (mark in target.lower())
 
-    if only_one_has("eq") and not any(name in analyte.lower() for name in _MONOVALENT):
+    def is_among(names: list[str]) -> bool:
+        return any(name in analyte.lower() for name in names)
+
+    if only_one_has("eq") and (is_among(_POLYVALENT) or not is_among(_MONOVALENT)):
         return None
     # Ratios of different things share a dimension but not a scale: an A1c of 48 mmol/mol is not 4.8%.
     if only_one_has("[iu]") or (units[0].dimensionless and (only_one_has("%") or only_one_has("mol"))):

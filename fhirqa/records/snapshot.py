@@ -14,7 +14,8 @@ from fhirqa.records.time import Moment
 
 def as_of(chart: Chart, now: datetime) -> Chart:
     """Without what has not happened yet; with age, sex, birth, death, discharges and readmissions."""
-    events = [event.as_of(now) for event in chart.events if not (event.time and event.time.is_after(now))]
+    past = [event for event in chart.events if not (event.time and event.time.is_after(now))]
+    events = [event.as_of(now, looking_back=len(past) < len(chart.events)) for event in past]
     derived = sorted((*_demographics(chart.patient, now), *_milestones(events)), key=lambda event: event.order)
     return Chart(chart.patient, (*events, *derived))
 
@@ -32,8 +33,10 @@ def _demographics(patient: Patient, now: datetime) -> Iterator[Event]:
     if patient.birth and not patient.birth.is_after(now):
         yield fact("Date of birth", patient.birth)
         if patient.death or not died:
-            until = patient.death.first if died and patient.death else now.replace(tzinfo=None)
-            most, least = (relativedelta(until, born).years for born in (patient.birth.first, patient.birth.last))
+            today = now.replace(tzinfo=None)
+            first, last = (patient.death.first, patient.death.last) if died and patient.death else (today, today)
+            least = relativedelta(first.date(), patient.birth.last.date()).years
+            most = relativedelta(last.date(), patient.birth.first.date()).years
             age = Quantity(max(least, 0), "years", "a", None if most == least else ">=")
             yield fact("Age at death" if died else "Age", age, "umls|C0001779")
 

@@ -38,7 +38,8 @@ class Moment:
             first = datetime(int(year), int(month or 1), int(day or 1))
             last = datetime.max if first.year == datetime.max.year else first + STEPS[precision] - TICK
             return cls(text, precision, first, last)
-        if not _PARTIAL_DATE.fullmatch(text[:10]):
+        # fromisoformat takes any separator, and would read the offset of 2020-01-01+02:00 as a time.
+        if not _PARTIAL_DATE.fullmatch(text[:10]) or text[10:11] not in ("T", " "):
             raise ValueError(text)
         stamp = datetime.fromisoformat(re.sub(r"(T\d\d:\d\d):60", r"\1:59", text))  # FHIR allows leap seconds
         wall = stamp.replace(tzinfo=None)
