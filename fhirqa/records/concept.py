@@ -7,7 +7,7 @@ from functools import lru_cache
 from fhirqa.package_data import read_toml
 
 _SHORT_NAMES = {uri: short for short, uris in read_toml("records/data/systems.toml").items() for uri in uris}
-_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f]")  # colour codes and padding left by exports
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|\x00")  # colour codes and padding left by exports
 _SEMANTIC_TAG = re.compile(
     r"\s*\((disorder|finding|procedure|situation|substance|organism|physical object|regime/therapy|"
     r"observable entity|record artifact|environment|event|morphologic abnormality|body structure)\)$"
