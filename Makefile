@@ -24,8 +24,10 @@ $(BIN)/python:
 
 .venv/base: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet -c constraints.txt -e .
+	$(BIN)/python -m compileall -q fhirqa
 	touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,neural]"
+	$(BIN)/python -m compileall -q fhirqa
 	touch $@ .venv/base

@@ -1,5 +1,6 @@
 """The `qa` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import gc
 from collections.abc import Callable
 
 import typer
@@ -16,3 +17,12 @@ app = typer.Typer(
 _COMMANDS: list[Callable[..., None]] = [ask.ask, run.run, patients.patients]
 for command in _COMMANDS:
     app.command()(reporting_errors(command))
+
+
+def main() -> None:
+    # Starting up makes many objects and little garbage: searching it as often as usual costs a quarter of the time.
+    gc.set_threshold(200_000)
+    try:
+        app()
+    finally:
+        gc.freeze()
