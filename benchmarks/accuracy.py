@@ -10,7 +10,7 @@ from functools import cache
 from math import sqrt
 
 from benchmarks import quehry
-from fhirqa import Dataset, Engine
+from fhirqa import Engine, open_data
 from fhirqa.normalizer.encoder import load_encoder
 
 # A visit of one of these classes is such a visit, whatever its type says.
@@ -135,7 +135,7 @@ def main():
         "--errors", action="store_true", help="list the development part's errors, and skip the held-out part"
     )
     errors_only = options.parse_args().errors
-    engine, data = Engine(), Dataset.read(quehry.RECORDS)
+    engine, data = Engine(), open_data(quehry.RECORDS)
     tallies = defaultdict(Counter)
     for question in quehry.questions():
         if errors_only and question.held_out:

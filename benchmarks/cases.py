@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from benchmarks.accuracy import share
-from fhirqa import Dataset, Engine
+from fhirqa import Engine, open_data
 
 FOLDER = Path(__file__).parent / "tricky"
 
@@ -42,7 +42,7 @@ def main():
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--errors", action="store_true", help="list the development half's errors, and skip the other")
     errors_only = options.parse_args().errors
-    engine, data, tallies = Engine(), Dataset.read(FOLDER / "chart.json"), defaultdict(Counter)
+    engine, data, tallies = Engine(), open_data(FOLDER / "chart.json"), defaultdict(Counter)
     for case in read_cases(FOLDER):
         if not (errors_only and held_out(case)):
             answer = engine.ask(case["question"], data.chart(case["patient"]), case["now"]).to_json()

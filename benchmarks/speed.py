@@ -9,7 +9,7 @@ from pathlib import Path
 from time import perf_counter
 
 from benchmarks import quehry
-from fhirqa import Dataset, Engine
+from fhirqa import Engine, open_data
 
 QA = str(Path(sys.executable).with_name("qa"))
 RUNS = 5
@@ -50,10 +50,8 @@ def main():
     for size, bundle in (("median", bundles[len(bundles) // 2]), ("largest", bundles[-1])):
         for question in COLD:
             seconds, megabytes = median_of(QA, "ask", question, "--data", bundle)
-            print(
-                f"cold, {size} bundle: {seconds:.2f} s = {seconds / peer:.2f} of it, {megabytes:.0f} MB: {question}"
-            )
-    engine, data, questions = Engine(), Dataset.read(quehry.RECORDS), quehry.questions()
+            print(f"cold, {size} bundle: {seconds:.2f} s = {seconds / peer:.2f} of it, {megabytes:.0f} MB: {question}")
+    engine, data, questions = Engine(), open_data(quehry.RECORDS), quehry.questions()
     for label, shift in (("own patient", 0), ("another patient", len(questions) // 2)):
         charts = [data.chart(one.patient) for one in questions[shift:] + questions[:shift]]
         answers = [

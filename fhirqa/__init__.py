@@ -9,6 +9,6 @@ else:
 
     def __getattr__(name: str) -> object:
         # The command line imports this package too, and its help should not wait for the engine.
-        if name[0].isupper() or name in ("open_data", "__all__"):
+        if name[0].isupper() or name in ("open_data", "load_store", "__all__"):
             return getattr(import_module("fhirqa.api"), name)
         raise AttributeError(f"module 'fhirqa' has no attribute {name!r}")

@@ -15,3 +15,14 @@ class UsageError(FhirqaError):
 
 class FormError(UsageError):
     """A logical form does not parse or does not type-check."""
+
+
+class ServerError(DataError):
+    """One request failed. One that `is_temporary` is retried at once; one that `may_pass`, at the next question."""
+
+    def __init__(
+        self, reason: str, status: int = 0, may_pass: bool = False, is_temporary: bool = False, retry_after: float = 0
+    ) -> None:
+        super().__init__(reason)
+        self.status, self.is_temporary, self.retry_after = status, is_temporary, retry_after
+        self.may_pass = may_pass or is_temporary

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from fhirqa.commands import options
 from fhirqa.commands.terminal import say, warn
-from fhirqa.errors import UsageError
+from fhirqa.errors import FhirqaError, UsageError
 
 
 def ask(
@@ -26,7 +26,7 @@ def ask(
 ) -> None:
     """Ask a chart a question in English."""
     from fhirqa.commands.display import show
-    from fhirqa.qa.answer import Status
+    from fhirqa.qa.answer import Answer, Status
     from fhirqa.qa.engine import Engine
     from fhirqa.qa.timeframes import parse_now
 
@@ -34,25 +34,29 @@ def ask(
         raise UsageError("give a question or --batch, not both")
     patient, now = options.with_demo_defaults(data, patient, now)
     parse_now(now)  # a slip here should not wait for the data to load
-    engine, dataset = Engine(model, encoder), options.open_and_report(data)
-    if batch:
-        failed = 0
-        for answer in engine.ask_batch(batch, dataset, patient, now):
-            failed += answer.status is Status.ERROR
-            show(answer, as_json, explain)
-            if not as_json:
-                say("")
-        if failed:
-            warn(f"Lines with an error: {failed}.")
-    elif question is not None:
-        show(engine.ask(question, dataset.chart(patient), now), as_json, explain)
-    else:
+    engine = Engine(model, encoder)
+    with options.opened(data) as dataset:
+        if batch:
+            failed = 0
+            for answer in engine.ask_batch(batch, dataset, patient, now):
+                failed += answer.status is Status.ERROR
+                show(answer, as_json, explain)
+                if not as_json:
+                    say("")
+            if failed:
+                warn(f"Lines with an error: {failed}.")
+            return
         chart = dataset.chart(patient)
-        warn(f"Ask about {chart.patient.name or chart.patient.id}. Type quit or press Ctrl-D to leave.")
-        for typed in _prompted(quiet=as_json):
+        if question is None:
+            warn(f"Ask about {chart.patient.name or chart.patient.id}. Type quit or press Ctrl-D to leave.")
+        for typed in _prompted(quiet=as_json) if question is None else [question]:
             try:
                 show(engine.ask(typed, chart, now), as_json, explain)
-            except UsageError as error:
+            except FhirqaError as error:
+                if as_json:
+                    show(Answer(Status.ERROR, str(error)), as_json)
+                if question is not None:
+                    raise
                 warn(f"Error: {error}")
 
 

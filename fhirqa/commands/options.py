@@ -1,5 +1,8 @@
 """Options that several commands share."""
 
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +15,12 @@ if TYPE_CHECKING:
 
 Data = Annotated[
     list[str] | None,
-    Option("--data", metavar="SRC", help="A FHIR file or folder. May repeat.", show_default="the demo patients"),
+    Option(
+        "--data",
+        metavar="SRC",
+        help="A FHIR file, folder, store or server URL. May repeat.",
+        show_default="the demo patients",
+    ),
 ]
 Who = Annotated[str | None, Option("--patient", help="Id, identifier value or name. Optional if there is only one.")]
 Now = Annotated[str | None, Option("--now", metavar="TIME", help="Ask as of this time.", show_default="the clock")]
@@ -25,13 +33,21 @@ EncoderName = Annotated[
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 
 
-def open_and_report(sources: list[str] | None) -> "Dataset":
+def report_skipped(skipped: Counter[str]) -> None:
+    if skipped:
+        warn("Left out: " + "; ".join(f"{count:,} × {reason}" for reason, count in skipped.most_common()) + ".")
+
+
+@contextmanager
+def opened(sources: list[str] | None) -> Iterator["Dataset"]:
+    """Charts are read as they are needed, so what was left out is known only at the end."""
     from fhirqa.records.sources import open_data
 
     data = open_data(*sources or ())
-    if data.skipped:
-        warn("Left out: " + "; ".join(f"{count:,} × {reason}" for reason, count in data.skipped.most_common()) + ".")
-    return data
+    try:
+        yield data
+    finally:
+        report_skipped(data.skipped)
 
 
 def with_demo_defaults(sources: list[str] | None, who: str | None, now: str | None) -> tuple[str | None, str | None]:

@@ -21,4 +21,5 @@ def run(
 
     parsed = parse(form)
     patient, now = options.with_demo_defaults(data, patient, now)
-    show(Engine().run(parsed, options.open_and_report(data).chart(patient), now), as_json)
+    with options.opened(data) as dataset:
+        show(Engine().run(parsed, dataset.chart(patient), now), as_json)

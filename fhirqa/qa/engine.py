@@ -20,8 +20,9 @@ from fhirqa.qa.model import Model, starter_model
 from fhirqa.qa.operators import OPERATORS
 from fhirqa.qa.operators.values import Scope
 from fhirqa.qa.parser import QuestionParser
+from fhirqa.qa.reach import Reach, reach_of, with_gaps
 from fhirqa.qa.timeframes import parse_now
-from fhirqa.records.chart import Chart
+from fhirqa.records.chart import EVERY_KIND, Chart, Section
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.files import read_lines
 from fhirqa.records.snapshot import as_of
@@ -30,7 +31,7 @@ MAX_QUESTION_LENGTH = 500
 
 
 @lru_cache(maxsize=256)
-def _view(chart: Chart, now: datetime, offset: object) -> tuple[Chart, Catalogue]:
+def _view(chart: Section, now: datetime, offset: object) -> tuple[Section, Catalogue]:
     """`offset` is part of the key: two times that are one instant may fall on different dates."""
     snapshot = as_of(chart, now)
     return snapshot, linking.catalogue_of(snapshot)
@@ -46,12 +47,29 @@ class Engine:
         self._encoder = load_encoder(str(encoder or self._model.encoder))
 
     def ask(self, question: str, chart: Chart, now: datetime | str | None = None) -> Answer:
-        """Answer a question as of `now`, which defaults to the clock. Abstaining is a status, not an exception."""
+        """Answer a question as of `now`, which defaults to the clock. Abstaining is a status, not an exception.
+
+        Raises DataError where a part of the chart that matters could not be read.
+        """
         started, moment = perf_counter(), parse_now(now)
         if not question.strip():
             raise UsageError("the question is empty")
         if len(question) > MAX_QUESTION_LENGTH:
             raise UsageError(f"the question is longer than {MAX_QUESTION_LENGTH} characters")
+        reach = reach_of(question, self._encoder, chart.patient.names)
+        # The likely kinds of record are read first. Only the whole chart can show that there is no record.
+        for kinds in dict.fromkeys((reach.likely, EVERY_KIND)):
+            section = chart.section(kinds)
+            answer = with_gaps(self._answer(question, section, moment), section, reach)
+            if (
+                answer.records
+                and answer.status is not Status.UNSUPPORTED
+                and (answer.value is not False or reach.usual & {one.kind for one in answer.records})
+            ):
+                break
+        return replace(answer, elapsed_ms=_since(started))
+
+    def _answer(self, question: str, chart: Section, moment: datetime) -> Answer:
         snapshot, catalogue = _view(chart, moment, moment.utcoffset())
         parser = QuestionParser(question, snapshot, catalogue, self._model, self._encoder)
         try:
@@ -64,7 +82,7 @@ class Engine:
             answer = abstention.answer
         except UsageError as error:  # a time or a number in the question that cannot be read
             answer = Answer(Status.UNSUPPORTED, phrasing.sentence(f"Not understood: {error}"))
-        return replace(answer, explanation=parser.explanation, elapsed_ms=_since(started))
+        return replace(answer, explanation=parser.explanation)
 
     def ask_batch(
         self, file: str | PathLike[str], data: Dataset, patient: str | None = None, now: datetime | str | None = None
@@ -86,9 +104,9 @@ class Engine:
 
         started, moment = perf_counter(), parse_now(now)
         form = parse(form) if isinstance(form, str) else form
-        snapshot, catalogue = _view(chart, moment, moment.utcoffset())
+        snapshot, catalogue = _view(chart.section(EVERY_KIND), moment, moment.utcoffset())
         answer = _outcome(form, Scope(snapshot, moment, partial(linking.codes_in_form, form, catalogue)))
-        return replace(answer, confidence=1.0, elapsed_ms=_since(started))
+        return replace(with_gaps(answer, snapshot, Reach()), confidence=1.0, elapsed_ms=_since(started))
 
 
 def _since(started: float) -> float:
@@ -106,7 +124,7 @@ def _outcome(form: Form, scope: Scope) -> Answer:
     return replace(answer, logical_form=str(form))
 
 
-def _later_records(answer: Answer, chart: Chart, now: datetime) -> str:
+def _later_records(answer: Answer, chart: Section, now: datetime) -> str:
     """De-identified charts are often moved into the future, where the clock finds nothing."""
     dated = [event.time for event in chart.events if event.time] if not answer.records else []
     if dated and dated[0].is_after(now):

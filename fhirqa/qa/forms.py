@@ -10,7 +10,7 @@ from fhirqa.qa.linking import Option, codes_for, files_naming, kind_of
 from fhirqa.qa.plans import COMPARISONS, OVER_NUMBERS, Plan
 from fhirqa.qa.ranker import Candidate
 from fhirqa.qa.segments import Segments
-from fhirqa.records.chart import LASTING, MEDICATIONS, RESULTS, Chart, Event, Kind
+from fhirqa.records.chart import LASTING, MEDICATIONS, RESULTS, Event, Kind, Section
 from fhirqa.records.quantity import Quantity
 
 X = Name("x")
@@ -24,7 +24,12 @@ _CLASS_AND_TYPE = "outpatient"
 
 
 def build(
-    candidate: Candidate, others: list[Option], segments: Segments, chart: Chart, catalogue: Catalogue, reason: str = ""
+    candidate: Candidate,
+    others: list[Option],
+    segments: Segments,
+    chart: Section,
+    catalogue: Catalogue,
+    reason: str = "",
 ) -> Form:
     plan, option = candidate.plan, candidate.option
     links = _links_used(plan, option, others)

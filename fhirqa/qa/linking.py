@@ -14,7 +14,7 @@ from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.lexicon import Cue, lexicon
 from fhirqa.qa.operators.conditions import kinds_named
 from fhirqa.qa.phrasing import listed
-from fhirqa.records.chart import MEDICATIONS, Chart, Kind
+from fhirqa.records.chart import MEDICATIONS, Kind, Section
 from fhirqa.records.concept import Concept
 
 _DOMAINS = {
@@ -33,7 +33,7 @@ def entry_for(kind: Kind, concept: Concept, is_category: bool = False) -> Entry:
     return Entry(concept, _DOMAINS.get(kind, kind.value), kind.value, is_category)
 
 
-def catalogue_of(chart: Chart) -> Catalogue:
+def catalogue_of(chart: Section) -> Catalogue:
     return Catalogue(
         entry_for(event.kind, concept, is_category=concept is not event.concept)
         for event in chart.events
@@ -80,6 +80,18 @@ def homes(phrase: Phrase) -> frozenset[Kind]:
     return frozenset().union(*(lexicon().homes[file] for file in files_naming(phrase.words)))
 
 
+def usual_kinds(phrase: Phrase, cues: Cues) -> frozenset[Kind]:
+    """Where the thing belongs, rather than where a chart may also file it."""
+    keyed = frozenset(cue.kinds[0] for cue, _ in cues if cue.firm)
+    return keyed or frozenset().union(*map(kinds_named, files_naming(phrase.words)))
+
+
+def is_within_reach(kind: Kind, phrase: Phrase, cues: Cues) -> bool:
+    """Allergies, goals, orders and family history are meant only where the question says so."""
+    is_named = any(cue.key and cue.kinds[0] is kind for cue, _ in cues)
+    return kind not in _BEHIND_A_KEY or is_named or (kind is Kind.ALLERGY and "allergi" in phrase.words)
+
+
 def may_be(
     kind: Kind, phrase: Phrase, cues: Cues, written: frozenset[str] = frozenset(), is_same: bool = False
 ) -> bool:
@@ -96,9 +108,7 @@ def may_be(
         ):
             return False
     if kind in _BEHIND_A_KEY:
-        return any(cue.key and cue.kinds[0] is kind for cue, _ in cues) or (
-            kind is Kind.ALLERGY and "allergi" in phrase.words
-        )
+        return is_within_reach(kind, phrase, cues)
     cued = [cue.name for cue, _ in cues if kind in cue.kinds]
     # "Has she had hepatitis B?" is about the disease.
     if kind is Kind.IMMUNIZATION and (files - {"immunization"} or _names_a_disease(phrase)):

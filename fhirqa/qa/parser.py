@@ -15,7 +15,7 @@ from fhirqa.qa.operators import OPERATORS
 from fhirqa.qa.plans import COMPARISONS, OVER_NUMBERS, Plan, plans
 from fhirqa.qa.ranker import Candidate, rank
 from fhirqa.qa.segments import Segments, segment
-from fhirqa.records.chart import MEDICATIONS, Chart, Kind
+from fhirqa.records.chart import MEDICATIONS, Kind, Section
 
 _RUNNERS_UP = 4
 _OF_DRUGS = {"medication", "taken", "prescribed", "dispensed"}
@@ -33,7 +33,7 @@ class Parse:
 class QuestionParser:
     """Parses one question about one chart. `explanation` holds what was worked out, even after an abstention."""
 
-    def __init__(self, question: str, chart: Chart, catalogue: Catalogue, model: Model, encoder: Encoder) -> None:
+    def __init__(self, question: str, chart: Section, catalogue: Catalogue, model: Model, encoder: Encoder) -> None:
         self._chart, self._catalogue, self._model, self._encoder = chart, catalogue, model, encoder
         self._segments = segment(question, catalogue, encoder, chart.patient.names)
         self._links: list[Link] = []

@@ -1,9 +1,11 @@
 """One patient's record as a list of events, free of FHIR's shapes and versions."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
+from fhirqa.errors import DataError
 from fhirqa.records.concept import Concept
 from fhirqa.records.quantity import Quantity
 from fhirqa.records.time import Moment
@@ -29,6 +31,7 @@ class Kind(StrEnum):
     PERSON = "person"  # age, sex, birth, death, discharge: worked out, not recorded as such
 
 
+EVERY_KIND = frozenset(Kind)
 MEDICATIONS = frozenset({Kind.PRESCRIPTION, Kind.MEDICATION_STATEMENT, Kind.ADMINISTRATION, Kind.DISPENSE})
 RESULTS = frozenset({Kind.OBSERVATION, Kind.REPORT})
 # These go on until something ends them; the others happen and are over.
@@ -106,7 +109,44 @@ class Patient:
         return self.names[0] if self.names else ""
 
 
+class Extent(StrEnum):
+    ALL = "all"
+    SOME = "some"  # whole concepts may be missing, but not single records of those that are there
+    DETAILS = "details"  # reasons, clinicians and places may be missing
+    NOT_OFFERED = "not offered"
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """What a source could not give."""
+
+    what: str
+    reason: str
+    extent: Extent
+    may_pass: bool = False
+    kind: Kind | None = None  # of the records that it affects
+
+
 @dataclass(frozen=True, eq=False)
-class Chart:
+class Section:
+    """A patient's records of some kinds."""
+
     patient: Patient
     events: tuple[Event, ...]  # oldest first within each kind
+    gaps: tuple[Gap, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """A patient's records, each kind read when it is first needed."""
+
+    patient: Patient
+    section: Callable[[frozenset[Kind]], Section] = field(repr=False)
+
+    @property
+    def events(self) -> tuple[Event, ...]:
+        """All of them. Raises DataError if a resource type could not be read."""
+        whole = self.section(EVERY_KIND)
+        if failed := [gap for gap in whole.gaps if gap.extent is Extent.ALL]:
+            raise DataError(f"{failed[0].what} could not be read: {failed[0].reason}")
+        return whole.events

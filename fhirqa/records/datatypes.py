@@ -3,7 +3,10 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
+
+import orjson
 
 from fhirqa.records.chart import Patient, Value
 from fhirqa.records.concept import Concept, code_of, plain_name
@@ -26,6 +29,8 @@ def unique(items: Iterable[str]) -> tuple[str, ...]:
 
 
 def merged(concepts: list[Concept]) -> Concept:
+    if len(concepts) == 1 and not concepts[0].qualifiers:
+        return concepts[0]
     return Concept(
         unique(code for concept in concepts for code in concept.codes),
         unique(name for concept in concepts for name in concept.names),
@@ -34,6 +39,13 @@ def merged(concepts: list[Concept]) -> Concept:
 
 def concept(node: Any) -> Concept:
     """From a CodeableConcept, a Coding, a plain string or the concept of an R5 CodeableReference."""
+    return _concept(orjson.dumps(node))
+
+
+@lru_cache(maxsize=1 << 14)
+def _concept(text: bytes) -> Concept:
+    """A chart repeats a few concepts many times."""
+    node = orjson.loads(text)
     node = node.get("concept", node) if isinstance(node, dict) else node
     if isinstance(node, str):
         return Concept(names=unique([plain_name(node)]))
@@ -106,7 +118,7 @@ def quantity(node: Any) -> Quantity | None:
     if comparator and comparator not in _COMPARATORS:
         raise MalformedError(f"a comparator is {str(comparator)[:40]!r}, not one of {' '.join(_COMPARATORS)}")
     unit, code = "".join(strings(node, "unit")), "".join(strings(node, "code"))
-    return Quantity(value, unit or code, code if node.get("system") == _UCUM else "", comparator)
+    return Quantity(value, unit or code, code if str(node.get("system")).rstrip("/") == _UCUM else "", comparator)
 
 
 def span(node: Any) -> str:

@@ -8,11 +8,12 @@ from fhirqa.records import datatypes
 from fhirqa.records.chart import LASTING, Event, Kind
 from fhirqa.records.concept import Concept, plain_name
 from fhirqa.records.datatypes import any_set, ending, labels, merged, moment, quantity, unique
+from fhirqa.records.entries import Entry, contained_in, target_of
 from fhirqa.records.exclusions import reason_to_leave_out, without_void_parts
 from fhirqa.records.files import Resource
-from fhirqa.records.index import Entry, ResourceIndex, contained_in, target_of
-from fhirqa.records.layout import LAYOUTS, TABLE, layout_of, strings, walk
+from fhirqa.records.layout import LAYOUTS, TABLE, layout_of, paths_present, strings, walk
 from fhirqa.records.quantity import Quantity
+from fhirqa.records.references import References
 from fhirqa.records.time import Moment
 
 _INPATIENT = Concept(names=("inpatient",))
@@ -23,13 +24,14 @@ _MAX_NESTING = 3  # panels within panels and mixtures of mixtures; it also ends 
 class EventReader:
     """Reads one resource, following its references."""
 
-    def __init__(self, index: ResourceIndex, entry: Entry, resource: Resource | None = None, depth: int = 0) -> None:
-        self._index = index
+    def __init__(self, references: References, entry: Entry, resource: Resource | None = None, depth: int = 0) -> None:
+        self._references = references
         self._entry = entry
         self._container = entry.load()
         self._resource, _ = without_void_parts(resource or self._container)
         self._depth = depth
         self._layout = LAYOUTS[self._resource["resourceType"]]
+        self._paths = paths_present(self._resource["resourceType"], tuple(self._resource))
 
     def events(self) -> list[Event]:
         event = self._event()
@@ -105,13 +107,13 @@ class EventReader:
         return replace(visit, categories=(*wards, _INPATIENT), flags=visit.flags | {"admission"})
 
     def _nodes(self, field: str) -> list[Any]:
-        return walk(self._resource, self._layout.get(field, []))
+        return walk(self._resource, self._paths[field]) if field in self._paths else []
 
     def _names(self, field: str) -> tuple[str, ...]:
-        return unique(concept.name for concept in self._concepts(field) if concept.names)
+        return unique(one.name for one in self._concepts(field) if one.names) if field in self._paths else ()
 
     def _concepts(self, field: str) -> list[Concept]:
-        return self._concepts_in(self._nodes(field), self._entry, 0)
+        return self._concepts_in(self._nodes(field), self._entry, 0) if field in self._paths else []
 
     def _concepts_in(self, nodes: Iterable[Any], source: Entry, depth: int) -> list[Concept]:
         concepts = (self._concept(node, source, depth) for node in nodes)
@@ -124,6 +126,17 @@ class EventReader:
         return self._referenced(node, source, depth) if target_of(node) else datatypes.concept(node)
 
     def _referenced(self, node: Any, source: Entry, depth: int) -> Concept:
+        target, known = target_of(node), self._references.concepts
+        key = target, source.origin, source.delivery, source.base, str(node.get("display")), depth
+        if key in known:
+            return known[key]
+        misses = self._references.misses
+        concept = self._named_by(node, source, depth)
+        if misses == self._references.misses and not target.startswith("#"):
+            known[key] = concept
+        return concept
+
+    def _named_by(self, node: Any, source: Entry, depth: int) -> Concept:
         followed = self._follow(node, source) if depth < _MAX_NESTING else None
         if followed is None:
             return Concept(names=unique(map(plain_name, strings(node, "display"))))
@@ -150,10 +163,10 @@ class EventReader:
         if target.startswith("#"):
             container = self._container if source is self._entry else source.load()
             resource = contained_in(container, target)
-            if resource is None or not self._index.shares_patient(resource, source):
+            if resource is None or not self._references.shares_patient(resource, source):
                 return None
             return resource, source
-        entry = self._index.resolve(target, source, self._index.patient_id(self._entry))
+        entry = self._references.resolve(target, source)
         return (entry.load(), entry) if entry else None
 
     def _visit_start(self) -> Moment | None:
@@ -172,7 +185,7 @@ class EventReader:
                 self._container.get("id"),
             )
             if resource.get("resourceType") == "Observation" and not is_itself and not reason_to_leave_out(resource):
-                members.append(_dated(EventReader(self._index, entry, resource, self._depth + 1)._event(), panel))
+                members.append(_dated(EventReader(self._references, entry, resource, self._depth + 1)._event(), panel))
         return members
 
     def _dosage(self) -> tuple[Quantity | None, str]:
@@ -225,6 +238,8 @@ def _how_many(dosage: Any, key: str) -> str:
 
 
 def _flags(table: str, found: list[str]) -> frozenset[str]:
+    if not found:
+        return frozenset()
     return frozenset(flag for flag, marks in TABLE[table].items() if any(mark in marks for mark in found))
 
 

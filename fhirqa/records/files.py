@@ -7,7 +7,7 @@ import os
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -42,20 +42,39 @@ def fhir_files(source: Path, skipped: Counter[str]) -> list[Path]:
     return sorted(found)
 
 
+def read_source(source: Path, skipped: Counter[str]) -> Iterator[tuple[Resource, str, str]]:
+    """The resources of a file or folder, which must have some."""
+    resources = (located for path in fhir_files(source, skipped) for located in read_resources(path, skipped))
+    if (first := next(resources, None)) is None:
+        raise DataError(f"{source}: no FHIR resources found (JSON or NDJSON with a resourceType)")
+    return chain([first], resources)
+
+
+def is_store(path: Path) -> bool:
+    """Whether the file begins as DuckDB's do."""
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return file.read(12)[8:] == b"DUCK"
+
+
 def read_resources(path: Path, skipped: Counter[str]) -> Iterator[tuple[Resource, str, str]]:
     """Each resource in a file, with its full URL where a bundle gives one, and its origin."""
-    number = 0
+    number, name = 0, str(path)
     for number, document in read_json(path):
-        # Each bundle on a line of its own has its own ids.
-        origin = f"{path}, line {number}" if number > 1 and is_bundle(document) else str(path)
-        yield from unpack(document, origin, skipped)
+        kind = document.get("resourceType") if type(document) is dict else None
+        if type(kind) is str and kind != "Bundle":
+            yield document, "", name
+        else:
+            # Each bundle on a line of its own has its own ids.
+            yield from unpack(document, f"{name}, line {number}" if number > 1 and kind else name, skipped)
     skipped["empty file"] += not number
 
 
 def read_json(path: Path) -> Iterator[tuple[int, Any]]:
     """The file's one JSON document, or one from each line, with the line on which it starts."""
     lines = enumerate(read_lines(path), 1)
-    filled = ((number, line) for number, line in lines if line.strip())
+    filled = ((number, line) for number, line in lines if not line.isspace())
     for number, line in islice(filled, 1):
         try:
             first = orjson.loads(line)

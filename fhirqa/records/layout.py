@@ -1,6 +1,7 @@
 """The table of where each resource type keeps its facts, and the walk along its paths."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from fhirqa.package_data import read_toml
@@ -30,17 +31,28 @@ def layout_of(resource: Any) -> Layout:
     return LAYOUTS.get(str(resource.get("resourceType")), {})
 
 
+@lru_cache(maxsize=1024)
+def paths_present(resource_type: str, keys: tuple[str, ...]) -> dict[str, list[str]]:
+    """Each field's paths that lead somewhere in a resource with these keys. Most lead nowhere."""
+    fields = ((field, paths) for field, paths in LAYOUTS[resource_type].items() if isinstance(paths, list))
+    present = {field: [path for path in paths if not path or path.partition(".")[0] in keys] for field, paths in fields}
+    return {field: paths for field, paths in present.items() if paths}
+
+
 def walk(node: Any, paths: Iterable[str]) -> list[Any]:
     """Everything at these dotted paths, in order, with lists flattened."""
     found: list[Any] = []
     for path in paths:
-        level = [node]
-        for key in path.split(".") if path else ():
-            children = [item[key] for item in level if isinstance(item, dict) and key in item]
-            level = [item for child in children for item in (child if isinstance(child, list) else [child])]
-            if not level:
-                break
-        found.extend(item for item in level if item is not None and item != "")
+        if not path:
+            found += [node] * (node is not None and node != "")
+        elif isinstance(node, dict):
+            key, _, rest = path.partition(".")
+            if (child := node.get(key)) is not None:
+                for item in child if isinstance(child, list) else (child,):
+                    if rest:
+                        found += walk(item, (rest,))
+                    elif item is not None and item != "":
+                        found.append(item)
     return found
 
 

@@ -6,18 +6,18 @@ from datetime import datetime
 
 from dateutil.relativedelta import relativedelta
 
-from fhirqa.records.chart import Chart, Event, Kind, Patient, Value
+from fhirqa.records.chart import Event, Kind, Patient, Section, Value
 from fhirqa.records.concept import Concept
 from fhirqa.records.quantity import Quantity
 from fhirqa.records.time import Moment
 
 
-def as_of(chart: Chart, now: datetime) -> Chart:
+def as_of(chart: Section, now: datetime) -> Section:
     """Without what has not happened yet; with age, sex, birth, death, discharges and readmissions."""
     past = [event for event in chart.events if not (event.time and event.time.is_after(now))]
     events = [event.as_of(now, looking_back=len(past) < len(chart.events)) for event in past]
     derived = sorted((*_demographics(chart.patient, now), *_milestones(events)), key=lambda event: event.order)
-    return Chart(chart.patient, (*events, *derived))
+    return Section(chart.patient, (*events, *derived), chart.gaps)
 
 
 def _demographics(patient: Patient, now: datetime) -> Iterator[Event]:

@@ -1,14 +1,49 @@
 """Opens whatever `--data` names."""
 
+import re
+from collections import Counter
 from os import PathLike
+from pathlib import Path
 
+from fhirqa.errors import UsageError
+from fhirqa.records.credentials import Credentials
 from fhirqa.records.dataset import Dataset
+from fhirqa.records.entries import entries_of
+from fhirqa.records.files import is_store, read_source
+from fhirqa.records.source import Memory, Source
+
+Location = str | PathLike[str]
 
 
-def open_data(*sources: str | PathLike[str]) -> Dataset:
-    """FHIR files and folders; with none, the demo patients."""
-    if not sources:
+def open_data(*locations: Location, credentials: Credentials | None = None) -> Dataset:
+    """FHIR files, folders, stores and servers; with none, the demo patients.
+
+    `credentials` are for a server, and default to those in the environment.
+    """
+    if not locations:
         from fhirqa.records.demo import demo_resources
 
         return Dataset.from_resources(demo_resources())
-    return Dataset.read(*sources)
+    files, sources = sort_out(locations, credentials)
+    skipped: Counter[str] = Counter()
+    return Dataset(Memory(entries_of(one for path in files for one in read_source(path, skipped)), skipped), *sources)
+
+
+def sort_out(locations: tuple[Location, ...], credentials: Credentials | None) -> tuple[list[Path], list[Source]]:
+    """The files and folders, and the other sources. The libraries of those are loaded only when they are used."""
+    named = list(dict.fromkeys(map(str, locations)))
+    urls = [one for one in named if re.match(r"(?i)https?://", one)]
+    paths = [Path(one) for one in named if one not in urls]
+    sources: list[Source] = []
+    if urls:
+        from fhirqa.records.server import Server
+
+        credentials = credentials or Credentials.from_environment()
+        if len(urls) > 1 and credentials != Credentials():
+            raise UsageError("credentials are for one server; name only one")
+        sources += [Server(url, credentials) for url in urls]
+    if stores := list(filter(is_store, paths)):
+        from fhirqa.records.store import Store
+
+        sources += map(Store, stores)
+    return [path for path in paths if path not in stores], sources

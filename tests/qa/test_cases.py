@@ -3,19 +3,19 @@ from pathlib import Path
 import pytest
 
 from benchmarks import cases
-from fhirqa import Dataset, Engine
+from fhirqa import Engine, open_data
 
 FOLDER = Path(__file__).parents[1] / "cases"
 
 
 @pytest.mark.parametrize("case", cases.read_cases(FOLDER), ids=lambda case: case["why"])
 def test_tricky_chart(case):
-    answer = Engine().ask(case["question"], Dataset.read(FOLDER / "chart.json").chart(case["patient"]), case["now"])
+    answer = Engine().ask(case["question"], open_data(FOLDER / "chart.json").chart(case["patient"]), case["now"])
     assert cases.outcome(case, answer.to_json()) == "right", answer.text
 
 
 def test_no_development_case_is_answered_wrongly_and_each_form_runs_to_the_same_value():
-    engine, data = Engine(), Dataset.read(cases.FOLDER / "chart.json")
+    engine, data = Engine(), open_data(cases.FOLDER / "chart.json")
     for case in cases.read_cases(cases.FOLDER):
         if not cases.held_out(case):
             chart = data.chart(case["patient"])

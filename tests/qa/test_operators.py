@@ -3,7 +3,7 @@ import re
 import pytest
 
 from benchmarks import quehry
-from fhirqa import Dataset, Engine, FormError
+from fhirqa import Engine, FormError, open_data
 from fhirqa.grammar.tree import Codes
 from fhirqa.qa.operators import OPERATORS
 
@@ -120,7 +120,7 @@ def test_a_simple_form_cannot_run(run):
 
 
 def test_every_published_icu_form_executes(shared):
-    data, questions = Dataset.read(quehry.RECORDS), quehry.questions("icu")
+    data, questions = open_data(quehry.RECORDS), quehry.questions("icu")
     statuses = [Engine().run(one.form, data.chart(one.patient), quehry.NOW["icu"]).status for one in questions]
     assert statuses.count("answered") > len(questions) / 2
     assert "unsupported" not in statuses
@@ -128,7 +128,7 @@ def test_every_published_icu_form_executes(shared):
 
 def test_published_fhir_forms_give_the_published_answers(shared):
     """The dump has no CUIs, so each takes the code of its answer, as in the paper."""
-    data, right = Dataset.read(quehry.RECORDS), []
+    data, right = open_data(quehry.RECORDS), []
     for question in quehry.questions():
         chart = data.chart(question.patient)
         gold = [one for one in chart.events if one.reference.partition("/")[2] in question.gold]

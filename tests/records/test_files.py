@@ -3,8 +3,8 @@ import json
 
 import pytest
 
+from fhirqa import open_data
 from fhirqa.errors import DataError
-from fhirqa.records.dataset import Dataset
 from tests.records.builders import PATIENT, bundle, medication, observation, record, ref, summary
 
 RESOURCES = [PATIENT, observation(name="Glucosé\u2028fasting")]
@@ -33,7 +33,7 @@ LINE = json.dumps(PATIENT).encode() + b"\n"
 def test_forms_of_a_file(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     for source in (tmp_path, tmp_path / name):
-        data = Dataset.read(source)
+        data = open_data(source)
         assert (summary(data.chart().events), data.skipped) == ([("Glucosé fasting", "5 mmol/L")], {})
 
 
@@ -58,12 +58,12 @@ def test_forms_of_a_file(tmp_path, name, content):
 def test_broken_file_is_named(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(DataError, match=name + message):
-        Dataset.read(tmp_path / name)
+        open_data(tmp_path / name)
 
 
 def test_missing_file(tmp_path):
     with pytest.raises(DataError, match="gone: no such file or folder"):
-        Dataset.read(tmp_path / "gone")
+        open_data(tmp_path / "gone")
 
 
 def test_folder_counts_what_it_passes_over(tmp_path):
@@ -72,7 +72,7 @@ def test_folder_counts_what_it_passes_over(tmp_path):
     files = {"a.json": BUNDLE, "deep/b.ndjson": NDJSON, "empty.json": "", "._a.json": "\0", "notes.txt": ""}
     for name, content in files.items():
         (tmp_path / name).write_text(content, encoding="utf-8")
-    data = Dataset.read(tmp_path)
+    data = open_data(tmp_path)
     assert len(data.chart().events) == 1
     assert data.skipped == {
         "duplicate or older version of a resource": 1,
@@ -87,7 +87,7 @@ def test_bundles_on_lines_keep_their_own_ids(tmp_path):
     drugs = {"p": "Aspirin", "q": "Zinc"}
     lines = (bundle(order | {"subject": ref(f"Patient/{who}")}, medication("1", drugs[who])) for who in drugs)
     (tmp_path / "a.ndjson").write_text("\n".join(map(json.dumps, lines)))
-    data = Dataset.read(tmp_path)
+    data = open_data(tmp_path)
     assert {who: data.chart(who).events[0].concept.name for who in drugs} == drugs
 
 
@@ -106,14 +106,14 @@ def test_bundles_on_lines_keep_their_own_ids(tmp_path):
     ],
 )
 def test_every_public_chart_builds(shared, folder, patients, events):
-    data = Dataset.read(shared / "data/records" / folder)
+    data = open_data(shared / "data/records" / folder)
     assert (len(data.patients), sum(len(data.chart(one.id).events) for one in data.patients)) == (patients, events)
 
 
 def test_mimic_loads(shared):
     """Without its largest files and charts, which would take most of a minute."""
     files = (shared / "data/records/mimic-iv-demo").glob("*.ndjson.gz")
-    data = Dataset.read(*(path for path in files if path.stat().st_size < 1_000_000))
+    data = open_data(*(path for path in files if path.stat().st_size < 1_000_000))
     smallest = sorted(data.patients, key=data.record_count)[:10]
     found = [one for patient in smallest for one in data.chart(patient.id).events]
     assert (len(data.patients), len(found)) == (100, 495)

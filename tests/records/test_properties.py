@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from fhirqa.errors import DataError
+from fhirqa.records.chart import EVERY_KIND
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.snapshot import as_of
 from tests.records.builders import DAY, PATIENT, amount, bundle, coded, medication, observation, record, ref, text
@@ -63,7 +64,7 @@ def shaped():
 
 
 def facts(*sources):
-    return astuple(Dataset.from_resources(sources).chart("p"))
+    return astuple(Dataset.from_resources(sources).chart("p").section(EVERY_KIND))
 
 
 def places(node):
@@ -81,7 +82,7 @@ def test_wrong_type_at_any_place_loads_or_is_a_data_error(wrong):
             with suppress(DataError):
                 dataset = Dataset.from_resources([data])
                 for patient in dataset.patients:
-                    as_of(dataset.chart(patient.id), datetime(2020, 3, 15, tzinfo=UTC))
+                    as_of(dataset.chart(patient.id).section(EVERY_KIND), datetime(2020, 3, 15, tzinfo=UTC))
             node[key] = right
 
 

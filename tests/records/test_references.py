@@ -204,7 +204,7 @@ def test_choosing_a_patient(who, own_id):
 @pytest.mark.parametrize(
     ("who", "error", "message"),
     [
-        (None, UsageError, "holds 2 patients; choose one with --patient: p Ada Quill, q Bo12 Quill34"),
+        (None, UsageError, "holds several patients; choose one with --patient: p Ada Quill, q Bo12 Quill34"),
         ("Quill", UsageError, "2 patients match 'Quill'"),
         ("Ad", DataError, "no patient 'Ad'"),
     ],

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from fhirqa.errors import DataError
+from fhirqa.records.chart import EVERY_KIND
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.quantity import Quantity
 from fhirqa.records.snapshot import as_of
@@ -71,7 +72,7 @@ def test_values(key, content, shown):
 def test_malformed_element_is_named_and_stops_only_its_chart(elements, message):
     data = load(record("Observation", **elements), observation(of="Patient/q"))
     with pytest.raises(DataError, match=f"Observation/r: {message}"):
-        data.chart("p")
+        data.chart("p").section(EVERY_KIND)
     assert len(data.chart("q").events) == 1
 
 
@@ -170,13 +171,13 @@ def test_events_are_ordered_by_instant():
 def test_order_whose_written_end_has_not_come(status, later_records, current):
     order = record("MedicationRequest", status=status, authoredOn=DAY, dosageInstruction=[step(5, end=LATER)])
     chart = load(order, *[observation(effectiveDateTime=LATER)] * later_records).chart()
-    found, _sex = as_of(chart, NOW).events
+    found, _sex = as_of(chart.section(EVERY_KIND), NOW).events
     assert (found.current, found.end) == (current, None)
 
 
 def test_condition_was_active_before_it_resolved():
     chart = load(record("Condition", clinicalStatus="resolved", onsetDateTime=DAY, abatementDateTime=LATER)).chart()
-    found = as_of(chart, NOW).events[0]
+    found = as_of(chart.section(EVERY_KIND), NOW).events[0]
     assert (found.status, found.end, found.planned_end.text) == ("active", None, LATER)
 
 
@@ -193,12 +194,18 @@ def test_condition_was_active_before_it_resolved():
 )
 def test_age(birth, death, ages):
     chart = Dataset.from_resources([PATIENT | {"birthDate": birth, "deceasedDateTime": death}]).chart()
-    assert {one.concept.name: str(one.value) for one in as_of(chart, NOW).events if "Age" in one.concept.name} == ages
+    assert {
+        one.concept.name: str(one.value)
+        for one in as_of(chart.section(EVERY_KIND), NOW).events
+        if "Age" in one.concept.name
+    } == ages
 
 
 def test_discharges_and_readmissions():
     periods = {"a": {"start": "2019-01-01", "end": "2019-01-05"}, "b": {"start": DAY, "end": LATER}}
     stays = (record("Encounter", name, period=period, **{"class": "inpatient"}) for name, period in periods.items())
-    derived = [one for one in as_of(load(*stays).chart(), NOW).events if one.kind == "person" and one.time]
+    derived = [
+        one for one in as_of(load(*stays).chart().section(EVERY_KIND), NOW).events if one.kind == "person" and one.time
+    ]
     expected = [("Discharge", "2019-01-05"), ("Readmission", DAY), ("Planned discharge", LATER)]
     assert [(one.concept.name, one.time.text) for one in derived] == expected

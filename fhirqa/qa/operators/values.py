@@ -6,7 +6,7 @@ from datetime import datetime
 
 from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
-from fhirqa.records.chart import Chart, Event
+from fhirqa.records.chart import Event, Section
 from fhirqa.records.quantity import Quantity
 from fhirqa.records.time import Interval
 
@@ -15,7 +15,7 @@ Truth = bool | None  # None: the record cannot tell
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    chart: Chart  # as of now
+    chart: Section  # as of now
     now: datetime
     link: Callable[[str], frozenset[str]]  # a phrase's codes in this chart
     label: str = ""  # what the question called its concept

@@ -1,0 +1,40 @@
+"""qa load"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fhirqa.commands import options
+from fhirqa.commands.terminal import print_json, print_table, progress_bar, say, warn
+
+
+def load(
+    sources: Annotated[list[str], Argument(metavar="SRC...", help="FHIR files, folders or servers.")],
+    out: Annotated[Path, Option(metavar="STORE", help="The store to make or update.", show_default=False)],
+    validate: Annotated[bool, Option("--validate", help="Report what fhir.resources rejects.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Load FHIR data into a fast local store, for --data."""
+    from fhirqa.records.loading import load_store
+
+    with progress_bar() as progress:
+        report = load_store(
+            *sources, out=out, validate=validate, progress=lambda done: progress("Resources", done, None)
+        )
+    options.report_skipped(report.skipped)
+    for gap, patients in report.unread.most_common():
+        warn(f"Not read for {patients:,} patients: {gap}.")
+    if as_json:
+        print_json({key: dict(value) if isinstance(value, dict) else value for key, value in vars(report).items()})
+        return
+    replaced = f", replacing {report.replaced:,}" if report.replaced else ""
+    say(f"Read {report.read:,} resources{replaced}. {out} holds {report.resources:,}, of {report.patients:,} patients.")
+    if report.invalid:
+        say("\nfhir.resources rejects these, which were loaded all the same:")
+        print_table(
+            ("Count", "Problem", "First in"),
+            [(n, key, report.invalid_examples[key]) for key, n in report.invalid.most_common()],
+        )
+    elif validate:
+        say("fhir.resources accepts them all.")

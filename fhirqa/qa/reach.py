@@ -1,0 +1,89 @@
+"""Which kinds of record a question needs, and whether an answer stands when some could not be read."""
+
+from dataclasses import dataclass, replace
+
+from fhirqa.errors import DataError
+from fhirqa.normalizer.catalogue import Catalogue
+from fhirqa.normalizer.encoder import Encoder
+from fhirqa.qa import linking
+from fhirqa.qa.answer import Answer, Status
+from fhirqa.qa.segments import segment
+from fhirqa.records.chart import EVERY_KIND, MEDICATIONS, Extent, Gap, Kind, Section
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    likely: frozenset[Kind] = EVERY_KIND  # looked at first
+    usual: frozenset[Kind] = EVERY_KIND  # where such a thing belongs
+
+
+def reach_of(question: str, encoder: Encoder, patient_names: tuple[str, ...]) -> Reach:
+    """From the wording and the terms alone."""
+    segments = segment(question, Catalogue([]), encoder, patient_names)
+    phrase, cues = segments.phrase, segments.cues
+    if segments.blocked and linking.homes(phrase):
+        return Reach(linking.homes(phrase))
+    if not segments.concept:
+        kinds = frozenset(kind for cue, _ in cues for kind in cue.kinds) or EVERY_KIND
+        return Reach(kinds, kinds)
+    if segments.respelled or not linking.homes(phrase) or any(trigger.text == "for" for trigger in segments.triggers):
+        kinds = frozenset(kind for kind in Kind if linking.is_within_reach(kind, phrase, cues))
+        return Reach(kinds, kinds)
+    likely = frozenset(kind for kind in Kind if linking.may_be(kind, phrase, cues))
+    usual = likely & linking.usual_kinds(phrase, cues)
+    if Kind.PERSON in likely:
+        likely |= {Kind.ENCOUNTER}  # discharges and readmissions are worked out from these
+    return Reach(likely or EVERY_KIND, usual or likely or EVERY_KIND)
+
+
+def is_found(answer: Answer) -> bool:
+    """Whether it rests on records, so that looking further would add nothing."""
+    return answer.status is Status.ANSWERED and bool(answer.records) and answer.value is not False
+
+
+def with_gaps(answer: Answer, section: Section, reach: Reach) -> Answer:
+    """Raises DataError where what was not read could change the answer."""
+    gaps = [gap for gap in section.gaps if gap.kind in reach.likely]
+    if answer.status is Status.UNSUPPORTED and not any(gap.extent is Extent.ALL for gap in gaps):
+        return answer
+    if blocking := [gap for gap in gaps if _blocks(gap, answer, section, reach)]:
+        raise DataError(f"this cannot be answered, as the chart could be read only in part: {_listed(blocking)}")
+    used = _families(answer) or reach.usual
+    unseen = [gap for gap in gaps if gap.kind in used and gap.extent is not Extent.DETAILS]
+    return replace(answer, text=f"{answer.text} Not read: {_listed(unseen)}.") if unseen else answer
+
+
+def _families(answer: Answer) -> set[Kind]:
+    kinds = {record.kind for record in answer.records}
+    if any(record.kind is Kind.PERSON and not record.reference.startswith("Patient/") for record in answer.records):
+        kinds.add(Kind.ENCOUNTER)
+    return kinds | (MEDICATIONS if kinds & MEDICATIONS else set())
+
+
+def _blocks(gap: Gap, answer: Answer, section: Section, reach: Reach) -> bool:
+    is_own = gap.kind in _families(answer)
+    match gap.extent:
+        case Extent.ALL if answer.value is True and answer.logical_form and answer.logical_form.startswith("delta"):
+            return gap.kind in {record.kind for record in answer.records}
+        case Extent.ALL:
+            return (
+                is_own
+                or not is_found(answer)
+                or (gap.kind in reach.usual and reach.usual.isdisjoint(_families(answer)))
+            )
+        case Extent.SOME:
+            # Each code that was found is whole, but a class of things may have others.
+            return not answer.records or (is_own and answer.logical_form is not None and "|" not in answer.logical_form)
+        case Extent.DETAILS:
+            return is_own and (answer.status is Status.NOT_FOUND or "has_reason" in (answer.logical_form or ""))
+    # A server that has no administrations still has a medication list; one with no conditions has no problem list.
+    withheld = {one.kind for one in section.gaps if one.extent is Extent.NOT_OFFERED}
+    family = MEDICATIONS & reach.usual if gap.kind in MEDICATIONS else {gap.kind}
+    return not answer.records and gap.kind in reach.usual and (family <= withheld or gap.kind is Kind.PRESCRIPTION)
+
+
+def _listed(gaps: list[Gap]) -> str:
+    by_reason: dict[str, dict[str, None]] = {}
+    for gap in gaps:
+        by_reason.setdefault(gap.reason, {})[gap.what] = None
+    return "; ".join(f"{', '.join(names)} ({reason})" for reason, names in by_reason.items())

@@ -1,0 +1,67 @@
+"""Follows references within one patient's records, and to the resources that patients share."""
+
+from fhirqa.records.chart import Gap
+from fhirqa.records.concept import Concept
+from fhirqa.records.entries import Entry, Index, subject_of
+from fhirqa.records.files import Resource
+from fhirqa.records.layout import LAYOUTS
+from fhirqa.records.people import Owners
+from fhirqa.records.source import Missing, Source
+from fhirqa.records.versions import newest, undisputed
+
+
+class References:
+    """A reference that is not at hand resolves to nothing, and counts among the `misses` until it is fetched."""
+
+    def __init__(self, patient: str, copies: list[Entry], sources: list[Source]) -> None:
+        self._patient, self._sources = patient, sources
+        self._owners = Owners(copies)
+        self._index = Index()
+        self.entries: list[Entry] = []
+        self._indexed = 0  # many questions follow no reference, so indexing waits for the first
+        self._missing: Missing = set()
+        self._fetched: dict[str, Gap | None] = {}
+        self._gaps_met: set[Gap] = set()
+        self.misses = 0
+        self.concepts: dict[object, Concept] = {}  # what references have been found to name
+
+    def add(self, entries: list[Entry]) -> None:
+        self.entries += entries
+
+    def resolve(self, target: str, source: Entry) -> Entry | None:
+        """The last version of what `source` refers to, and never a guess between two."""
+        self._index.add(self.entries[self._indexed :])
+        self._indexed = len(self.entries)
+        found = self._index.find(target, source)
+        is_own = bool(found) and all(entry.subject for entry in found)
+        if not is_own and target not in self._fetched:
+            self._missing.add((target, source.url))
+            self.misses += 1
+            return None
+        if not found and (gap := self._fetched[target]):
+            self._gaps_met.add(gap)
+        if len({entry.reference for entry in found}) != 1:
+            return None
+        if is_own and found[0].type in LAYOUTS:
+            return newest(self._index.named(found[0].reference))
+        return undisputed(found)
+
+    def fetch_missing(self) -> None:
+        missing, self._missing = self._missing, set()
+        gaps: dict[str, Gap] = {}
+        for source in self._sources if missing else ():
+            found = source.referenced(self._patient, missing)
+            self.add(found.entries)
+            gaps |= found.gaps
+        self._fetched |= {target: gaps.get(target) for target, _ in missing}
+
+    def take_gaps(self) -> set[Gap]:
+        """Those met since the last call. What may pass is fetched again when it is next needed."""
+        gaps, self._gaps_met = self._gaps_met, set()
+        self._fetched = {target: gap for target, gap in self._fetched.items() if not (gap and gap.may_pass)}
+        if gaps:
+            self.concepts.clear()
+        return gaps
+
+    def shares_patient(self, contained: Resource, container: Entry) -> bool:
+        return self._owners.agree(container, subject_of(contained))
