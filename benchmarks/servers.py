@@ -15,6 +15,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import httpx2
 
+from fhirqa.records.demo import demo_resources
+
 
 @dataclass
 class Request:
@@ -151,3 +153,7 @@ def put(url, resources, token=""):
     reply = httpx2.post(url, json=bundle, headers={"Authorization": f"Bearer {token}"} if token else {}, timeout=600)
     if not reply.is_success:
         raise RuntimeError(reply.text)
+
+
+if __name__ == "__main__":
+    put(sys.argv[1], demo_resources())

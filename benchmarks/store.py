@@ -72,10 +72,8 @@ def main():
         for label, source in (("1x", MIMIC), ("10x", tenfold(folder / "tenfold"))):
             seconds, megabytes = measured(QA, "load", source, "--out", store := folder / label)
             again, more = measured(QA, "load", source, "--out", store)
-            size = store.stat().st_size / 1e6
-            print(
-                f"load {label}: {seconds:.1f} s, {megabytes:.0f} MB; again: {again:.1f} s, {more:.0f} MB; file {size:.0f} MB"
-            )
+            print(f"store {label}: {store.stat().st_size / 1e6:.0f} MB on disk")
+            print(f"load {label}: {seconds:.1f} s, {megabytes:.0f} MB; again: {again:.1f} s, {more:.0f} MB")
         print(f"validating 1x with fhir.resources: {validation_seconds():.1f} s")
         small = open_data(folder / "1x")
         by_size = sorted(small.patients, key=small.record_count)

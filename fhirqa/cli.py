@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from fhirqa.commands import ask, load, patients, run
+from fhirqa.commands import ask, load, mapping, overlap, patients, run
 from fhirqa.commands.terminal import reporting_errors
 
 app = typer.Typer(
@@ -17,6 +17,8 @@ app = typer.Typer(
 _COMMANDS: list[Callable[..., None]] = [ask.ask, run.run, patients.patients, load.load]
 for command in _COMMANDS:
     app.command()(reporting_errors(command))
+for module in (overlap, mapping):
+    module.mount(app)
 
 
 def main() -> None:

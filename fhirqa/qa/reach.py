@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fhirqa.errors import DataError
 from fhirqa.normalizer.catalogue import Catalogue
 from fhirqa.normalizer.encoder import Encoder
+from fhirqa.normalizer.terminology import terminology
 from fhirqa.qa import linking
 from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.segments import segment
@@ -26,7 +27,11 @@ def reach_of(question: str, encoder: Encoder, patient_names: tuple[str, ...]) ->
     if not segments.concept:
         kinds = frozenset(kind for cue, _ in cues for kind in cue.kinds) or EVERY_KIND
         return Reach(kinds, kinds)
-    if segments.respelled or not linking.homes(phrase) or any(trigger.text == "for" for trigger in segments.triggers):
+    if (
+        segments.respelled
+        or not terminology().named(phrase.words)
+        or any(trigger.text == "for" for trigger in segments.triggers)
+    ):
         kinds = frozenset(kind for kind in Kind if linking.is_within_reach(kind, phrase, cues))
         return Reach(kinds, kinds)
     likely = frozenset(kind for kind in Kind if linking.may_be(kind, phrase, cues))

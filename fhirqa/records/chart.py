@@ -65,6 +65,9 @@ class Event:
     normal_high: Quantity | None = None
     dose: Quantity | None = None
     instructions: str = ""
+    route: str = ""
+    encounter: str = ""  # the reference of its visit or, of a visit, of the stay that it is part of
+    reactions: tuple[Concept, ...] = ()
     reasons: tuple[Concept, ...] = ()
     end_reasons: tuple[str, ...] = ()
     sites: tuple[str, ...] = ()

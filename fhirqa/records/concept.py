@@ -10,7 +10,7 @@ _SHORT_NAMES = {uri: short for short, uris in read_toml("records/data/systems.to
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|\x00")  # colour codes and padding left by exports
 _SEMANTIC_TAG = re.compile(
     r"\s*\((disorder|finding|procedure|situation|substance|organism|physical object|regime/therapy|"
-    r"observable entity|record artifact|environment|event|morphologic abnormality|body structure)\)$"
+    r"observable entity|record artifact|environment|event|qualifier value|morphologic abnormality|body structure)\)$"
 )
 
 

@@ -18,6 +18,7 @@ from fhirqa.records.time import Moment
 _UCUM = "http://unitsofmeasure.org"
 _COMPARATORS = ("<", "<=", ">=", ">", "ad")
 _NUMBER_AS_TEXT = re.compile(r"\s*(<=|>=|<|>)?\s*(-?\d+(?:\.\d+)?)\s*")
+_parse_moment = lru_cache(maxsize=1 << 12)(Moment.parse)  # the results of one panel share a time
 
 
 class MalformedError(ValueError):
@@ -99,7 +100,7 @@ def ending(node: Any, paths: Iterable[str]) -> Moment | None:
 
 def _moment(text: Any, path: str) -> Moment:
     try:
-        return Moment.parse(str(text).strip())
+        return _parse_moment(str(text).strip())
     except ValueError:
         raise MalformedError(f"{path} is {str(text)[:40]!r}, not a FHIR date such as 2024-03-01") from None
 

@@ -1,5 +1,6 @@
 """Turns one resource into events, by the table in data/resources.toml."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -17,6 +18,7 @@ from fhirqa.records.references import References
 from fhirqa.records.time import Moment
 
 _INPATIENT = Concept(names=("inpatient",))
+_INSTITUTION = re.compile(TABLE["places"]["institution"], re.IGNORECASE)
 _DAY = 24 * 60 * 60
 _MAX_NESTING = 3  # panels within panels and mixtures of mixtures; it also ends cycles
 
@@ -56,12 +58,12 @@ class EventReader:
             status = "resolved" if kind is Kind.CONDITION else "ended"
         time = moment(resource, layout.get("time", []))
         entered = None if time else moment(resource, layout.get("entry_time", [])) or self._visit_start()
-        sites = self._names("site")
+        concept, sites = merged(self._concepts("concept")), self._names("site")
         dose, instructions = self._dosage()
         event = Event(
             reference=self._entry.reference,
             kind=kind,
-            concept=replace(merged(self._concepts("concept")), qualifiers=sites + self._names("specimen")),
+            concept=Concept(concept.codes, concept.names, sites + self._names("specimen")),
             categories=tuple(self._concepts("categories")),
             time=time or entered,
             time_is_entry=entered is not None,
@@ -73,6 +75,9 @@ class EventReader:
             flags=_flags("severities", labels(self._nodes("severity"))) | closed,
             dose=dose,
             instructions=instructions,
+            route="".join(self._names("route")[:1]),
+            encounter=self._encounter(),
+            reactions=tuple(self._concepts("reactions")),
             reasons=tuple(self._concepts("reason")),
             end_reasons=self._names("end_reason"),
             sites=sites,
@@ -88,10 +93,13 @@ class EventReader:
             _with_result(replace(event, concept=datatypes.concept(node.get("code")), is_component=True), node)
             for node in walk(resource, ["component"])
         ]
-        return replace(_with_result(event, resource), parts=(*components, *self._members(event)))
+        return _with_result(event, resource, (*components, *self._members(event)))
 
     def _with_admission(self, visit: Event) -> Event:
         """Marks a whole hospital stay. A unit's stay within one is not an admission of its own."""
+        # A ward says what sort of stay it was. An institution does not: not every visit to a hospital is a stay in it.
+        units = (one for one in self._concepts("units") if not _INSTITUTION.search(one.name))
+        visit = replace(visit, categories=(*visit.categories, *units))
         classes = self._concepts_in(walk(self._resource, ["class"]), self._entry, 0)
         inpatient = [one for one in classes if any(name.lower().startswith("inpatient") for name in one.names)]
         if "partOf" in self._resource:
@@ -169,6 +177,17 @@ class EventReader:
         entry = self._references.resolve(target, source)
         return (entry.load(), entry) if entry else None
 
+    def _encounter(self) -> str:
+        """A plain reference is taken as written, so that a server is not asked for every visit."""
+        for target in map(target_of, self._nodes("encounter")):
+            if target.startswith("Encounter/") and not self._entry.url:
+                return target.partition("/_history")[0]
+            if (
+                visit := self._references.resolve(target, self._entry) if target else None
+            ) and visit.type == "Encounter":
+                return visit.reference
+        return ""
+
     def _visit_start(self) -> Moment | None:
         followed = filter(None, (self._follow(node, self._entry) for node in self._nodes("encounter")))
         visits = (visit for visit, _ in followed if not reason_to_leave_out(visit))
@@ -189,7 +208,8 @@ class EventReader:
         return members
 
     def _dosage(self) -> tuple[Quantity | None, str]:
-        dosages = self._nodes("dosage")
+        if not (dosages := self._nodes("dosage")):
+            return None, ""
         doses = {quantity(node) for dosage in dosages for node in walk(dosage, TABLE["dosage"]["dose"])[:1]}
         # Several different doses are a taper or a sliding scale: no one number is the dose.
         dose = doses.pop() if len(doses) == 1 else None
@@ -243,7 +263,7 @@ def _flags(table: str, found: list[str]) -> frozenset[str]:
     return frozenset(flag for flag, marks in TABLE[table].items() if any(mark in marks for mark in found))
 
 
-def _with_result(event: Event, node: Resource) -> Event:
+def _with_result(event: Event, node: Resource, parts: tuple[Event, ...] = ()) -> Event:
     own = datatypes.value(node)
     value = event.value if own is None else own
     flags = _flags("flags", labels(walk(node, ["interpretation"])))
@@ -254,4 +274,4 @@ def _with_result(event: Event, node: Resource) -> Event:
     kinds = labels(walk(ranges[0], ["type", "meaning"])) if len(ranges) == 1 else ["several"]
     normal = ranges[0] if not kinds or "normal" in kinds else {}
     low, high = datatypes.bounds(normal)
-    return replace(event, value=value, flags=event.flags | flags, normal_low=low, normal_high=high)
+    return replace(event, value=value, flags=event.flags | flags, normal_low=low, normal_high=high, parts=parts)

@@ -1,0 +1,5 @@
+import typer
+
+
+def mount(app: typer.Typer) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""Local test names to LOINC."""

@@ -1,0 +1,1 @@
+"""What notes say that codes do not, and the reverse."""

@@ -1,0 +1,51 @@
+"""Writing files that may hold patient data."""
+
+import csv
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from fhirqa.errors import DataError
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A new file that only its owner can read. It takes the place of `path` if the block ends well."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=path.suffix)
+        try:
+            yield Path(name)
+            os.fsync(handle)
+            Path(name).replace(path.resolve())
+        finally:
+            os.close(handle)
+            Path(name).unlink(missing_ok=True)
+    except OSError as error:
+        raise DataError(f"{path}: cannot be written ({error.strerror})") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write_text(text, encoding="utf-8")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `as_typed` takes off."""
+    with replacing(path) as file, file.open("w", encoding="utf-8", newline="") as stream:
+        for row in (header, *rows):
+            csv.writer(stream).writerow(
+                f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell for cell in row
+            )
+
+
+def as_typed(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _is_formula(cell) else cell
+
+
+def _is_formula(cell: str) -> bool:
+    return cell.lstrip("' ").startswith(_FORMULA_STARTS)
