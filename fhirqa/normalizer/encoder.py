@@ -1,7 +1,9 @@
 """Phrases as unit vectors. The default runs on onnxruntime, so the base install needs no torch."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ _TOKENIZER = "tokenizer.json"
 _WEIGHTS = "onnx/model_quantized.onnx"
 _MAX_TOKENS = 64
 _VECTORS_KEPT = 50_000
+_BULK_STEP = 512
 
 
 class Encoder(ABC):
@@ -32,6 +35,18 @@ class Encoder(ABC):
         if new := [text for text in dict.fromkeys(texts) if text not in kept]:
             kept.update(zip(new, self._encode(new), strict=True))
         return np.stack([kept[text] for text in texts])
+
+    def encode_bulk(self, texts: Sequence[str], progress: Callable[[int], None] = lambda _: None) -> Vectors:
+        """Like `encode`, on all cores and keeping nothing. `progress` is told how many texts are done."""
+        distinct = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+        pending, done = list(distinct) or [""], []
+        for start in range(0, len(pending), _BULK_STEP):
+            done.append(self._encode_on_all_cores(pending[start : start + _BULK_STEP]))
+            progress(len(texts) * min(start + _BULK_STEP, len(pending)) // len(pending))
+        return np.concatenate(done)[[distinct[text] for text in texts]]
+
+    def _encode_on_all_cores(self, texts: list[str]) -> Vectors:
+        return self._encode(texts)
 
     @abstractmethod
     def is_common(self, word: str) -> bool:
@@ -54,8 +69,8 @@ class OnnxEncoder(Encoder):
             return str(hf_hub_download(self.name, name))
         except Exception as error:  # the hub raises its HTTP library's errors as well as its own
             raise DataError(
-                f"this question needs the encoder {self.name}, which could not be downloaded ({type(error).__name__}); "
-                f"ask once with a network, or give --encoder a folder that holds its {_TOKENIZER} and {_WEIGHTS}"
+                f"the encoder {self.name} is needed, and could not be downloaded ({type(error).__name__}); "
+                f"run once with a network, or give --encoder a folder that holds its {_TOKENIZER} and {_WEIGHTS}"
             ) from None
 
     @cached_property
@@ -85,6 +100,11 @@ class OnnxEncoder(Encoder):
 
     def is_common(self, word: str) -> bool:
         return len(self._tokenizer.encode(word, add_special_tokens=False).ids) == 1
+
+    def _encode_on_all_cores(self, texts: list[str]) -> Vectors:
+        first = self._encode(texts[:1])  # loads the model before threads race to
+        with ThreadPoolExecutor(os.cpu_count()) as pool:  # onnxruntime releases the GIL
+            return np.concatenate([first, *pool.map(self._encode, ([text] for text in texts[1:]))])
 
     def _encode(self, texts: list[str]) -> Vectors:
         # One at a time: int8 scales are set by the batch, so a vector would depend on its neighbours.

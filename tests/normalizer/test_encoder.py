@@ -40,3 +40,10 @@ def test_a_folder_with_bad_weights_is_a_data_error(broken_folder):
     shutil.copy(hf_hub_download(DEFAULT_ENCODER, "tokenizer.json", local_files_only=True), broken_folder)
     with pytest.raises(DataError, match=r"model_quantized\.onnx: not a usable encoder file"):
         load_encoder(str(broken_folder)).encode(["asthma"])
+
+
+def test_bulk_encoding_gives_the_same_vectors():
+    encoder, texts, seen = load_encoder(), ["asthma", "heart failure", "asthma", "gout"], []
+    assert (encoder.encode_bulk(texts, seen.append) == encoder.encode(texts)).all()
+    assert seen[-1] == len(texts)
+    assert encoder.encode_bulk([]).shape == (0, 384)
