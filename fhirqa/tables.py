@@ -1,1 +1,189 @@
 """Tables as people save them."""
+
+import csv
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, time
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from fhirqa.errors import DataError
+from fhirqa.writing import as_typed
+
+Columns = Mapping[str, Sequence[str]]
+_Line = tuple[int, list[str]]
+
+_SEPARATORS = ",\t;|"
+_LINES_SEARCHED_FOR_HEADER = 30
+_WORKBOOKS = (".xlsx", ".xlsm")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    line: int
+    cells: tuple[str, ...]  # all of them, one for each heading
+    positions: Mapping[str, int]
+
+    def __getitem__(self, column: str) -> str:
+        """The cell of a wanted column, trimmed. Empty if the table lacks the column."""
+        return self.cells[self.positions[column]].strip() if column in self.positions else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    path: Path
+    header: tuple[str, ...]  # as written
+    positions: Mapping[str, int]  # of the wanted columns that are there
+    rows: tuple[Row, ...]
+
+    def others(self, row: Row) -> list[tuple[str, str]]:
+        """The row's cells in columns that were not asked for, with their headings."""
+        wanted = set(self.positions.values())
+        return [pair for index, pair in enumerate(zip(self.header, row.cells, strict=True)) if index not in wanted]
+
+    def error(self, row: Row, cause: str) -> DataError:
+        return DataError(f"{self.path}, line {row.line}: {cause}")
+
+
+def read_table(path: Path, columns: Columns, optional: Collection[str] = ()) -> Table:
+    """A CSV, TSV (gzipped or not) or xlsx file. `columns` gives each wanted column's headings, the preferred first.
+
+    Case, spaces and punctuation in headings are ignored. Every column that is not `optional` must be there.
+    """
+    return parse_table(read_bytes(path), path, columns, optional)
+
+
+def parse_table(content: bytes, path: Path, columns: Columns, optional: Collection[str] = ()) -> Table:
+    """The same for an upload or a member of an archive. `path` gives its type, and its name in errors."""
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise DataError(f"{path}: this kind of workbook is not read; save it as .xlsx or CSV")
+    if path.suffix.lower() in _WORKBOOKS:
+        readings = {name: iter(lines) for name, lines in _sheets(content, path).items()}
+    else:
+        text = decode(content, path)
+        readings = {separator: _delimited(text, separator, path) for separator in _SEPARATORS}
+    tops = {key: _top(lines) for key, lines in readings.items()}
+    needed = [name for name in columns if name not in optional]
+    headers = [(key, at, _positions(line[1], columns)) for key, top in tops.items() for at, line in enumerate(top[0])]
+    if not headers:
+        raise next((error for _, error in tops.values() if error), DataError(f"{path}: the file is empty"))
+
+    def fit(header: tuple[str, int, dict[str, int]]) -> tuple[int, int, int]:
+        key, at, positions = header
+        return sum(name in positions for name in needed), len(positions), sum(map(bool, tops[key][0][at][1]))
+
+    key, at, positions = max(headers, key=fit)
+    top, error = tops[key]
+    number, header = top[at]
+    if missing := [name for name in needed if name not in positions]:
+        found = ", ".join(repr(cell[:40]) for cell in header[:25])
+        raise DataError(
+            f"{path}, line {number}: no {missing[0]} column among {found}; "
+            f"head it with one of: {', '.join(columns[missing[0]])}"
+        )
+    if error:
+        raise error
+    for position in positions.values():
+        if [_plain(cell) for cell in header].count(_plain(header[position])) > 1:
+            raise DataError(f"{path}, line {number}: two columns are headed {header[position]!r}; rename one")
+    if path.suffix.lower() in _WORKBOOKS:
+        alike = {other for other, _, found in headers if found.keys() >= positions.keys()}
+        if len(alike) > 1:
+            raise DataError(f"{path}: the sheets {', '.join(sorted(alike))} have the same columns; keep one in a file")
+    lines = (line for part in (top[at + 1 :], readings[key]) for line in part)
+    rows = tuple(
+        Row(number, _fitted(cells, header, key, f"{path}, line {number}"), positions) for number, cells in lines
+    )
+    return Table(path, tuple(cell.strip() for cell in header), positions, rows)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+    except (OSError, EOFError, zlib.error) as error:
+        raise DataError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error})") from None
+
+
+def decode(content: bytes, path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    # Clinical shorthand looks like noise to the library, so no text is refused for being untidy.
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if text is None or "\x00" in str(text):
+        raise DataError(f"{path}: not text; save it as CSV in UTF-8, or as .xlsx")
+    return str(text)
+
+
+def _top(lines: Iterator[_Line]) -> tuple[list[_Line], DataError | None]:
+    """The first lines. An error among them counts only if this proves to be the right separator."""
+    top: list[_Line] = []
+    try:
+        top.extend(islice(lines, _LINES_SEARCHED_FOR_HEADER))
+    except DataError as error:
+        return top, error
+    return top, None
+
+
+def _delimited(text: str, separator: str, path: Path) -> Iterator[_Line]:
+    csv.field_size_limit(1 << 30)  # a cell may hold a whole report
+    lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+    reader, number = csv.reader(lines, delimiter=separator, strict=True), 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield number, cells
+            number = reader.line_num + 1
+    except csv.Error:
+        raise DataError(f'{path}, line {number}: a quote is not closed; write a quote inside a cell as ""') from None
+
+
+def _sheets(content: bytes, path: Path) -> dict[str, list[_Line]]:
+    from openpyxl import load_workbook
+
+    sheets = {}
+    try:
+        for sheet in load_workbook(io.BytesIO(content), data_only=True).worksheets:
+            lines = enumerate(([_shown(cell) for cell in row] for row in sheet.iter_rows()), 1)
+            sheets[sheet.title] = [line for line in lines if any(map(str.strip, line[1]))]
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
+        raise DataError(f"{path}: not a readable xlsx workbook ({error})") from None
+    return sheets
+
+
+def _shown(cell: Any) -> str:
+    """As the spreadsheet shows it: a code may be a number formatted as 00000."""
+    value = cell.value
+    if type(value) in (int, float) and value == int(value):
+        return str(int(value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
+    if isinstance(value, datetime):
+        return (value.date() if value.time() == time() else value).isoformat()
+    return "" if value is None else str(value)
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", heading).casefold()
+
+
+def _positions(header: list[str], columns: Columns) -> dict[str, int]:
+    free = {_plain(cell): index for index, cell in enumerate(header) if cell.strip()}
+    positions = {}
+    for name, spellings in columns.items():
+        if (found := next((one for one in map(_plain, spellings) if one in free), None)) is not None:
+            positions[name] = free.pop(found)
+    return positions
+
+
+def _fitted(cells: list[str], header: list[str], separator: str, place: str) -> tuple[str, ...]:
+    if any(map(str.strip, cells[len(header) :])):
+        if len(header) > 1:
+            raise DataError(
+                f"{place}: {len(cells)} cells under {len(header)} headings; quote a cell with {separator!r}"
+            )
+        cells = [separator.join(cells)]  # a plain list has no separator
+    return (*map(as_typed, cells[: len(header)]), *[""] * (len(header) - len(cells)))
