@@ -15,14 +15,15 @@ _OPPOSITES = [tuple(phrases(pair)) for pair in RULES["spelling"]["opposites"]]
 _ENDINGS = tuple(phrases(RULES["spelling"]["endings"]))
 
 
-def respell(word: str, vocabulary: Collection[str]) -> str | None:
-    """The one word of the vocabulary that this unknown word is a slip for."""
+def respell(word: str, vocabulary: Collection[str], likelier: Collection[str] = ()) -> str | None:
+    """The one word of the vocabulary that this unknown word is a slip for. `likelier` words settle a tie."""
     if len(word) < _SHORTEST or not word.isalpha():
         return None
     edits = 2 if len(word) >= _TWO_EDITS_FROM else 1
     near = process.extract(word, vocabulary, scorer=OSA.distance, score_cutoff=edits, limit=None)
     least = min((distance for _, distance, _ in near), default=0)
     best = sorted(other for other, distance, _ in near if distance == least)
+    best = [other for other in best if other in likelier] or best
     if len({stem(other) for other in best}) != 1 or _changes_meaning(word, best[0]):
         return None
     return best[0]

@@ -1,6 +1,6 @@
 """Decides whether a concept is the thing that a phrase names, or a kind of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache
 
@@ -17,6 +17,7 @@ CLINICAL_WORDS = MODIFIERS.union(word_set(RULES["verify"]["activities"]), *DRUG_
 
 _CHANGERS = {domain: word_set(listing) for domain, listing in RULES["verify"]["changers"].items()}
 PRODUCTS = ("immunization", "allergy")  # these are often recorded by their class
+_SIDES = word_set(RULES["rivals"]["side"])
 _LETTERS = frozenset("abcde")
 _PAST = word_set(RULES["verify"]["past"])
 _VAGUE = word_set(RULES["verify"]["vague"])
@@ -71,6 +72,10 @@ def verify(phrase: Phrase, record: Profile, domain: str) -> Verdict:
     asked = frozenset(phrase.words)
     check = _verify_test if domain == "observation" else _verify_general
     verdict = check(phrase, units, record, domain)
+    # A record that names no side may be either.
+    if verdict < Verdict.DOUBTFUL and _SIDES & asked and _SIDES.isdisjoint(record.words) and asked - _SIDES:
+        sideless = replace(phrase, words=tuple(word for word in phrase.words if word not in _SIDES))
+        return Verdict.DOUBTFUL if verify(sideless, record, domain) >= Verdict.KIND else verdict
     if verdict > Verdict.DIFFERENT and (
         has_rival(asked, record, domain, loosely=verdict is Verdict.DOUBTFUL)
         or _is_changed(phrase, units, record, domain)
@@ -114,13 +119,10 @@ def _is_changed(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain
         has_own_term = any(known.named((*phrase.words, specimen)) for specimen in specimens)
         changers |= specimens if has_own_term or record.written.isdisjoint(_DETECTS) else frozenset()
     # The word belongs when the term is written with it: a "removal of appendix" is an appendectomy.
-    return bool(
-        changers
-        - phrase.all_words
-        - known.words_of(
-            asked_terms | (record.own_terms if asked_terms & record.terms and domain != "observation" else frozenset())
-        )
-    )
+    kinds = {
+        term for term in record.own_terms if domain != "observation" and asked_terms & known.with_ancestors([term])
+    }
+    return bool(changers - phrase.all_words - known.words_of(asked_terms | kinds))
 
 
 def _verify_test(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain: str) -> Verdict:

@@ -9,12 +9,14 @@ from fhirqa.normalizer.profile import OPTIONAL, without_salts
 from fhirqa.normalizer.terminology import terminology
 from fhirqa.normalizer.verify import CLINICAL_WORDS, MODIFIERS, Phrase, Verdict, known_apart
 from fhirqa.normalizer.words import words
+from fhirqa.package_data import phrases, read_toml
 from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.linking import allowed, files_naming, homes, in_doubt, kind_of, may_be
 from fhirqa.qa.segments import Segments, is_known
 from fhirqa.records.chart import Kind
 
+_RELATED = read_toml("qa/data/related.toml")
 _DOUBT_FROM = 0.5
 _LINKING_WORDS = {"", "of", "of the", "for", "to", "in", "in the"}
 _LONGEST_ABBREVIATION = 4
@@ -31,7 +33,7 @@ def check_absence(
 ) -> None:
     """Abstains unless the phrase names one clinical thing and no record may be that thing."""
     phrase = segments.phrase
-    if not terminology().named(phrase.words) and not terminology().named(without_salts(phrase.words)):
+    if not terminology().named(phrase.words) and not terminology("medication").named(without_salts(phrase.words)):
         _check_clinical(segments, catalogue, encoder)
         _check_one_name(segments, catalogue)
     # Only a relative's conditions are kept, so "is my son on insulin?" may come from the patient's parent.
@@ -52,6 +54,7 @@ def check_absence(
         [link.entry for link in fitting if link.verdict is Verdict.DOUBTFUL and not link.entry.is_category]
         # "Her last tetanus" is more likely the vaccine than the disease.
         or [link.entry for link in links if link.entry in judged and _may_be_clipped(segments, link)]
+        or _bearing_on(phrase, catalogue, "panels")
         or _unplaced(phrase, entries)
         or _alike(segments, entries, likeness, encoder)
     )
@@ -61,6 +64,18 @@ def check_absence(
 
 def _may_be_clipped(segments: Segments, link: Link) -> bool:
     return kind_of(link) is Kind.IMMUNIZATION and "last" in segments.phrase.context and not segments.cues
+
+
+def _bearing_on(phrase: Phrase, catalogue: Catalogue, table: str) -> list[Entry]:
+    asked = terminology().named(phrase.words)
+    tests = (
+        test
+        for terms, listing in _RELATED[table].items()
+        if asked.intersection(phrases(terms))
+        for test in phrases(listing)
+    )
+    links = (link for test in tests for link in catalogue.link(Phrase(words(test))))
+    return [link.entry for link in links if link.verdict is Verdict.SAME and kind_of(link) is Kind.OBSERVATION]
 
 
 def _typed(segments: Segments, wanted: set[str]) -> list[str]:
@@ -106,10 +121,13 @@ def _check_one_name(segments: Segments, catalogue: Catalogue) -> None:
         segments.question[before.end : after.start].strip(" -/").lower() for before, after in pairwise(segments.concept)
     }
     narrowing = all(unit is known or MODIFIERS.issuperset(unit.words) for unit in units)
-    is_compound = narrowing or gaps <= _LINKING_WORDS
+    is_compound = (narrowing and "observation" not in files_naming(known.words)) or gaps <= _LINKING_WORDS
     same_sort = any(files_naming(unit.words) & files_naming(known.words) for unit in things if unit is not known)
     trailing = things[-1] is not known and not things[-1].terms
-    if not is_compound or same_sort or trailing:
+    is_quantity = any(unit.words[0].isdigit() or "foot" in unit.words for unit in units) and files_naming(
+        known.words
+    ) == {"observation"}
+    if is_quantity or not is_compound or same_sort or trailing:
         raise not_understood(_typed(segments, {word for unit in units if unit is not known for word in unit.words}))
 
 
@@ -143,21 +161,33 @@ def _alike(segments: Segments, entries: list[Entry], likeness: Likeness, encoder
 
 
 def caveat(segments: Segments, catalogue: Catalogue) -> str:
+    if signs := _bearing_on(segments.phrase, catalogue, "signs"):
+        names = phrasing.listed([phrasing.plain(entry.concept.name) for entry in signs])
+        return f" That is of a diagnosis; these measurements were not interpreted: {names}."
     unknown = [token.text for token in segments.concept if not is_known(token.text, catalogue)]
     return f' "{unknown[0]}" is not a known term, so it was not looked for under other names.' if unknown else ""
 
 
 def related(segments: Segments, links: list[Link]) -> str:
     """Near misses, so that "no record of hyperthyroidism" does not hide the other records of the thyroid."""
-    asked = frozenset(segments.phrase.words) - OPTIONAL
-    near = [
+    asked = frozenset(segments.phrase.words) - OPTIONAL - CLINICAL_WORDS
+    elsewhere = [link for link in links if link.verdict >= Verdict.PAST and not link.entry.is_category]
+    near = elsewhere or [
         link
         for link in links
         if not link.entry.is_category
-        and (link.verdict >= Verdict.PAST or 2 * len(asked & link.entry.profile.words) >= len(asked))
+        and kind_of(link) is not Kind.GOAL
+        and (
+            (link.verdict is Verdict.DIFFERENT and not asked & link.entry.profile.words)
+            or 0 < len(asked) <= 2 * len(asked & link.entry.profile.words)
+        )
     ]
     near.sort(key=lambda link: (-link.verdict, -len(asked & link.entry.profile.words), link.entry.concept.name))
     names = dict.fromkeys(
         f"{phrasing.plain(link.entry.concept.name)} ({kind_of(link).replace('_', ' ')})" for link in near[:3]
     )
-    return f" Related, but not the same: {'; '.join(names)}." if names else ""
+    return (
+        f" {'In another kind of record' if elsewhere else 'Related, but not the same'}: {'; '.join(names)}."
+        if names
+        else ""
+    )

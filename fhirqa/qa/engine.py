@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from functools import lru_cache, partial
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from time import perf_counter
 
 from fhirqa.errors import FhirqaError, UsageError
 from fhirqa.grammar.tree import Call, Form
-from fhirqa.normalizer.catalogue import Catalogue
 from fhirqa.normalizer.encoder import load_encoder
 from fhirqa.qa import linking, phrasing
 from fhirqa.qa.answer import Abstention, Answer, AnswerType, Status
@@ -20,21 +19,14 @@ from fhirqa.qa.model import Model, starter_model
 from fhirqa.qa.operators import OPERATORS
 from fhirqa.qa.operators.values import Scope
 from fhirqa.qa.parser import QuestionParser
-from fhirqa.qa.reach import Reach, reach_of, with_gaps
+from fhirqa.qa.reach import Reach, is_found, is_settled, reach_of, with_gaps
 from fhirqa.qa.timeframes import parse_now
-from fhirqa.records.chart import EVERY_KIND, Chart, Section
+from fhirqa.qa.views import View, view_of
+from fhirqa.records.chart import EVERY_KIND, Chart, Kind, Section
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.files import read_lines
-from fhirqa.records.snapshot import as_of
 
 MAX_QUESTION_LENGTH = 500
-
-
-@lru_cache(maxsize=256)
-def _view(chart: Section, now: datetime, offset: object) -> tuple[Section, Catalogue]:
-    """`offset` is part of the key: two times that are one instant may fall on different dates."""
-    snapshot = as_of(chart, now)
-    return snapshot, linking.catalogue_of(snapshot)
 
 
 class Engine:
@@ -60,24 +52,39 @@ class Engine:
         # The likely kinds of record are read first. Only the whole chart can show that there is no record.
         for kinds in dict.fromkeys((reach.likely, EVERY_KIND)):
             section = chart.section(kinds)
-            answer = with_gaps(self._answer(question, section, moment), section, reach)
-            if (
-                answer.records
-                and answer.status is not Status.UNSUPPORTED
-                and (answer.value is not False or reach.usual & {one.kind for one in answer.records})
-            ):
+            view = view_of(section, moment)
+            answer = self._answer(question, view, moment)
+            if kinds == EVERY_KIND and not is_found(answer) and Kind.CONDITION in reach.usual:
+                answer = self._unless_mentioned(answer, question, view, moment)
+            answer = with_gaps(answer, section, reach)
+            if is_settled(answer, reach):
                 break
-        return replace(answer, elapsed_ms=_since(started))
+        remark = _later_records(answer, section, moment)
+        return replace(answer, text=answer.text + remark, elapsed_ms=_since(started))
 
-    def _answer(self, question: str, chart: Section, moment: datetime) -> Answer:
-        snapshot, catalogue = _view(chart, moment, moment.utcoffset())
-        parser = QuestionParser(question, snapshot, catalogue, self._model, self._encoder)
+    def _unless_mentioned(self, answer: Answer, question: str, view: View, moment: datetime) -> Answer:
+        """A condition that is the reason for a visit is no diagnosis, but it rules out "no record"."""
+        is_negative = answer.status is Status.NOT_FOUND or (answer.status is Status.ANSWERED and not answer.value)
+        is_over = (
+            bool(answer.records) and "_within" not in (form := answer.logical_form or "") and "_during" not in form
+        )
+        if not is_negative or is_over or not view.mentions.section.events:
+            return answer
+        if not is_found(other := self._answer(question, view.mentions, moment, only_found=True)):
+            return answer
+        first = other.records[0]
+        named = f"{first.concept.name} {phrasing.on(first.time)}"
+        text = f"No such diagnosis is recorded, but {first.reference} names {named}."
+        return Answer(Status.AMBIGUOUS, text, records=other.records, explanation=answer.explanation)
+
+    def _answer(self, question: str, view: View, moment: datetime, only_found: bool = False) -> Answer:
+        snapshot = view.section
+        parser = QuestionParser(question, snapshot, view.catalogue, self._model, self._encoder)
         try:
-            parse = parser.parse()
+            parse = parser.parse(only_found)
             # The parser has already linked all that can be linked; a phrase left in the form is absent.
             answer = _outcome(parse.form, Scope(snapshot, moment, lambda _: frozenset(), parse.label))
-            remark = parse.remark + _later_records(answer, chart, moment)
-            answer = replace(answer, text=answer.text + remark, confidence=round(parse.confidence, 3))
+            answer = replace(answer, text=answer.text + parse.remark, confidence=round(parse.confidence, 3))
         except Abstention as abstention:
             answer = abstention.answer
         except UsageError as error:  # a time or a number in the question that cannot be read
@@ -104,7 +111,8 @@ class Engine:
 
         started, moment = perf_counter(), parse_now(now)
         form = parse(form) if isinstance(form, str) else form
-        snapshot, catalogue = _view(chart.section(EVERY_KIND), moment, moment.utcoffset())
+        view = view_of(chart.section(EVERY_KIND), moment)
+        snapshot, catalogue = view.section, view.catalogue
         answer = _outcome(form, Scope(snapshot, moment, partial(linking.codes_in_form, form, catalogue)))
         return replace(with_gaps(answer, snapshot, Reach()), confidence=1.0, elapsed_ms=_since(started))
 

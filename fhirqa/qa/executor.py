@@ -122,7 +122,7 @@ def _select(form: Lambda, scope: Scope) -> Events:
     # Conditions without words say what the records are; the others filter them.
     subjects = [condition for condition in conditions if not condition.says]
     filters = [condition for condition in conditions if condition.says]
-    sure, unsure, passed_over = [], [], []
+    sure, unsure, passed_over, exceptions = [], [], [], []
     for event in scope.chart.events:
         truths: list[tuple[Truth, str]] = []
         for subject in subjects:
@@ -133,6 +133,7 @@ def _select(form: Lambda, scope: Scope) -> Events:
             truths += [(condition(event), condition.says) for condition in filters]
             if any(truth is False for truth, _ in truths):
                 passed_over.append(event)
+                exceptions += [event] * all(truth is not False for truth, _ in truths[:-1])
             elif open_points := [says for truth, says in truths if truth is None]:
                 unsure.append((event, re.sub(r"^that (is )?(has )?", "", open_points[0])))
             else:
@@ -141,7 +142,13 @@ def _select(form: Lambda, scope: Scope) -> Events:
     _check_units(filters, found)
     wording = tuple(_with_unit(condition, found) for condition in filters)
     return Events(
-        tuple(sure), tuple(unsure), tuple(passed_over), _subject(subjects, found, scope), wording, scope.label
+        tuple(sure),
+        tuple(unsure),
+        tuple(passed_over),
+        _subject(subjects, found, scope),
+        wording,
+        tuple(exceptions),
+        scope.label,
     )
 
 

@@ -1,10 +1,12 @@
 """From the winning candidate to a full form, with what only the chart can settle."""
 
+import re
 from dataclasses import replace
 
 from fhirqa.grammar.tree import Call, Codes, Form, Lambda, Name, Text
 from fhirqa.normalizer.catalogue import Catalogue, Link
 from fhirqa.normalizer.verify import Verdict
+from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.linking import Option, codes_for, files_naming, kind_of
 from fhirqa.qa.plans import COMPARISONS, OVER_NUMBERS, Plan
@@ -18,6 +20,7 @@ _ABOUT_THE_END = {"end_time", "end_reason", "time_since_end", "is_healed"}
 _TAKES_A_UNIT = {"duration", "time_since", "time_since_end"}
 _NEEDS_NO_VALUE = {"delta", "count", "list", "time", "time_since"}
 _ADDS_UP = {"mL", "ml", "L"}
+_BOOSTS = re.compile(r"(?i)booster|bivalent|tetanus|\btd(ap)?\b")
 _CHRONIC = "chronic disease"
 # A site with a visit type of this name means that type by it, not every visit of the class.
 _CLASS_AND_TYPE = "outpatient"
@@ -36,6 +39,7 @@ def build(
     kinds = set(map(kind_of, links)) or _kinds_used(plan, option.kinds, {event.kind for event in chart.events})
     concepts = {link.entry.concept for link in links}
     records = [event for event in chart.events if event.kind in kinds and not concepts.isdisjoint(event.concepts)]
+    _check_booster(segments, records)
     plan = _refined(plan, links, kinds, records, segments)
     conditions = _subject(links, kinds, segments, catalogue)
     conditions += [
@@ -45,7 +49,7 @@ def build(
     ]
     conditions += [Call("has_reason", (X, Text(reason)))] if reason else []
     conditions += _state(plan, kinds)
-    tagged = [tag for tag in segments.tags if tag.operator]
+    tagged = sorted((tag for tag in segments.tags if tag.operator), key=lambda tag: tag.role != "time")
     window = _window_operator(plan, kinds, links, records)
     for tag in tagged:
         if tag.operator in plan.filters or sum(other.operator == tag.operator for other in tagged) > 1:
@@ -124,6 +128,18 @@ def _check_one_thing(plan: Plan, links: list[Link]) -> None:
         )
 
 
+def _check_booster(segments: Segments, records: list[Event]) -> None:
+    """Every adult dose against tetanus is a booster. Of other vaccines, charts seldom say which dose is one."""
+    unmarked = [one for one in records if one.kind is Kind.IMMUNIZATION and not _BOOSTS.search(one.concept.name)]
+    if unmarked and "booster" in segments.phrase.all_words:
+        days = phrasing.listed([phrasing.on(one.time) for one in reversed(records)])
+        raise Abstention(
+            Status.AMBIGUOUS,
+            f"The chart does not say which dose was a booster; doses were given {days}.",
+            tuple(records[::-1]),
+        )
+
+
 def _refined(plan: Plan, links: list[Link], kinds: set[Kind], records: list[Event], segments: Segments) -> Plan:
     chosen_by_words = plan.marks & {"latest", "earliest"}
     # A lasting disease is often coded again at each visit, and it began with the first.
@@ -148,12 +164,22 @@ def _refined(plan: Plan, links: list[Link], kinds: set[Kind], records: list[Even
     values = [event.value for event in records if event.kind in RESULTS]
     if "loose" in plan.marks and any(not isinstance(one, Quantity) or one.scale not in _ADDS_UP for one in values):
         return replace(plan, chain=("latest",))
+    # "What is her blood type?" is not answered by the fact that it was tested.
+    if (
+        plan.head in ("latest", "earliest")
+        and kinds == {Kind.PROCEDURE}
+        and files_naming(segments.phrase.words) == {"observation"}
+    ):
+        return replace(plan, chain=(*plan.chain, "result"))
     # "Is she a smoker?" is not answered by the fact that somebody asked her.
     if (
         plan.head == "delta"
         and plan.filters <= {"time_within"}
         and records
-        and all(event.kind in (Kind.OBSERVATION, Kind.PERSON) and event.value is not None for event in records)
+        and all(
+            event.kind in (Kind.OBSERVATION, Kind.PERSON) and (event.value is not None or event.parts)
+            for event in records
+        )
     ):
         if not plan.marks & {"yes_no", "closed", "ever", "some"} and not plan.filters:
             return replace(plan, chain=("latest",))
@@ -168,7 +194,7 @@ def _refined(plan: Plan, links: list[Link], kinds: set[Kind], records: list[Even
             "chart",
         } & {word for trigger in segments.triggers for word in trigger.text.split()}
         is_a_test = files_naming(segments.phrase.words) <= {"observation", "procedure", "medication"} and all(
-            isinstance(event.value, Quantity) for event in records
+            isinstance(event.value, Quantity) or event.parts for event in records
         )
         if not about_the_record and (not is_a_test or "present" in plan.marks):
             return replace(plan, chain=() if plan.marks & {"ever", "some"} else ("latest",))

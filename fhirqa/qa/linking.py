@@ -14,7 +14,7 @@ from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.lexicon import Cue, lexicon
 from fhirqa.qa.operators.conditions import kinds_named
 from fhirqa.qa.phrasing import listed
-from fhirqa.records.chart import MEDICATIONS, Kind, Section
+from fhirqa.records.chart import MEDICATIONS, RESULTS, Kind, Section
 from fhirqa.records.concept import Concept
 
 _DOMAINS = {
@@ -25,6 +25,8 @@ _DOMAINS = {
 }
 _BEHIND_A_KEY = {Kind.ALLERGY, Kind.FAMILY_HISTORY, Kind.GOAL, Kind.ORDER}
 _FILE_OF = {"report": "observation", "order": "medication", "care_plan": "procedure"}
+_TESTING = word_set("test, antibody, antigen, screening, assay")
+_OF_A_RESULT = word_set("positive, negative, reactive, status, last, latest, recent, what")
 _DOSING = word_set("vaccine, dose, booster, series")
 Cues = list[tuple[Cue, str]]
 
@@ -66,7 +68,7 @@ def files_naming(phrase: tuple[str, ...]) -> frozenset[str]:
     """The term files that know the phrase, with or without its modifiers."""
     for bare in (
         phrase,
-        without_salts(phrase),
+        without_salts(phrase) if terminology("medication").named(without_salts(phrase)) else phrase,
         [word for word in phrase if word not in OPTIONAL],
         [word for word in phrase if word not in OPTIONAL | MODIFIERS],
     ):
@@ -113,6 +115,10 @@ def may_be(
     # "Has she had hepatitis B?" is about the disease.
     if kind is Kind.IMMUNIZATION and (files - {"immunization"} or _names_a_disease(phrase)):
         return bool({"vaccine", "shot", "given", "taken"}.intersection(cued) or _DOSING & phrase.all_words)
+    # A test for it does not answer "does she have hepatitis C?".
+    is_test = kind in (Kind.PROCEDURE, *RESULTS) and _TESTING & written - phrase.all_words
+    if is_test and "condition" in files and not cued and not _OF_A_RESULT & phrase.context:
+        return False
     named_outright = {"tested", "visit", "plan", "vaccine"}.intersection(cued)
     return not at_home or kind in at_home or is_same or bool(named_outright)
 

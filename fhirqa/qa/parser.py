@@ -39,7 +39,8 @@ class QuestionParser:
         self._links: list[Link] = []
         self._ranked: list[tuple[Candidate, float]] = []
 
-    def parse(self) -> Parse:
+    def parse(self, only_found: bool = False) -> Parse:
+        """`only_found` saves the work of deciding whether a concept is absent."""
         segments = self._segments
         if segments.blocked:
             raise absence.not_understood([segments.question[one.start : one.end] for one in segments.blocked])
@@ -61,8 +62,8 @@ class QuestionParser:
                         "The question names nothing to look up in the chart, such as a test, a condition or a drug.",
                     )
                 )
-            if options and not _is_also_a_test(segments):
-                raise self._no_reading(options[0])
+            if only_found or (options and not _is_also_a_test(segments)):
+                raise self._no_reading(*options[:1])
             absence.check_absence(segments, self._links, self._catalogue, self._model.likeness, self._encoder)
             options = absent_options(segments)
             if not (candidates := candidates_for(arrangements, options, segments)):
@@ -93,7 +94,7 @@ class QuestionParser:
         ]
         asked += [(tag.start, tag.end) for tag in segments.tags if tag.role == "measurement"]
         quoted = ", ".join(f'"{segments.question[start:end]}"' for start, end in sorted(asked)) or "this"
-        about = f" of a record of the kind {option.family.replace('_', ' ')}" if option else " in this way"
+        about = f" of this {option.family.replace('_', ' ')}" if option else " in this way"
         return Abstention(Status.UNSUPPORTED, f"Not understood: {quoted} cannot be asked{about}.")
 
     @property
@@ -143,6 +144,9 @@ def candidates_for(arrangements: list[Plan], options: list[Option], segments: Se
     # "How often does she take it?" asks for the instructions; "how often was it given?" for a count.
     if not segments.is_past:
         candidates = [one for one in candidates if one.plan.head == "instructions"] or candidates
+    # A name alone asks whether it is there. Where it has a value, that is given.
+    if not any(reading.items for trigger in segments.triggers for reading in trigger.meaning.readings):
+        candidates = [one for one in candidates if one.plan.chain == ("delta",)] or candidates
     exact = [
         one
         for one in candidates

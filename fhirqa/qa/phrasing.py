@@ -84,7 +84,9 @@ def result(event: Event) -> str:
         return f"{result(pair[0]).partition(' ')[0]}/{result(pair[1])}"
     if event.parts:
         return ", ".join(f"{name(part)} {result(part)}".strip() for part in event.parts)
-    return ", ".join(filter(None, (str(event.dose) if event.dose and event.dose.unit else "", event.instructions)))
+    return ", ".join(
+        filter(None, (str(event.dose) if event.dose and event.dose.unit else "", event.instructions.rstrip(".")))
+    )
 
 
 def state(event: Event) -> str:
@@ -105,10 +107,10 @@ def describe(event: Event) -> str:
     return f"{name(event)} {happened(event)}" + (f" ({aside})" if aside else "")
 
 
-def listed(texts: Sequence[str]) -> str:
+def listed(texts: Sequence[str], at_most: int = _NAMED_AT_MOST) -> str:
     texts = list(dict.fromkeys(texts))
-    more = len(texts) - _NAMED_AT_MOST
-    return "; ".join(texts[:_NAMED_AT_MOST]) + (f"; and {more} more" if more > 0 else "")
+    more = len(texts) - at_most
+    return "; ".join(texts[:at_most]) + (f"; and {more} more" if more > 0 else "")
 
 
 def counted(number: int, noun: str) -> str:

@@ -134,6 +134,10 @@ def _is_well_typed(chain: tuple[str, ...]) -> bool:
 
 def _fits_wording(plan: Plan) -> bool:
     marks = plan.marks
+    if "every" in plan.chain:
+        return len(plan.filters - {"time_within"}) == 1
+    if "all" in marks and plan.is_yes_or_no and plan.filters.union(plan.chain) - {"delta", "time_within"}:
+        return False
     if "closed" in marks or ("yes_no" in marks and "open" not in marks):
         return plan.is_yes_or_no
     if "all" in marks:

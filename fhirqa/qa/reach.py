@@ -11,6 +11,8 @@ from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.segments import segment
 from fhirqa.records.chart import EVERY_KIND, MEDICATIONS, Extent, Gap, Kind, Section
 
+_DERIVED_FROM = {Kind.PERSON: Kind.ENCOUNTER, Kind.IMMUNIZATION: Kind.PROCEDURE}
+
 
 @dataclass(frozen=True, slots=True)
 class Reach:
@@ -22,28 +24,31 @@ def reach_of(question: str, encoder: Encoder, patient_names: tuple[str, ...]) ->
     """From the wording and the terms alone."""
     segments = segment(question, Catalogue([]), encoder, patient_names)
     phrase, cues = segments.phrase, segments.cues
-    if segments.blocked and linking.homes(phrase):
-        return Reach(linking.homes(phrase))
     if not segments.concept:
-        kinds = frozenset(kind for cue, _ in cues for kind in cue.kinds) or EVERY_KIND
-        return Reach(kinds, kinds)
-    if (
+        likely = usual = frozenset(kind for cue, _ in cues for kind in cue.kinds) or EVERY_KIND
+    elif (
         segments.respelled
         or not terminology().named(phrase.words)
-        or any(trigger.text == "for" for trigger in segments.triggers)
+        or any(one.text == "for" for one in segments.triggers)
     ):
-        kinds = frozenset(kind for kind in Kind if linking.is_within_reach(kind, phrase, cues))
-        return Reach(kinds, kinds)
-    likely = frozenset(kind for kind in Kind if linking.may_be(kind, phrase, cues))
-    usual = likely & linking.usual_kinds(phrase, cues)
-    if Kind.PERSON in likely:
-        likely |= {Kind.ENCOUNTER}  # discharges and readmissions are worked out from these
-    return Reach(likely or EVERY_KIND, usual or likely or EVERY_KIND)
+        likely = usual = frozenset(kind for kind in Kind if linking.is_within_reach(kind, phrase, cues))
+    else:
+        likely = frozenset(kind for kind in Kind if linking.may_be(kind, phrase, cues)) or EVERY_KIND
+        usual = likely & linking.usual_kinds(phrase, cues) or likely
+    return Reach(likely.union(_DERIVED_FROM[kind] for kind in likely & _DERIVED_FROM.keys()), usual)
 
 
 def is_found(answer: Answer) -> bool:
     """Whether it rests on records, so that looking further would add nothing."""
     return answer.status is Status.ANSWERED and bool(answer.records) and answer.value is not False
+
+
+def is_settled(answer: Answer, reach: Reach) -> bool:
+    """Whether the rest of the chart need not be read. A "no" about a condition may be undone by a visit's reason."""
+    kinds = {record.kind for record in answer.records}
+    if answer.value is False:
+        return bool(kinds & reach.usual) and Kind.CONDITION not in kinds
+    return bool(kinds) and answer.status is not Status.UNSUPPORTED
 
 
 def with_gaps(answer: Answer, section: Section, reach: Reach) -> Answer:

@@ -137,7 +137,7 @@ def _mend(tokens: list[Token], catalogue: Catalogue, encoder: Encoder) -> tuple[
         # The stemmer cuts so much from some typos that a known word is left: "filteration".
         is_trusted = is_known(token.text, catalogue) and len(token.text) - len(stem(token.text)) <= _LONGEST_ENDING
         if not (is_trusted or token.text in _known_words() or token.text in catalogue.spellings):
-            better = respell(token.text, _known_words() | catalogue.spellings) or complete(
+            better = respell(token.text, _known_words() | catalogue.spellings, catalogue.spellings) or complete(
                 token.text, catalogue.spellings
             )
             if better and not encoder.is_common(token.text):

@@ -10,6 +10,7 @@ from fhirqa.qa.timeframes import RULES, find_timeframes
 
 _PERSONS = frozenset(phrases(RULES["persons"]))
 _CONTRACTED_NOT = re.compile(r"n['’]t\b", re.IGNORECASE)
+_X_RAY = re.compile(r"\bx[- ]ray(s?)\b", re.IGNORECASE)
 _SYMBOL = re.compile(r"[<>=≤≥≠↑↓±]|#(?! ?\d)|(?<=\s)[&+/](?=\s)")
 
 
@@ -58,5 +59,6 @@ def tag(question: str, patient_names: tuple[str, ...] = ()) -> tuple[list[Tag], 
 def _tokens(question: str) -> list[Token]:
     # Same length, so that offsets hold: "hasn't" must not lose its negation.
     text = _CONTRACTED_NOT.sub(" no", question)
+    text = _X_RAY.sub(lambda match: f"xray{match[1]} ", text)
     matches = sorted((*TOKEN.finditer(text), *_SYMBOL.finditer(text)), key=lambda match: match.start())
-    return [Token(fold(match[0]), *match.span()) for match in matches]
+    return [Token(fold(one[0]), one.start(), one.end() + bool(_X_RAY.match(question, one.start()))) for one in matches]

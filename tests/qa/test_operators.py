@@ -39,6 +39,7 @@ def run(chart_of):
         ("Condition", "Gout", gout | {"severity": {"text": "Severe"}}),
         ("MedicationRequest", "Allopurinol", order),
         ("Observation", "Urine culture", {"valueString": "Positive"}),
+        ("AllergyIntolerance", "Latex", {"reaction": [{"manifestation": [{"text": "Hives"}]}]}),
         ("Observation", "Ketones", {"valueString": "Large"}),
         ("FamilyMemberHistory", "", {"relationship": {"text": "mother"}, "condition": [{"code": {"text": "Asthma"}}]}),
     )
@@ -55,6 +56,10 @@ FORMS = {
     f"count({K} ^ less_than(x, '4.5'))": 1,
     f"count({K} ^ at_most(x, '4.5'))": 2,
     f"count({K} ^ between(x, '4', '5'))": 1,
+    f"every({K} ^ greater_than(x, '4'))": False,
+    f"every({K} ^ time_within(x, 'since 2021') ^ greater_than(x, '4'))": True,
+    f"result(latest({K}))": 4.5,
+    "reaction(latest(λx.of_kind(x, allergy)))": "Hives",
     f"sum({K})": 13.5,
     f"mean({K})": 4.5,
     f"trend({K})": [3, 6, 4.5],

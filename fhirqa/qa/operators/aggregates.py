@@ -32,6 +32,20 @@ def exists(events: Events) -> Answer:
     return yes_or_no(True, f"Yes: {describe(events.sure[-1])}{among}{conditions}", events.sure[::-1])
 
 
+@operator(in_paper=("delta",), yes_or_no=True)
+def every(events: Events) -> Answer:
+    """Whether the set's last condition holds of every record that meets the others."""
+    if events.exceptions:
+        tested = len(events.exceptions) + len(events.sure) + len(events.unsure)
+        text = f"No, not in {len(events.exceptions)} of {counted(tested, 'record')}"
+        return yes_or_no(
+            False, f"{text}; on the latest of them, {describe(events.exceptions[-1])}", events.exceptions[::-1]
+        )
+    return yes_or_no(
+        True, f"Yes: {counted(len(events.some()), 'record')} of {events.label}, and no other", events.sure[::-1]
+    )
+
+
 @operator()
 def count(events: Events) -> Answer:
     # A panel and its own components are one record.
@@ -84,7 +98,7 @@ def listing(events: Events) -> Answer:
     """Every record. A form that is only a set means this."""
     found = events.some()
     if {name(event) for event in found} != {events.subject}:
-        told = phrasing.listed([name(event) for event in reversed(found)])
+        told = phrasing.listed([name(event) for event in reversed(found)], at_most=30)
     else:
         told = phrasing.listed(
             [describe(event).removeprefix(name(event)).strip().removeprefix("was ") for event in reversed(found)]

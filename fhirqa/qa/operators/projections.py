@@ -20,6 +20,7 @@ from fhirqa.records.time import Moment
 _DAYS = {"minutes": 1 / 1440, "hours": 1 / 24, "days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 # An order is often renewed once a year, and the old one closed without a date.
 _RENEWAL = timedelta(days=400)
+_FOR_SOME_DAYS = re.compile(r"(?i)(\bfor|x) ?\d+ ?(d|days?|wks?|weeks?)\b")  # such an order is often never closed
 
 
 def _answered(pick: Pick, text: str, kind: AnswerType, value: Scalar | tuple[Item, ...]) -> Answer:
@@ -76,6 +77,21 @@ def value(pick: Pick) -> Answer:
     extras = [f"for {phrasing.listed([one.name for one in event.reasons])}"] if event.reasons else []
     text += "".join(f"; {extra}" for extra in (*extras, *event.sites, *event.details))
     return _answered(pick, text, AnswerType.TEXT, "; ".join(event.details) if event.kind in RESULTS else name(event))
+
+
+@operator(in_paper=())
+def result(pick: Pick) -> Answer:
+    """Its value, where it has one of its own."""
+    if pick.event.value is None and not pick.event.parts:
+        raise _silent(pick, "a result")
+    return value(pick)
+
+
+@operator(in_paper=())
+def reaction(pick: Pick) -> Answer:
+    return _texts(
+        pick, [one.name for event in pick.events for one in event.reactions], "a reaction", "The recorded reaction is"
+    )
 
 
 @operator(in_paper=())
@@ -166,7 +182,7 @@ def duration(pick: Pick, unit: str = "days", *, scope: Scope) -> Answer:
         return _elapsed(
             pick, start, event.end, unit, f"It lasted {{}}: {name(event)}, {since} to {event.end.date}", scope
         )
-    if not event.current:
+    if not event.current or _FOR_SOME_DAYS.search(event.instructions):
         raise _silent(pick, "an end date")
     death = next((fact.time for fact in scope.chart.events if fact.kind is Kind.PERSON and "death" in fact.flags), None)
     if death and death.instant >= start.instant:
@@ -194,7 +210,7 @@ def _course(pick: Pick) -> Pick:
             first = pick.among.sure[0]
             text = (
                 f"The chart does not say whether {name(pick.event)} was taken without a break: "
-                f"it first {happened(first)}, and last {happened(pick.event)}."
+                f"the first order {happened(first)}, and the last {on(pick.event.time)}."
             )
             raise Abstention(Status.AMBIGUOUS, text, tuple(reversed(pick.among.sure)))
         else:

@@ -60,6 +60,7 @@ class Events:
     passed_over: tuple[Event, ...]  # the right concept, but a condition failed
     subject: str
     conditions: tuple[str, ...]
+    exceptions: tuple[Event, ...] = ()  # passed over for the last condition alone
     asked: str = ""  # the subject in the question's words
 
     @property
