@@ -41,6 +41,8 @@ class Table:
     header: tuple[str, ...]  # as written
     positions: Mapping[str, int]  # of the wanted columns that are there
     rows: tuple[Row, ...]
+    header_line: int = 1
+    sheet: str = ""  # of a workbook
 
     def others(self, row: Row) -> list[tuple[str, str]]:
         """The row's cells in columns that were not asked for, with their headings."""
@@ -100,7 +102,8 @@ def parse_table(content: bytes, path: Path, columns: Columns, optional: Collecti
     rows = tuple(
         Row(number, _fitted(cells, header, key, f"{path}, line {number}"), positions) for number, cells in lines
     )
-    return Table(path, tuple(cell.strip() for cell in header), positions, rows)
+    sheet = key if path.suffix.lower() in _WORKBOOKS else ""
+    return Table(path, tuple(cell.strip() for cell in header), positions, rows, number, sheet)
 
 
 def read_bytes(path: Path) -> bytes:

@@ -1,0 +1,73 @@
+"""Mappings for other systems: a FHIR ConceptMap, and OMOP's source_to_concept_map."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from fhirqa.errors import DataError
+from fhirqa.mapper.review import ReviewRow, Status
+from fhirqa.records.concept import Concept
+from fhirqa.records.concept_maps import TEXT_SYSTEM, Link, concept_map_resource
+from fhirqa.writing import write_csv, write_text
+
+_OMOP_COLUMNS = (
+    "source_code",
+    "source_concept_id",
+    "source_vocabulary_id",
+    "source_code_description",
+    "target_concept_id",
+    "target_vocabulary_id",
+    "valid_start_date",
+    "valid_end_date",
+    "invalid_reason",
+)
+_OMOP_CODE_LENGTH, _OMOP_DESCRIPTION_LENGTH = 50, 255
+
+
+def _link(row: ReviewRow) -> Link:
+    term = row.term
+    by_name = Concept(names=(term.name,), qualifiers=(term.specimen,) if term.specimen else ()).text_code
+    system, code = (term.system, term.code) if term.code else (TEXT_SYSTEM, by_name.partition("|")[2])
+    if row.status in (Status.UNMAPPED, Status.NO_MATCH):
+        return Link(system, code, term.name, comment=row.comment)
+    return Link(system, code, term.name, row.loinc, row.loinc_name, row.status is Status.APPROVED, row.comment)
+
+
+def write_concept_map(path: Path, rows: Sequence[ReviewRow]) -> None:
+    """Approved rows are `equivalent`, suggestions `relatedto`, and the rest `unmatched`."""
+    write_text(path, json.dumps(concept_map_resource(map(_link, rows)), indent=2, ensure_ascii=False) + "\n")
+
+
+def write_omop(path: Path, rows: Sequence[ReviewRow], concepts: Path, vocabulary: str = "Local") -> Counter[str]:
+    """`concepts` is OMOP's CONCEPT.csv. Rows that are not approved get concept 0. Returns what needs attention."""
+    links, ids = [_link(row) for row in rows], _concept_ids(concepts)
+    notes: Counter[str] = Counter()
+    lines = []
+    for link in links:
+        target = ids.get(link.loinc, "0") if link.is_approved else "0"
+        notes["row that is not approved, given concept 0"] += not link.is_approved
+        notes["approved code with no standard concept, given concept 0"] += link.is_approved and target == "0"
+        notes[f"source code over the CDM's {_OMOP_CODE_LENGTH} characters"] += len(link.code) > _OMOP_CODE_LENGTH
+        source = link.code, 0, vocabulary, link.name[:_OMOP_DESCRIPTION_LENGTH]
+        lines.append((*source, target, "None" if target == "0" else "LOINC", "1970-01-01", "2099-12-31", ""))
+    write_csv(path, _OMOP_COLUMNS, dict.fromkeys(lines))
+    return +notes
+
+
+def _concept_ids(path: Path) -> dict[str, str]:
+    import duckdb
+
+    # The file has millions of rows, so it is filtered as it is read.
+    query = """SELECT concept_code, concept_id FROM read_csv(?, header = true, all_varchar = true)
+        WHERE vocabulary_id = 'LOINC' AND standard_concept = 'S'"""
+    if not path.is_file():
+        raise DataError(f"{path}: no such file; OMOP's CONCEPT.csv comes from https://athena.ohdsi.org/")
+    try:
+        with duckdb.connect() as database:
+            ids = dict(database.execute(query, [str(path.resolve())]).fetchall())
+    except duckdb.Error as error:
+        raise DataError(f"{path}: not OMOP's CONCEPT table ({str(error).splitlines()[0]})") from None
+    if not ids:
+        raise DataError(f"{path}: has no standard concept of the vocabulary LOINC")
+    return ids

@@ -1,0 +1,151 @@
+"""A site's own tests: from a table, or from the records that have no LOINC code."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from fhirqa.errors import DataError
+from fhirqa.mapper.loinc import CODE_HEADINGS, code_in
+from fhirqa.package_data import phrases, read_toml
+from fhirqa.records.chart import RESULTS, Event, Extent
+from fhirqa.records.concept_maps import TEXT_SYSTEM, has_loinc
+from fhirqa.records.dataset import Dataset
+from fhirqa.records.quantity import Quantity
+from fhirqa.tables import Row, Table, read_table
+
+APPROVED = "approved"
+COLUMNS = {"loinc": CODE_HEADINGS} | {
+    name: tuple(phrases(listing)) for name, listing in read_toml("mapper/data/columns.toml")["terms"].items()
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """`units` is None where they are not known, and empty for a test that has none."""
+
+    name: str
+    code: str = ""
+    system: str = ""
+    specimen: str = ""
+    units: str | None = None
+    modality: str = ""
+    method: str = ""
+    category: str = ""
+    cpt: str = ""
+    volume: int | None = None
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """The same for the same test, whatever a spreadsheet did to its case and its code's zeros."""
+        cells = self.code.lstrip("0"), self.name, self.specimen, self.modality, "" if self.code else self.units or ""
+        return tuple(" ".join(cell.casefold().split()) for cell in cells)
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """An approved mapping. With no code, the test is known to have none."""
+
+    term: Term
+    loinc: str
+
+
+def read_term_table(path: Path, name_column: str | None = None, needed: tuple[str, ...] = ()) -> Table:
+    columns = (
+        {"name": (name_column,)} | {key: one for key, one in COLUMNS.items() if key != "name"}
+        if name_column
+        else COLUMNS
+    )
+    table = read_table(path, columns, optional=COLUMNS.keys() - {"name", *needed})
+    if not table.rows:
+        raise DataError(f"{path}: no rows under the header")
+    return table
+
+
+def term_in(table: Table, row: Row, system: str = "") -> Term:
+    texts = {name: row[name] for name in ("name", "code", "specimen", "modality", "method", "category", "cpt")}
+    # Many tables call a test's specimen its "system", as LOINC does.
+    is_uri = ":" in row["system"]
+    texts["specimen"] = texts["specimen"] or ("" if is_uri else row["system"])
+    units = row["units"] if "units" in table.positions else None
+    return Term(**texts, system=row["system"] if is_uri else system, units=units, volume=_volume(table, row))
+
+
+def _volume(table: Table, row: Row) -> int | None:
+    written = re.sub(r"(?<=\d)[,.'\s](?=\d{3}\b)", "", row["volume"])
+    if written.upper() in ("", "NA", "N/A", "NULL", "-"):
+        return None
+    if not re.fullmatch(r"\d+(?:[.,]0+)?", written):
+        heading = table.header[table.positions["volume"]]
+        raise table.error(
+            row, f"{row['volume'][:40]!r} under {heading!r} is not a count; rename a column that is not one"
+        )
+    return math.floor(float(written.replace(",", ".")))
+
+
+def read_terms(path: Path, name_column: str | None = None, system: str = "") -> list[Term]:
+    """One term for each row. `system` is the URI of the local codes, unless the table has it."""
+    table = read_term_table(path, name_column)
+    return [term_in(table, row, system) for row in table.rows]
+
+
+def read_examples(path: Path, name_column: str | None = None, skipped: Counter[str] | None = None) -> list[Example]:
+    """A table of terms with a `loinc` column, or a review sheet, of which only the approved rows count."""
+    skipped = Counter() if skipped is None else skipped
+    try:
+        table = read_term_table(path, name_column, needed=("loinc",))
+    except DataError:
+        if not name_column:
+            raise
+        table = read_term_table(path, needed=("loinc",))  # a review sheet has its own headings
+    examples = []
+    for row in table.rows:
+        if "status" in table.positions and row["status"].casefold() != APPROVED:
+            skipped["mapping whose status is not approved"] += 1
+        elif code := code_in(table, row, "loinc"):
+            examples.append(Example(term_in(table, row), code))
+        else:
+            skipped["mapping without a LOINC code"] += 1
+    if not examples:
+        raise DataError(f"{path}: no approved row with a LOINC code")
+    return examples
+
+
+def terms_in_data(data: Dataset) -> list[Term]:
+    """The results and reports without a LOINC code, the most frequent first."""
+    events: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
+    for event in _uncoded(data):
+        concept = event.concept
+        units = event.value.unit if isinstance(event.value, Quantity) else ""
+        key = concept.codes[0] if concept.codes else concept.text_code
+        events[key].append((concept.names[0] if concept.names else "", "; ".join(concept.qualifiers), units))
+    terms = []
+    for key, seen in events.items():
+        names, specimens, units_seen = (
+            [one for one, _ in Counter(filter(None, column)).most_common()] for column in zip(*seen, strict=True)
+        )
+        system, _, code = key.partition("|")
+        terms.append(
+            Term(
+                names[0] if names else "",
+                code,
+                TEXT_SYSTEM if system == "text" else system,
+                specimen=" | ".join(specimens),
+                units=" | ".join(units_seen),
+                volume=len(seen),
+            )
+        )
+    return sorted(terms, key=lambda term: (-(term.volume or 0), term.name, term.code))
+
+
+def _uncoded(data: Dataset) -> Iterator[Event]:
+    for patient in data.patients:
+        section = data.chart(patient.id).section(RESULTS)
+        for gap in section.gaps:
+            if gap.extent is Extent.ALL:
+                raise DataError(f"{gap.what} could not be read: {gap.reason}")
+        for event in section.events:
+            if event.kind in RESULTS and not has_loinc(event.concept) and (event.concept.codes or event.concept.names):
+                yield event
