@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from fhirqa.commands import ask, load, mapping, overlap, patients, run
+from fhirqa.commands import ask, corpus, load, mapping, overlap, patients, run, train
 from fhirqa.commands.terminal import reporting_errors
 
 app = typer.Typer(
@@ -14,10 +14,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, which hold patient data
 )
-_COMMANDS: list[Callable[..., None]] = [ask.ask, run.run, patients.patients, load.load]
+_COMMANDS: list[Callable[..., None]] = [ask.ask, run.run, patients.patients, load.load, train.train]
 for command in _COMMANDS:
     app.command()(reporting_errors(command))
-for module in (overlap, mapping):
+app.command("eval")(reporting_errors(train.evaluate))
+for module in (corpus, overlap, mapping):
     module.mount(app)
 
 

@@ -38,8 +38,15 @@ def complete(word: str, vocabulary: Collection[str]) -> str | None:
 def _changes_meaning(word: str, other: str) -> bool:
     if word[0] != other[0] and sorted(word[:2]) != sorted(other[:2]):
         return True  # "afebrile", "dysuria"
-    for pair in _OPPOSITES:
-        if word.startswith(pair) and other.startswith(pair) and word.startswith(pair[0]) != other.startswith(pair[0]):
-            return True
+    if are_opposites(word, other, same_root=False):
+        return True
     endings = [next((ending for ending in _ENDINGS if one.endswith(ending)), None) for one in (word, other)]
     return all(endings) and endings[0] != endings[1]
+
+
+def are_opposites(word: str, other: str, same_root: bool = True) -> bool:
+    pairs = (pair for both in _OPPOSITES for pair in (both, both[::-1]))
+    return any(
+        word.startswith(a) and other.startswith(b) and (not same_root or word[len(a) :] == other[len(b) :])
+        for a, b in pairs
+    )

@@ -5,6 +5,7 @@ from enum import IntEnum
 from functools import lru_cache
 
 from fhirqa.normalizer.profile import HARMLESS, OPTIONAL, SALTS, Profile, terms_of, without_salts
+from fhirqa.normalizer.spelling import are_opposites
 from fhirqa.normalizer.terminology import Unit, terminology
 from fhirqa.normalizer.words import RULES, word_set, words
 
@@ -96,6 +97,24 @@ def has_rival(asked: frozenset[str], record: Profile, domain: str, loosely: bool
         if mine and theirs and not mine & record.words and (loosely or group != SITES):
             return True
     return False
+
+
+def contradicts(phrase: Phrase, record: Profile, domain: str) -> bool:
+    """Whether the two are known to differ so plainly that no teaching should join them."""
+    known = terms_of(domain)
+    asked = known.named(phrase.words)
+    is_unlike = bool(asked & record.unlike) or any(known.unlike[term] & record.terms for term in asked)
+    is_other = asked and record.own_terms and not record.unexplained and asked.isdisjoint(record.terms)
+    is_opposite = any(
+        are_opposites(mine, theirs) for mine in phrase.words for theirs in record.written - phrase.all_words
+    )
+    is_wider = record.own_terms <= known.with_ancestors(asked)
+    return (
+        is_unlike
+        or is_opposite
+        or bool(is_other and not is_wider)
+        or has_rival(frozenset(phrase.words), record, domain)
+    )
 
 
 def known_apart(phrase: Phrase, record: Profile, domain: str) -> bool:

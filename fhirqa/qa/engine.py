@@ -35,7 +35,9 @@ class Engine:
     def __init__(
         self, model: str | PathLike[str] | Model | None = None, encoder: str | PathLike[str] | None = None
     ) -> None:
-        self._model = model if isinstance(model, Model) else Model.load(Path(model)) if model else starter_model()
+        self._model = (
+            model if isinstance(model, Model) else Model.load(model, str(encoder or "")) if model else starter_model()
+        )
         self._encoder = load_encoder(str(encoder or self._model.encoder))
 
     def ask(self, question: str, chart: Chart, now: datetime | str | None = None) -> Answer:

@@ -9,9 +9,10 @@ from fhirqa.normalizer.verify import Verdict
 from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.linking import Option, codes_for, files_naming, kind_of
-from fhirqa.qa.plans import COMPARISONS, OVER_NUMBERS, Plan
+from fhirqa.qa.plans import OVER_NUMBERS, Plan
 from fhirqa.qa.ranker import Candidate
 from fhirqa.qa.segments import Segments
+from fhirqa.qa.shapes import COMPARISONS
 from fhirqa.records.chart import LASTING, MEDICATIONS, RESULTS, Event, Kind, Section
 from fhirqa.records.quantity import Quantity
 
@@ -21,6 +22,7 @@ _TAKES_A_UNIT = {"duration", "time_since", "time_since_end"}
 _NEEDS_NO_VALUE = {"delta", "count", "list", "time", "time_since"}
 _ADDS_UP = {"mL", "ml", "L"}
 _BOOSTS = re.compile(r"(?i)booster|bivalent|tetanus|\btd(ap)?\b")
+_STARTS = ("start", "beg", "initiat", "commenc")
 _CHRONIC = "chronic disease"
 # A site with a visit type of this name means that type by it, not every visit of the class.
 _CLASS_AND_TYPE = "outpatient"
@@ -65,6 +67,20 @@ def build(
         ]
         form = Call(name, (form, *arguments))
     return form
+
+
+def within_visit(form: Form, plan: Plan) -> Form | None:
+    """The form in the time frame `visit`; None where the question says when."""
+    if "ever" in plan.marks or "time_within" in plan.filters:
+        return None
+    if isinstance(form, Call):
+        inner = within_visit(form.arguments[0], plan)
+        return inner and replace(form, arguments=(inner, *form.arguments[1:]))
+    if isinstance(form, Lambda) and isinstance(first := form.conditions[0], Call) and first.operator == "has_concept":
+        return replace(
+            form, conditions=(replace(first, arguments=(*first.arguments, Name("visit"))), *form.conditions[1:])
+        )
+    return None
 
 
 def _is_now(plan: Plan) -> bool:
@@ -147,6 +163,10 @@ def _refined(plan: Plan, links: list[Link], kinds: set[Kind], records: list[Even
         unbroken = all(event.kind is Kind.CONDITION and event.current is not False for event in records)
         if len(records) > 1 and unbroken and _is_chronic(links):
             return replace(plan, chain=("earliest", *plan.chain[1:]))
+    # A series of doses or sessions started with the first.
+    is_start = any(one.text.startswith(_STARTS) for one in segments.triggers) and kinds.isdisjoint(LASTING | {Kind.ENCOUNTER})
+    if plan.chain[:1] == ("latest",) and plan.head in ("time", "time_since") and is_start and not chosen_by_words:
+        return replace(plan, chain=("earliest", *plan.chain[1:]))
     # "What is she allergic to?" and "which antibiotics?" want them all, and in the present tense those that go on.
     is_class = not segments.concept or (
         len({link.entry.profile.own_terms or link.entry.concept for link in links}) > 1
@@ -181,7 +201,7 @@ def _refined(plan: Plan, links: list[Link], kinds: set[Kind], records: list[Even
             for event in records
         )
     ):
-        if not plan.marks & {"yes_no", "closed", "ever", "some"} and not plan.filters:
+        if not plan.marks & {"yes_no", "closed", "ever", "some"}:
             return replace(plan, chain=("latest",))
         if all(event.kind is Kind.PERSON for event in records):
             return plan if any(event.time for event in records) else replace(plan, chain=("latest",))

@@ -1,15 +1,28 @@
-"""What training learns: the ranker's weights and the likeness weights, as JSON."""
+"""What training learns. A model folder holds JSON and plain arrays, never a pickle."""
 
+import hashlib
+import io
+import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cache
+from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 import orjson
 
-from fhirqa.errors import DataError
+from fhirqa.errors import DataError, UsageError
+from fhirqa.normalizer.catalogue import Entry
+from fhirqa.normalizer.encoder import load_encoder
+from fhirqa.normalizer.inventory import Inventory, Normalizer
 from fhirqa.normalizer.likeness import Likeness
+from fhirqa.normalizer.trained import Settings, normalizer_for
+from fhirqa.qa.operators import OPERATORS
+from fhirqa.qa.site import Learned, SiteTerms
+from fhirqa.records.concept import Concept
+from fhirqa.writing import replacing, write_text
 
 FORMAT_VERSION = 1
 STARTER_FOLDER = Path(__file__).parent / "data" / "starter"
@@ -22,29 +35,115 @@ class Model:
     likeness: Likeness
     encoder: str
     corpus_hash: str
+    settings: Settings = field(default_factory=Settings)
+    lexicon: Learned = field(default_factory=dict)
+    frames: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # each time frame's weights
+    terms: SiteTerms | None = None
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: str | PathLike[str], encoder: str | None = None) -> Self:
+        """`encoder` is where the model's encoder is on this machine."""
+        path = Path(folder, _FILE)
         try:
-            saved = orjson.loads((folder / _FILE).read_bytes())
+            saved = orjson.loads(path.read_bytes())
             if saved["format_version"] != FORMAT_VERSION:
                 raise DataError(
                     f"{folder} has model format {saved['format_version']}; this release reads {FORMAT_VERSION}"
                 )
-            ranker = {feature: float(weight) for feature, weight in saved["ranker"].items()}
-            return cls(ranker, Likeness(tuple(map(float, saved["likeness"]))), saved["encoder"], saved["corpus_hash"])
+            if any(
+                name not in OPERATORS
+                for readings in saved["lexicon"].values()
+                for one in readings
+                for name in one.split()
+            ):
+                raise ValueError
+            settings, encoder = Settings(**saved["settings"]), encoder or str(saved["encoder"])
+            return cls(
+                ranker=_numbers(saved["ranker"]),
+                likeness=Likeness(tuple(map(float, saved["likeness"]))),
+                encoder=encoder,
+                corpus_hash=saved["corpus_hash"],
+                settings=settings,
+                lexicon=saved["lexicon"],
+                frames={frame: _numbers(weights) for frame, weights in saved["frames"].items()},
+                terms=_terms(saved["terms"], path.parent, settings, encoder) if saved["terms"] else None,
+            )
         except OSError as error:
-            raise DataError(f"{folder} is not a model folder: {_FILE} cannot be read ({error.strerror})") from None
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise DataError(f"{folder / _FILE} is damaged, or is not a model") from None
+            raise DataError(
+                f"{folder} is not a model folder: {Path(error.filename).name} cannot be read ({error.strerror})"
+            ) from None
+        except (ValueError, KeyError, TypeError, AttributeError, UsageError):
+            raise DataError(f"{path} is damaged, or is not a model") from None
 
-    def save(self, folder: Path) -> None:
-        saved = {"format_version": FORMAT_VERSION, "encoder": self.encoder, "corpus_hash": self.corpus_hash}
-        saved |= {"likeness": self.likeness.weights, "ranker": dict(sorted(self.ranker.items()))}
-        folder.mkdir(parents=True, exist_ok=True)
-        partial = folder / f"{_FILE}.partial"
-        partial.write_bytes(orjson.dumps(saved, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
-        partial.replace(folder / _FILE)
+    def save(self, folder: str | PathLike[str]) -> None:
+        """The arrays go under a new name first, so that a model already there is whole until the last step."""
+        path = check_folder(folder)
+        saved: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "encoder": self.encoder,
+            "corpus_hash": self.corpus_hash,
+        }
+        saved |= {"settings": asdict(self.settings), "likeness": self.likeness.weights, "lexicon": self.lexicon}
+        saved |= {"terms": None, "frames": self.frames, "ranker": dict(sorted(self.ranker.items()))}
+        name = ""
+        if self.terms:
+            normalizer, buffer = self.terms.normalizer, io.BytesIO()
+            np.savez(buffer, allow_pickle=False, **normalizer.arrays)
+            with replacing(path.with_name(name := _name_of(buffer.getvalue()))) as file:
+                file.write_bytes(buffer.getvalue())
+            inventory = normalizer.inventory
+            concepts = {code: [inventory.uses[code], *map(asdict, inventory.entries[code])] for code in inventory.codes}
+            saved["terms"] = {"arrays": name, "pairs": self.terms.pairs, "concepts": concepts}
+        write_text(path, orjson.dumps(saved, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode())
+        for stale in path.parent.glob("normalizer-*.npz"):
+            if stale.name != name:
+                stale.unlink()
+
+
+def check_folder(folder: str | PathLike[str]) -> Path:
+    """The model's file in it. Raises UsageError if saving there would overwrite something else."""
+    path = Path(folder, _FILE)
+    if path.parent.is_file() or (path.exists() and b'"corpus_hash"' not in path.read_bytes()[:1000]):
+        raise UsageError(f"{folder} holds something that is not a model; name another folder")
+    return path
+
+
+def _name_of(arrays: bytes) -> str:
+    return f"normalizer-{hashlib.sha256(arrays).hexdigest()[:16]}.npz"
+
+
+def _numbers(weights: Mapping[str, Any]) -> dict[str, float]:
+    return {feature: float(weight) for feature, weight in weights.items()}
+
+
+def _terms(saved: Mapping[str, Any], folder: Path, settings: Settings, encoder: str) -> SiteTerms:
+    content = (folder / Path(saved["arrays"]).name).read_bytes()
+    if _name_of(content) != saved["arrays"]:
+        raise ValueError
+    pairs = [(str(phrase), str(code)) for phrase, code in saved["pairs"]]
+    inventory = Inventory(
+        (
+            code,
+            Entry(**entry | {"concept": Concept(**{key: tuple(own) for key, own in entry["concept"].items()})}),
+            uses * (not number),
+        )
+        for code, (uses, *entries) in saved["concepts"].items()
+        for number, entry in enumerate(entries)
+    )
+
+    def load() -> Normalizer:
+        try:
+            return normalizer_for(
+                settings,
+                inventory,
+                pairs,
+                load_encoder(encoder),
+                dict(np.load(io.BytesIO(content), allow_pickle=False)),
+            )
+        except (ValueError, KeyError, RuntimeError, zipfile.BadZipFile):
+            raise DataError(f"{folder}: its normaliser does not fit this release or encoder; train it again") from None
+
+    return SiteTerms(pairs, load)
 
 
 @cache

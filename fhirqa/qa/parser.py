@@ -1,6 +1,7 @@
 """The hybrid parser: rules and the lexicon propose, the types prune, and the ranker chooses."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fhirqa.grammar.tree import Form
 from fhirqa.normalizer.catalogue import Catalogue, Link
@@ -12,12 +13,15 @@ from fhirqa.qa.answer import Abstention, Explanation, Span, Status
 from fhirqa.qa.linking import Option
 from fhirqa.qa.model import Model
 from fhirqa.qa.operators import OPERATORS
-from fhirqa.qa.plans import COMPARISONS, OVER_NUMBERS, Plan, plans
-from fhirqa.qa.ranker import Candidate, rank
+from fhirqa.qa.plans import OVER_NUMBERS, Plan, plans
+from fhirqa.qa.ranker import Candidate, likeliest_frame, rank
 from fhirqa.qa.segments import Segments, segment
+from fhirqa.qa.shapes import COMPARISONS
+from fhirqa.qa.site import with_learned
 from fhirqa.records.chart import MEDICATIONS, Kind, Section
 
 _RUNNERS_UP = 4
+_SURE_OF_FRAME = 0.9
 _OF_DRUGS = {"medication", "taken", "prescribed", "dispensed"}
 _COMPARES_VALUES = COMPARISONS | OVER_NUMBERS
 
@@ -35,7 +39,19 @@ class QuestionParser:
 
     def __init__(self, question: str, chart: Section, catalogue: Catalogue, model: Model, encoder: Encoder) -> None:
         self._chart, self._catalogue, self._model, self._encoder = chart, catalogue, model, encoder
-        self._segments = segment(question, catalogue, encoder, chart.patient.names)
+        self._segments = with_learned(
+            segment(question, catalogue, encoder, chart.patient.names), model.lexicon, catalogue
+        )
+        # A site's own name for something may hold words that the lexicon claims.
+        if (
+            model.terms
+            and (span := model.terms.span_in(question))
+            and (self._segments.blocked or not self._options(self._segments))
+        ):
+            own = with_learned(
+                segment(question, catalogue, encoder, chart.patient.names, [span]), model.lexicon, catalogue
+            )
+            self._segments = own if model.terms.taught(own.phrase, catalogue) else self._segments
         self._links: list[Link] = []
         self._ranked: list[tuple[Candidate, float]] = []
 
@@ -47,7 +63,8 @@ class QuestionParser:
         if not (arrangements := plans(segments)):
             raise self._no_reading()
         options, reason = self._options(segments), ""
-        if not options or _asks_for_a_treatment(segments, arrangements):
+        is_visit = any(cue.name == "visit" for cue, _ in segments.cues) and all(one.family == "condition" for one in options)
+        if not options or is_visit or _asks_for_a_treatment(segments, arrangements):
             segments, reason = _split_off_reason(segments)
             options = self._options(segments) if reason else options
         candidates = candidates_for(arrangements, options, segments)
@@ -72,6 +89,9 @@ class QuestionParser:
         self._ranked = rank(candidates, segments, self._model.ranker)
         best = self._ranked[0][0]
         form = forms.build(best, options, segments, self._chart, self._catalogue, reason)
+        frame, chance = likeliest_frame(segments, best.option.kinds[0], self._model.frames)
+        if frame == "visit" and chance >= _SURE_OF_FRAME and (framed := forms.within_visit(form, best.plan)):
+            form, remark = framed, f" (Since the last admission, as this site's questions mean.){remark}"
         agreeing = (
             p
             for one, p in self._ranked
@@ -83,7 +103,27 @@ class QuestionParser:
         if not segments.concept:
             return class_options(segments)
         self._links = self._catalogue.link(segments.phrase)
-        return linking.options(linking.allowed(self._links, segments.phrase, segments.cues), segments.cues)
+        options = linking.options(linking.allowed(self._links, segments.phrase, segments.cues), segments.cues)
+        if not (terms := self._model.terms):
+            return options
+        taught = terms.taught(segments.phrase, self._catalogue)
+        if options:
+            entries = {link.entry for link in taught}
+            return [one for one in options if any(link.entry in entries for link in one.links)] or options
+        if not taught and not linking.files_naming(segments.phrase.words):
+            taught = terms.guessed(
+                segments.concept_text,
+                self._catalogue,
+                partial(self._model.likeness.probabilities, encoder=self._encoder),
+            )
+        # The wording still picks the kind of record: a site's "penicillin" is no prescription where it is an allergy.
+        fitting = [
+            link
+            for link in taught
+            if linking.may_be(linking.kind_of(link), segments.phrase, segments.cues, is_same=True)
+        ]
+        self._links = [*fitting, *(link for link in self._links if link.entry not in {one.entry for one in fitting})]
+        return linking.options(fitting, segments.cues)
 
     def _no_reading(self, option: Option | None = None) -> Abstention:
         segments = self._segments

@@ -5,43 +5,25 @@ from dataclasses import dataclass
 from itertools import permutations, product
 from math import prod
 
-from fhirqa.grammar.tree import Call, Form, Lambda, Name
 from fhirqa.grammar.types import Type
 from fhirqa.qa.lexicon import Reading, lexicon
 from fhirqa.qa.operators import OPERATORS, SIGNATURES
 from fhirqa.qa.segments import Segments
+from fhirqa.qa.shapes import COMPARISONS, Shape
 from fhirqa.records.chart import LASTING, RESULTS, Kind
 
 _MAX_READINGS = 20_000
 _MAX_OPERATORS = 3
 # These say which records are meant, so they never stand at the top.
 _ONLY_FILTERS = {"time_within", "is_current"}
-COMPARISONS = frozenset({"greater_than", "less_than", "at_least", "at_most", "between"})
 OVER_NUMBERS = frozenset({"max", "min", "mean", "sum", "trend", "is_increasing", "is_decreasing"})
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Shape):
     """A form without its arguments."""
 
-    chain: tuple[str, ...]  # applied to the set, innermost first
-    filters: frozenset[str]
     marks: frozenset[str]
-
-    @property
-    def head(self) -> str:
-        return self.chain[-1] if self.chain else "list"
-
-    @property
-    def is_yes_or_no(self) -> bool:
-        return bool(self.chain) and OPERATORS[self.head].yes_or_no
-
-    @property
-    def simple_form(self) -> Form:
-        form: Form = Lambda(None, (Name("concept"), *map(Name, sorted(self.filters))))
-        for operator in self.chain:
-            form = Call(operator, (form,))
-        return form
 
     def suits(self, kind: Kind) -> bool:
         operators = self.filters.union(self.chain)

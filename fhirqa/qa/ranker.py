@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from math import exp
 
-from fhirqa.qa.linking import Option
+from fhirqa.qa.linking import Option, family_of
 from fhirqa.qa.plans import Plan
 from fhirqa.qa.segments import Segments
+from fhirqa.records.chart import Kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,3 +62,22 @@ def rank(
     return sorted(
         ranked, key=lambda pair: (-pair[1], pair[0].plan.chain, sorted(pair[0].plan.filters), pair[0].option.family)
     )
+
+
+def frame_features(segments: Segments, kind: Kind | None) -> list[str]:
+    words, family = wording(segments), family_of(kind) if kind else ""
+    return list(
+        dict.fromkeys(
+            [*words, *(f"{family}&{word}" for word in words), *(f"concept={word}" for word in segments.phrase.words)]
+        )
+    )
+
+
+def likeliest_frame(
+    segments: Segments, kind: Kind | None, frames: Mapping[str, Mapping[str, float]]
+) -> tuple[str, float]:
+    """The time frame that a site's questions of this wording have, and its probability."""
+    names = frame_features(segments, kind) if frames else []
+    scores = {frame: sum(weights.get(name, 0) for name in names) for frame, weights in frames.items()}
+    best = max(scores, key=scores.__getitem__, default="")
+    return best, 1 / (1 + exp(-scores[best])) if len(scores) > 1 else 1

@@ -1,5 +1,6 @@
 """Sorts a question's words into the concept, the lexicon's triggers, and what is not understood."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -33,6 +34,10 @@ class Segments:
     triggers: tuple[Trigger, ...]
     concept: tuple[Token, ...]
     respelled: tuple[tuple[str, str], ...]
+    leftover: tuple[Token, ...] = ()  # unknown words outside a concept whose span was given
+
+    def without_blockers(self) -> "Segments":
+        return replace(self, triggers=tuple(one for one in self.triggers if one.meaning.readings))
 
     @property
     def blocked(self) -> list[Trigger]:
@@ -66,7 +71,15 @@ class Segments:
         return "".join(pieces)
 
 
-def segment(question: str, catalogue: Catalogue, encoder: Encoder, patient_names: tuple[str, ...] = ()) -> Segments:
+def segment(
+    question: str,
+    catalogue: Catalogue,
+    encoder: Encoder,
+    patient_names: tuple[str, ...] = (),
+    spans: Sequence[tuple[int, int]] = (),
+    only_spans: bool = False,
+) -> Segments:
+    """What lies in `spans` belongs to the concept; with `only_spans`, nothing else does."""
     known = _known_words()
     own_names = tuple(word for name in patient_names for word in name.split() if word.lower() not in known)
     tags, tokens = tag(question, own_names)
@@ -85,10 +98,21 @@ def segment(question: str, catalogue: Catalogue, encoder: Encoder, patient_names
             for token in tokens
             if token.text not in _PATIENT_SHORTHAND or question[token.start : token.end] == "PT"
         ]
-    named = _in_names(tokens)
+    given = {index for index, one in enumerate(tokens) if any(start <= one.start < end for start, end in spans)}
+    named = given if only_spans and given else given | _in_names(tokens)
     after_last = TOKEN.search(question, tokens[-1].end) if tokens else None
     ends = not after_last or any(one.role == "time" and one.start == after_last.start() for one in tags)
     triggers, concept = _triggers(tokens, named, ends)
+    if only_spans and given:
+        leftover = tuple(one for one in concept if tokens.index(one) not in given)
+        return Segments(
+            question,
+            tuple(tags),
+            tuple(triggers),
+            tuple(tokens[index] for index in sorted(given)),
+            tuple(respelled),
+            leftover,
+        )
     triggers, concept = _absorb(triggers, concept, catalogue)
     if not concept and not any(trigger.meaning.is_noun for trigger in triggers):
         triggers, concept = _lexicon_word_as_concept(triggers)

@@ -1,12 +1,10 @@
 import re
 
 from benchmarks import quehry
-from fhirqa.corpus.examples import starter_corpus
-from fhirqa.grammar.types import check
 from fhirqa.normalizer.encoder import load_encoder
+from fhirqa.qa.annotating import shape_in
 from fhirqa.qa.model import starter_model
-from fhirqa.qa.operators import SIGNATURES
-from fhirqa.qa.training import train
+from fhirqa.qa.starter import build, starter_corpus
 
 
 def plain(text):
@@ -16,7 +14,7 @@ def plain(text):
 def test_it_is_large_varied_and_well_typed():
     examples = starter_corpus()
     assert len({plain(re.sub(r"\[.*\]", "", one.bracketed)) for one in examples}) >= 1500
-    assert all(one.phrase and check(one.form, SIGNATURES) for one in examples)
+    assert all(one.phrase and shape_in(one) for one in examples)
 
 
 def test_no_sentence_is_in_a_public_set(shared):
@@ -25,7 +23,7 @@ def test_no_sentence_is_in_a_public_set(shared):
 
 
 def test_the_shipped_model_is_what_the_corpus_gives():
-    rebuilt, shipped = train(starter_corpus(), load_encoder()), starter_model()
+    rebuilt, shipped = build(load_encoder()), starter_model()
     assert rebuilt.corpus_hash == shipped.corpus_hash, "run `make model`"
     features = rebuilt.ranker.keys() | shipped.ranker.keys()
     assert max(abs(rebuilt.ranker.get(one, 0) - shipped.ranker.get(one, 0)) for one in features) < 0.1, (

@@ -1,0 +1,94 @@
+"""qa train and qa eval"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from fhirqa.commands import options
+from fhirqa.commands.terminal import print_json, print_table, progress_bar, say, warn
+from fhirqa.errors import UsageError
+
+Corpora = Annotated[
+    list[Path],
+    Option("--corpus", metavar="FILE", help="JSON Lines, CSV or quEHRy XML. May repeat.", show_default=False),
+]
+Normalizer = Annotated[str, Option("--normalizer", metavar="hybrid|cnn|rnn", help="The concept normaliser.")]
+Pretrained = Annotated[bool, Option("--pretrained", help="Give the CNN or RNN the encoder's word vectors.")]
+Epochs = Annotated[int, Option("--epochs", help="For the CNN or RNN.")]
+Seed = Annotated[int, Option("--seed")]
+
+
+def train(
+    corpus: Corpora,
+    out: Annotated[Path, Option(metavar="DIR", help="The model folder to make or replace.", show_default=False)],
+    data: options.Data = None,
+    now: options.Now = None,
+    normalizer: Normalizer = "hybrid",
+    pretrained: Pretrained = False,
+    epochs: Epochs = 50,
+    seed: Seed = 0,
+    encoder: options.EncoderName = None,
+) -> None:
+    """Train the parser and a concept normaliser on your own annotated questions."""
+    from fhirqa.corpus.files import read_corpus
+    from fhirqa.normalizer.trained import Settings
+    from fhirqa.qa.learning import training
+    from fhirqa.qa.model import check_folder
+    from fhirqa.qa.timeframes import parse_now
+
+    settings = Settings(normalizer, pretrained, epochs, seed)
+    parse_now(now)  # nothing that is learned depends on the time, but a slip in it is still a slip
+    check_folder(out)
+    annotations = read_corpus(*corpus)
+    with options.opened(data) as dataset, progress_bar() as progress:
+        model = training.train(annotations, dataset, settings, encoder, progress)
+    model.save(out)
+    taught = len(model.terms.pairs) if model.terms else 0
+    say(f"Trained on {len(annotations):,} questions, with {len(model.lexicon):,} new lexicon words.")
+    say(f"Use it with --model {out}")
+    if taught < len(annotations):
+        warn(f"{len(annotations) - taught:,} questions have no answer in the data, and taught only the parser.")
+
+
+def evaluate(
+    corpus: Corpora,
+    data: options.Data = None,
+    now: options.Now = None,
+    loo: Annotated[bool, Option("--loo", help="Leave one out.")] = False,
+    folds: Annotated[int | None, Option(metavar="K", help="Cross-validate in K folds.")] = None,
+    by_patient: Annotated[bool, Option("--by-patient", help="Keep a patient's questions in one fold.")] = False,
+    test: Annotated[Path | None, Option(metavar="FILE", help="Train on the corpus and test on this.")] = None,
+    normalizer: Normalizer = "hybrid",
+    pretrained: Pretrained = False,
+    epochs: Epochs = 50,
+    seed: Seed = 0,
+    encoder: options.EncoderName = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with the errors.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure the parser, the normaliser and the answers on questions held out from training."""
+    from fhirqa.corpus.files import read_corpus
+    from fhirqa.normalizer.trained import Settings
+    from fhirqa.qa.learning import evaluation
+    from fhirqa.records.demo import DEMO_NOW
+    from fhirqa.writing import write_text
+
+    methods = [loo, folds is not None, test is not None]
+    if sum(methods) > 1 or not (any(methods) or by_patient) or (test and by_patient):
+        raise UsageError("give one of --loo, --folds K and --test FILE; --by-patient goes with the first two")
+    settings, annotations = Settings(normalizer, pretrained, epochs, seed), read_corpus(*corpus)
+    method = evaluation.Method(folds, by_patient, read_corpus(test) if test else ())
+    with options.opened(data) as dataset, progress_bar() as progress:
+        result = evaluation.evaluate(
+            annotations, dataset, method, settings, now or (None if data else DEMO_NOW), encoder, progress
+        )
+    if as_json:
+        print_json(result.to_json())
+    else:
+        say(f"{len(result.outcomes):,} questions, {result.method}, {normalizer} normaliser.", bold=True)
+        for header, rows in result.tables.items():
+            say("")
+            print_table(header, rows)
+    if report:
+        write_text(report, result.to_html())

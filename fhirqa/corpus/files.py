@@ -1,0 +1,94 @@
+"""Corpora on disk: JSON Lines, a table of bracketed questions, or quEHRy's XML. The suffix says which."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import orjson
+
+from fhirqa.corpus import quehry
+from fhirqa.corpus.annotations import Annotation
+from fhirqa.errors import DataError, UsageError
+from fhirqa.records.files import read_lines
+from fhirqa.writing import write_csv, write_text
+
+_TABLES = (".csv", ".tsv", ".xlsx")
+_COLUMNS = {
+    "question": ["question"],
+    "simple_form": ["simple_form", "simple logical form", "logical form", "lf", "form"],
+    "patient": ["patient", "patient id"],
+    "answer": ["answer", "answers", "answer resources", "resources"],
+    "asked_at": ["asked_at", "now", "time asked"],
+    "author": ["author", "annotator"],
+    "comment": ["comment", "comments"],
+    "kind": ["kind"],
+    "id": ["id"],
+    "record": ["record"],
+}
+
+
+def read_corpus(*files: str | PathLike[str]) -> list[Annotation]:
+    """Raises DataError with the file, line and cause of the first bad question."""
+    annotations = []
+    for path in map(Path, files):
+        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        found = list(
+            quehry.read(path) if suffix == ".xml" else _from_table(path) if suffix in _TABLES else _from_lines(path)
+        )
+        if not found:
+            raise DataError(f"{path}: no questions found")
+        annotations += found
+    return annotations
+
+
+def write_corpus(file: str | PathLike[str], annotations: Iterable[Annotation]) -> None:
+    """Only JSON Lines keeps everything."""
+    path = Path(file)
+    match path.suffix.lower():
+        case ".jsonl" | ".ndjson":
+            write_text(path, "".join(orjson.dumps(one.to_json()).decode() + "\n" for one in annotations))
+        case ".csv":
+            write_csv(path, list(_COLUMNS), map(_row, annotations))
+        case ".xml":
+            write_text(path, quehry.written(annotations))
+        case _:
+            raise UsageError(f"{path}: name the file .jsonl, .csv or .xml")
+
+
+def _from_lines(path: Path) -> Iterator[Annotation]:
+    for number, line in enumerate(read_lines(path), 1):
+        origin = f"{path}, line {number}"
+        try:
+            yield from [Annotation.from_json(orjson.loads(line), origin)] if line.strip() else []
+        except orjson.JSONDecodeError as error:
+            raise DataError(f"{origin}: not valid JSON ({error.msg}); a corpus has one object on each line") from None
+        except DataError as error:
+            raise DataError(f"{origin}: {error}") from None
+
+
+def _from_table(path: Path) -> Iterator[Annotation]:
+    from fhirqa.tables import read_table
+
+    table = read_table(path, _COLUMNS, optional=list(_COLUMNS)[2:])
+    for row in table.rows:
+        line: dict[str, object] = {
+            key: cell for key, cell in table.others(row) if key and cell and key.lower() != "version"
+        }
+        line |= {column: row[column] for column in _COLUMNS if column != "record"}
+        line["answer"] = re.findall(r"[^\s,;|]+", row["answer"])
+        try:
+            annotation = Annotation.from_json(line, f"{path}, line {row.line}")
+        except DataError as error:
+            raise table.error(row, str(error)) from None
+        yield replace(annotation, concepts=tuple(replace(one, name=row["record"]) for one in annotation.concepts))
+
+
+def _row(annotation: Annotation) -> list[str]:
+    special = {
+        "question": annotation.bracketed,
+        "answer": " ".join(annotation.answer),
+        "record": next((one.name for one in annotation.concepts), ""),
+    }
+    return [special[column] if column in special else getattr(annotation, column) for column in _COLUMNS]
