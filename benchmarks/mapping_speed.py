@@ -64,9 +64,8 @@ def measure(title: str, *command: object) -> float:
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     elapsed = time.perf_counter() - start
-    print(
-        f"{title:28} {elapsed:6.1f} s, {usage.ru_utime + usage.ru_stime:6.1f} s of CPU, {usage.ru_maxrss / 2**20:.2f} GB"
-    )
+    processor = usage.ru_utime + usage.ru_stime
+    print(f"{title:28} {elapsed:6.1f} s, {processor:6.1f} s of CPU, {usage.ru_maxrss / 2**20:.2f} GB")
     return elapsed
 
 

@@ -87,7 +87,7 @@ def parse_table(content: bytes, path: Path, columns: Columns, optional: Collecti
         found = ", ".join(repr(cell[:40]) for cell in header[:25])
         raise DataError(
             f"{path}, line {number}: no {missing[0]} column among {found}; "
-            f"head it with one of: {', '.join(columns[missing[0]])}"
+            f"head it with one of: {', '.join(columns[missing[0]][:8])}"
         )
     if error:
         raise error

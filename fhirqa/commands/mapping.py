@@ -81,7 +81,7 @@ def map_terms(
     inputs = [terms, loinc, translations, cpt_table, *(reports or ()), *map(Path, data or ())]
     _check_outputs([review, concept_map, omop], inputs)
     _check_exports(concept_map, omop, omop_concepts, [examples])
-    if approve_from is not None and method != Method.DEFAULT:
+    if approve_from is not None and Method(method) is not Method.DEFAULT:
         raise UsageError("--approve-from needs the default method, whose scores are chances")
     local = _read_terms(terms, data, name_column, system)
     mapper = _mapper(
@@ -211,14 +211,21 @@ def search(
 
 
 def _read_terms(terms: Path | None, data: list[str] | None, name_column: str | None, system: str = "") -> list["Term"]:
-    from fhirqa.mapper.terms import read_terms, terms_in_data
+    from fhirqa.mapper.terms import read_term_table, term_in, terms_in_data
 
     if bool(terms) == bool(data):
         raise UsageError("give either a table of terms or --data")
     if system and (":" not in system or " " in system):
         raise UsageError(f"--system {system!r} is not a URI such as http://example.org/lab-codes")
     if terms:
-        return read_terms(terms, name_column, system)
+        table = read_term_table(terms, name_column)
+        used = (
+            f"{name} from {table.header[at]!r}"
+            for name, at in table.positions.items()
+            if name not in ("loinc", "status")
+        )
+        warn(f"Read {len(table.rows):,} terms: {', '.join(used)}.")
+        return [term_in(table, row, system) for row in table.rows]
     with options.opened(data) as dataset:
         found = terms_in_data(dataset)
     if not found:
@@ -291,13 +298,14 @@ def _export(
 ) -> None:
     from fhirqa.mapper.exports import write_concept_map, write_omop
 
-    statuses = ", ".join(f"{count:,} {status}" for status, count in Counter(row.status for row in rows).items())
+    def report(path: Path, notes: Counter[str]) -> None:
+        approved = f"{sum(row.status == 'approved' for row in rows):,} of {len(rows):,} rows approved"
+        warn(f"{path}: {'; '.join([approved, *(f'{count:,} × {note}' for note, count in notes.items())])}.")
+
     if omop and concepts:
-        notes = write_omop(omop, rows, concepts, vocabulary)
-        warn(f"{omop}: {'; '.join([statuses, *(f'{count:,} × {note}' for note, count in notes.items())])}.")
+        report(omop, write_omop(omop, rows, concepts, vocabulary))
     if concept_map:
-        write_concept_map(concept_map, rows)
-        warn(f"{concept_map}: {statuses}. Only approved mappings are marked equivalent and used.")
+        report(concept_map, write_concept_map(concept_map, rows))
 
 
 def _show(suggestions: Sequence["Suggestion"], as_json: bool) -> None:

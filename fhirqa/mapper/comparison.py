@@ -58,7 +58,7 @@ class Comparer:
         """The cheapest of `rows`, and all of `keep`. `likeness` is the encoder's, of each of the shelf's subjects."""
         shelf, rows = self._shelf, np.concatenate([rows, keep])
         rows.sort()
-        rows = rows[np.diff(rows, prepend=-1) > 0]
+        rows = np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])  # np.unique takes thrice the time
         found, explained, only_related = self._match(query, rows)
         weights = np.array([phrase.weight for phrase in query.phrases], dtype=np.float32)
         total, totals = max(weights.sum(), 1e-6), shelf.totals[rows]
@@ -82,7 +82,7 @@ class Comparer:
         return Comparison(shelf, query, rows[best], measures[:, best], found[:, best])
 
     def _match(self, query: Query, rows: Rows) -> tuple[Floats, Floats, Floats]:
-        """How well each row has each phrase, and the weights of its words that the query has and only has as synonyms."""
+        """For each row: how well it has each phrase, how much of it is explained, and how much by related names."""
         shelf = self._shelf
         readings = [(at, *reading) for at, phrase in enumerate(query.phrases) for reading in phrase.readings]
         allowed = sorted(query.allowed & shelf.words.keys())
@@ -92,13 +92,13 @@ class Comparer:
         held = np.full((len(slots), len(rows)), -2, dtype=np.float32)
         for word, slot in slots.items():
             having, weights = shelf.postings(word)
-            if len(having) < len(rows):
-                at = rows.searchsorted(having)
-                hit = rows.take(at, mode="clip") == having
-                held[slot, at[hit]] = weights[hit]
+            if len(having) < len(rows):  # the shorter list is looked up in the longer
+                places = rows.searchsorted(having)
+                hit = rows.take(places, mode="clip") == having
+                held[slot, places[hit]] = weights[hit]
             else:
-                at = having.searchsorted(rows)
-                np.copyto(held[slot], weights.take(at, mode="clip"), where=having.take(at, mode="clip") == rows)
+                places = having.searchsorted(rows).clip(max=len(having) - 1)
+                np.copyto(held[slot], weights[places], where=having[places] == rows)
         shares = np.zeros((len(readings), len(slots)), dtype=np.float32)
         for at, (_, words, trust) in enumerate(readings):
             weights_of = {word: shelf.word_weights[shelf.words[word]] for word in words}

@@ -17,9 +17,8 @@ Document = Counter[str]
 
 _RULES = read_toml("mapper/data/reports.toml")
 _STOP = frozenset(stems(_RULES["stop"]))
-_BOILERPLATE = re.compile(
-    rf"(?im)^[ \t]*(?:(?:{'|'.join(phrases(_RULES['boilerplate']))})(?: \w+)? ?[:#]|(?:electronically )?signed by\b).{{0,80}}$"
-)
+_HEADINGS = "|".join(phrases(_RULES["boilerplate"]))
+_BOILERPLATE = re.compile(rf"(?im)^[ \t]*(?:(?:{_HEADINGS})(?: \w+)? ?[:#]|(?:electronically )?signed by\b).{{0,80}}$")
 _LABEL = re.compile(rf"\b((?i:{'|'.join(phrases(_RULES['sections']))})|[A-Z][A-Z /]{{2,40}}):")
 _TECHNIQUE = frozenset(phrases(_RULES["technique"]))
 _REPORTS_OF_A_CODE = 250
@@ -46,7 +45,7 @@ def document(texts: Iterable[str]) -> Document:
 
 
 class Library:
-    """Reports by test. One with a LOINC code, or of an example, describes that code; the others describe local terms."""
+    """Reports by test. One with a LOINC code, or of an example, describes that code. The rest describe terms."""
 
     def __init__(self, reports: Iterable[Report], examples: Iterable[Example] = ()) -> None:
         self._local: dict[tuple[str, str], list[str]] = defaultdict(list)

@@ -56,6 +56,8 @@ def evaluate(
         notes.append(f"Left out: {absent:,} terms whose code is not in the LOINC table.")
     if not (gold := [one for one in gold if mapper.index.get(one.loinc)]):
         raise DataError("none of the terms' codes is in the LOINC table")
+    if 0 < (uncounted := sum(one.term.volume is None for one in gold)) < len(gold):
+        notes.append(f"{uncounted:,} terms have no count; by volume, they weigh as many as their reports.")
     tested = {one.term.identity for one in gold}
     examples = [one for one in mapper.examples if one.term.identity not in tested]
     if len(examples) < len(mapper.examples):

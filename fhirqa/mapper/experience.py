@@ -71,7 +71,7 @@ class Experience:
         for axis, said in compared.query.values.items():
             if (counts := self._habits.get((axis, said))) is not None:
                 values = self._shelf.value_of[axis]
-                own = [values[self.rows[at]] for at in hidden if self.queries[at].values[axis] == said]
+                own = [values[self.rows[at]] for at in hidden.tolist() if self.queries[at].values[axis] == said]
                 counts = counts - np.bincount(np.array(own, dtype=np.intp), minlength=len(counts))
                 habit += np.log((counts[values[rows]] + 1) / (counts.max() + 1))
         found = np.zeros((len(WEIGHTS), len(rows)), dtype=np.float32)

@@ -1,14 +1,16 @@
 """Mappings for other systems: a FHIR ConceptMap, and OMOP's source_to_concept_map."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from fhirqa.errors import DataError
+from fhirqa.errors import DataError, UsageError
 from fhirqa.mapper.review import ReviewRow, Status
 from fhirqa.records.concept import Concept
 from fhirqa.records.concept_maps import TEXT_SYSTEM, Link, concept_map_resource
+from fhirqa.tables import read_bytes
 from fhirqa.writing import write_csv, write_text
 
 _OMOP_COLUMNS = (
@@ -34,15 +36,31 @@ def _link(row: ReviewRow) -> Link:
     return Link(system, code, term.name, row.loinc, row.loinc_name, row.status is Status.APPROVED, row.comment)
 
 
-def write_concept_map(path: Path, rows: Sequence[ReviewRow]) -> None:
-    """Approved rows are `equivalent`, suggestions `relatedto`, and the rest `unmatched`."""
-    write_text(path, json.dumps(concept_map_resource(map(_link, rows)), indent=2, ensure_ascii=False) + "\n")
+def _links(rows: Sequence[ReviewRow]) -> tuple[list[Link], Counter[str]]:
+    """Records are matched by their code, so rows that share one must agree before any of them counts."""
+    links, targets = [_link(row) for row in rows], defaultdict(set)
+    for link in links:
+        targets[link.system, link.code.casefold()].add(link.loinc)
+    kept = [
+        replace(one, is_approved=False) if len(targets[one.system, one.code.casefold()]) > 1 else one for one in links
+    ]
+    held_back = sum(before.is_approved != after.is_approved for before, after in zip(links, kept, strict=True))
+    return kept, Counter({"approval held back, as another row maps the same local code otherwise": held_back})
+
+
+def write_concept_map(path: Path, rows: Sequence[ReviewRow]) -> Counter[str]:
+    """Approved rows are `equivalent`, suggestions `relatedto`, the rest `unmatched`. Returns what needs attention."""
+    links, notes = _links(rows)
+    _check_replaceable(path, b'"ConceptMap"', "ConceptMap")
+    write_text(path, json.dumps(concept_map_resource(links), indent=2, ensure_ascii=False) + "\n")
+    notes["suggestion, not used until it is approved"] = sum(row.status is Status.SUGGESTED for row in rows)
+    return +notes
 
 
 def write_omop(path: Path, rows: Sequence[ReviewRow], concepts: Path, vocabulary: str = "Local") -> Counter[str]:
     """`concepts` is OMOP's CONCEPT.csv. Rows that are not approved get concept 0. Returns what needs attention."""
-    links, ids = [_link(row) for row in rows], _concept_ids(concepts)
-    notes: Counter[str] = Counter()
+    _check_replaceable(path, _OMOP_COLUMNS[4].encode(), "source_to_concept_map")
+    (links, notes), ids = _links(rows), _concept_ids(concepts)
     lines = []
     for link in links:
         target = ids.get(link.loinc, "0") if link.is_approved else "0"
@@ -53,6 +71,12 @@ def write_omop(path: Path, rows: Sequence[ReviewRow], concepts: Path, vocabulary
         lines.append((*source, target, "None" if target == "0" else "LOINC", "1970-01-01", "2099-12-31", ""))
     write_csv(path, _OMOP_COLUMNS, dict.fromkeys(lines))
     return +notes
+
+
+def _check_replaceable(path: Path, mark: bytes, kind: str) -> None:
+    """A slip of the hand must not cost a review sheet."""
+    if path.is_file() and (content := read_bytes(path)) and mark not in content:
+        raise UsageError(f"{path} exists and is not a {kind}; name another file to write")
 
 
 def _concept_ids(path: Path) -> dict[str, str]:

@@ -106,7 +106,7 @@ def _rules() -> list[bytes]:
 
 
 def _build(entries: list[Entry], progress: Progress) -> Arrays:
-    arrays = {}
+    arrays: Arrays = {}
     for field in FIELDS:
         if own := [entry for entry in entries if field_of(entry) == field]:
             arrays |= {f"{field}/{name}": array for name, array in _shelve(field, own, progress).items()}
@@ -128,7 +128,8 @@ def _shelve(field: str, entries: list[Entry], progress: Progress) -> Arrays:
         if row % 1000 == 0:
             progress(f"Indexing {field} codes", row, len(entries))
         found = profile(entry)
-        own: dict[str, float] = dict.fromkeys(stems(f"{entry.synonyms} {entry.parts['component']}"), SYNONYM)
+        synonyms = stems(f"{entry.synonyms} {entry.parts['component']}")
+        own: dict[str, float] = {word: SYNONYM for word in synonyms if len(word) > 1}
         for spelled, share in found.words.items():
             word = spellings.setdefault(spelled, stem(spelled))
             own[word] = max(share, own.get(word, SYNONYM))
@@ -177,7 +178,7 @@ def _weight(subjects: int, among: int) -> float:
 
 
 def _rarity(entries: list[Entry]) -> Floats:
-    """From 0 for the most used codes. Where the table has no ranks, what is left is that common tests were coded early."""
+    """From 0 for the most used codes. Failing ranks, there is only that common tests were coded early."""
     everyday = {code.removeprefix("loinc:") for term in read_terms("observation") for code in term.codes}
     ranks = np.array([entry.rank or (100 if entry.loinc.code in everyday else _RANKS) for entry in entries])
     numbers = np.array([int(entry.loinc.code.partition("-")[0]) for entry in entries])

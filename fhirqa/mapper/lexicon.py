@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from fhirqa.normalizer.terminology import read_terms
@@ -12,6 +13,7 @@ from fhirqa.package_data import phrases, read_text, read_toml
 
 IMAGING, LABORATORY = FIELDS = "imaging", "laboratory"
 UNSAID, OTHER = "unsaid", "other"
+REGION, PROCEDURE = "region", "procedure"  # classes of words
 Words = tuple[str, ...]
 
 _TOKEN = re.compile(r"\d+(?:\.\d+)+|[^\W_]+|[%#]")
@@ -166,9 +168,25 @@ class Lexicon:
             names = [name for name in names if not any(meaning for _, _, meaning in self.axis_phrases.scan(name))]
             for name in names:
                 shared[name] = shared.get(name, Meaning()) | Meaning(tuple(one for one in names if one != name))
-        # A longer phrase would hide the shorthand inside it.
-        starts = {phrase[0] for phrase in known if len(phrase) == 1}
-        return {name: one for name, one in shared.items() if one.readings and starts.isdisjoint(name)} | known
+        # A longer phrase would hide the shorthand inside it; and to a chart's reader, unlike LOINC, an antibody is IgG.
+        exact = {phrase[0] for phrase in known if len(phrase) == 1}
+        exact |= {word for word, name in self.classes.items() if name != "slight"}
+        return {name: one for name, one in shared.items() if one.readings and exact.isdisjoint(name)} | known
+
+    @cached_property
+    def _cues(self) -> re.Pattern[str]:
+        regions = {word for word, name in self.classes.items() if name in (REGION, PROCEDURE)}
+        cues = {(word,) for word in regions} | {
+            phrase
+            for phrase, one in self.meanings.items()
+            if regions.intersection(chain(one.fallback, *one.readings)) or "modality" in dict(one.values + one.defaults)
+        }
+        starts = {r"\w*\W*".join(word[:4] for word in cue) + ("(?![a-z])" if len(cue[-1]) < 4 else "") for cue in cues}
+        return re.compile(f"(?<![a-z])(?:{'|'.join(sorted(starts))})")
+
+    def may_name_exam(self, name: str) -> bool:
+        """A quick look for the start of a region, a procedure or a modality."""
+        return bool(self._cues.search(" ".join(stems(name))))
 
     def counted(self, axis: Axis, words: Sequence[str]) -> str:
         """The number of views that are named, as in "PA and lateral"."""

@@ -11,7 +11,8 @@ from fhirqa.normalizer.words import stem
 _IMAGING_NAME = re.compile(r"(Portable )?(XR|CTA?|MRA?|US|RFA?|NM|MG|DBT|DXA|SPECT|PET)\b[ .+]|Guidance for ")
 _LABORATORY_NAME = re.compile(
     r"(?P<subject>.+?)(?: \[(?P<property>[^\]]*)\](?P<more>.*?))?"
-    r"(?: (?:in|of|-|for(?= (?:Serum|Urine|Blood|Body|Cereb))) (?P<specimen>(?:(?! in | - |\[).)+?))?(?: (?:by|for(?= (?:Screen|Confirm))) (?P<method>[^\[]+?))?"
+    r"(?: (?:in|of|-|for(?= (?:Serum|Urine|Blood|Body|Cereb))) (?P<specimen>(?:(?! in | - |\[).)+?))?"
+    r"(?: (?:by|for(?= (?:Screen|Confirm))) (?P<method>[^\[]+?))?"
     r"(?: ?--(?P<challenge>.*))?"
 )
 _ASIDE = re.compile(r"\(([^)]*)\)")
@@ -60,8 +61,11 @@ def _imaging(entry: Entry) -> Profile:
         found.values[name] = axis.first(said[name]) if said[name] or not axis.counts else rules.counted(axis, words)
     if not said["views"] and "Views" in name and found.values["views"] == "1to1":  # "Views AP" may be several
         found.values["views"] = UNSAID
+    # What these names add is on an axis already, and would cost a term nothing.
     if len(said["modality"]) > 1:
         found.add(("combined",), 1)
+    if "WO contrast IV" in entry.loinc.name:
+        found.add(("intravenous",), 0.5)
     return found
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from fhirqa.mapper.index import PLURAL, PLURAL_SHARE, Shelf
-from fhirqa.mapper.lexicon import IMAGING, UNSAID, Meaning, Phrases, Words, stems
+from fhirqa.mapper.lexicon import IMAGING, PROCEDURE, REGION, UNSAID, Meaning, Phrases, Words, stems
 from fhirqa.mapper.terms import Term
 from fhirqa.mapper.units import meaning_of_units
 from fhirqa.mapper.vocabulary import Guess, Vocabulary
@@ -35,6 +35,14 @@ class Query:
     allowed: set[str] = field(default_factory=set)  # words that a code may have at no cost
     values: dict[str, str] = field(default_factory=dict)
     facts: set[str] = field(default_factory=set)
+
+    @property
+    def has_region(self) -> bool:
+        return f"class:{REGION}" in self.facts
+
+    @property
+    def is_exam(self) -> bool:
+        return self.has_region or self.values["modality"] != UNSAID or f"class:{PROCEDURE}" in self.facts
 
     @property
     def subject(self) -> str:
@@ -84,7 +92,8 @@ class QueryReader:
 
     def literal(self, term: Term) -> tuple[dict[str, list[Words]], dict[str, str]]:
         """The term's words with their synonyms, and the axes that it states outright."""
-        words, said = {}, []
+        words = {}
+        said: list[tuple[str, str]] = []
         for tokens, meaning in self._scan(term.name):
             said += meaning.values if meaning else ()
             if meaning.readings if meaning else stem(tokens[0]) not in self._lexicon.stop:
@@ -95,6 +104,9 @@ class QueryReader:
         axes = self._lexicon.axes
         return words, {axis: axes[axis].first(value for own, value in said if own == axis) for axis, _ in said}
 
+    def names_specimen(self, term: Term) -> bool:
+        return bool(self._column(term.specimen).values)
+
     def unknown(self, name: str) -> set[str]:
         return {token for token in self.tokens(name) if not self.vocabulary.knows(stem(token)) and not token.isdigit()}
 
@@ -102,7 +114,7 @@ class QueryReader:
         """The regions, and the `axis:value`s, that a sentence of a report names."""
         query = self.read(Term(text))
         values = {f"{axis}:{value}" for axis, value in query.values.items() if value != UNSAID}
-        return values | {fact for fact in query.facts if self._lexicon.classes.get(fact) == "region"}
+        return values | {fact for fact in query.facts if self._lexicon.classes.get(fact) == REGION}
 
     def _settle(self, query: Query, said: list[tuple[str, str]], meanings: list[Meaning]) -> None:
         defaults = [value for meaning in meanings for value in meaning.defaults]
@@ -110,10 +122,10 @@ class QueryReader:
             stated = [value for own, value in said if own == name]
             query.values[name] = axis.first(stated or [value for own, value in defaults if own == name])
             if axis.counts and query.values[name] == UNSAID:
-                named = [phrase.readings[0][0][0] for phrase in query.phrases if phrase.readings]
+                named = [word for phrase in query.phrases for words, _ in phrase.readings[:1] for word in words]
                 query.values[name] = self._lexicon.counted(axis, named)
         query.facts.update(f"{axis}:{value}" for axis, value in query.values.items())
-        if "class:region" not in query.facts:
+        if not query.has_region:
             # The last hint is the most exact: a protocol's own name follows its folder's.
             fallback = next((meaning.fallback for meaning in reversed(meanings) if meaning.fallback), ())
             self._imply(query, Meaning((fallback,) if fallback else ()))
@@ -121,9 +133,10 @@ class QueryReader:
             if rule.when <= query.facts and rule.unless.isdisjoint(query.facts):
                 self._imply(query, rule.then)
                 unsaid = [(axis, value) for axis, value in rule.then.defaults if query.values[axis] == UNSAID]
-                for axis, value in (*unsaid, *rule.then.values):
-                    query.facts ^= {f"{axis}:{query.values[axis]}", f"{axis}:{value}"}
-                    query.values[axis] = value
+                for name, value in (*unsaid, *rule.then.values):
+                    query.facts.discard(f"{name}:{query.values[name]}")
+                    query.facts.add(f"{name}:{value}")
+                    query.values[name] = value
 
     def _imply(self, query: Query, meaning: Meaning) -> None:
         query.allowed.update(meaning.allowed)

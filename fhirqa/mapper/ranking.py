@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fhirqa.mapper import experience
 from fhirqa.mapper.comparison import MEASURES, Comparer, Comparison
@@ -13,7 +15,7 @@ from fhirqa.mapper.embeddings import neighbours
 from fhirqa.mapper.experience import Experience
 from fhirqa.mapper.fitting import fitted
 from fhirqa.mapper.index import Floats, LoincIndex, Progress, Rows, Shelf
-from fhirqa.mapper.lexicon import IMAGING, LABORATORY, UNSAID, Meaning
+from fhirqa.mapper.lexicon import IMAGING, LABORATORY, Meaning, lexicon
 from fhirqa.mapper.query import Query, QueryReader
 from fhirqa.mapper.reasons import reason
 from fhirqa.mapper.restrictions import Restrictions
@@ -32,7 +34,7 @@ _REPORTS_READ = 20
 class _Judged:
     compared: Comparison
     measures: Floats  # the comparison's, then those of experience
-    odds: Floats  # the log odds of each code against there being none
+    odds: NDArray[np.floating[Any]]  # the log odds of each code against there being none
     notes: dict[int, str]
 
 
@@ -112,15 +114,20 @@ class Ranker:
 
     def _queries(self, term: Term) -> dict[str, Query]:
         """The term as each field that it may belong to reads it."""
-        queries = {}
-        if (imaging := self._fields.get(IMAGING)) and (term.modality or not term.units):
+        queries, imaging = {}, self._fields.get(IMAGING)
+        is_forced = bool(term.modality) or LABORATORY not in self._fields
+        if imaging and (is_forced or self._may_be_exam(term)):
             query = imaging.reader.read(term, self._hints(term, imaging.reader))
-            is_exam = "class:region" in query.facts or query.values["modality"] != UNSAID
-            if is_exam or LABORATORY not in self._fields:
+            if query.is_exam or LABORATORY not in self._fields:
                 queries[IMAGING] = query
         if LABORATORY in self._fields and not (term.modality and queries):
             queries[LABORATORY] = self._fields[LABORATORY].reader.read(term)
-        return queries
+        return {field: query for field, query in queries.items() if query.phrases}
+
+    def _may_be_exam(self, term: Term) -> bool:
+        if term.units or self._fields[LABORATORY].reader.names_specimen(term):
+            return False
+        return lexicon(IMAGING).may_name_exam(term.name) or bool(self._library.texts_of(term))
 
     def _hints(self, term: Term, reader: QueryReader) -> tuple[Meaning, ...]:
         """What most of a term's reports say was done."""

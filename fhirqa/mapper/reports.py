@@ -35,7 +35,7 @@ class Report:
 def read_reports(*paths: Path, skipped: Counter[str] | None = None) -> list[Report]:
     """Tables (.csv, .tsv, .xlsx), FHIR (.json, .ndjson, a folder) or HL7 v2 (any other file)."""
     skipped = Counter() if skipped is None else skipped
-    reports = []
+    reports: list[Report] = []
     for path in paths:
         suffix = Path(path.name.lower().removesuffix(".gz")).suffix
         is_fhir = path.is_dir() or suffix in (".json", ".ndjson", ".jsonl")

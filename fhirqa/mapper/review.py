@@ -10,7 +10,7 @@ from fhirqa.errors import UsageError
 from fhirqa.mapper.index import LoincIndex
 from fhirqa.mapper.loinc import code_in
 from fhirqa.mapper.results import Suggestion
-from fhirqa.mapper.terms import APPROVED, COLUMNS, Term, term_in
+from fhirqa.mapper.terms import APPROVED, COLUMNS, SEVERAL, Term, term_in
 from fhirqa.mapper.workbooks import write_cells
 from fhirqa.tables import Row, Table, read_table
 from fhirqa.writing import write_csv
@@ -48,7 +48,7 @@ class ReviewRow:
         if (best := suggestion.best) is None:
             return cls(suggestion.term, Status.NO_MATCH, alternatives=listed)
         row = cls(suggestion.term, Status.SUGGESTED, best.code, best.name, f"{best.score:.2f}", best.reason, listed)
-        if approve_from is not None and best.score >= approve_from:
+        if approve_from is not None and best.score >= approve_from and SEVERAL not in suggestion.term.specimen:
             return replace(row, status=Status.APPROVED, comment="approved by its score, not by a reviewer")
         return row
 

@@ -1,6 +1,5 @@
 """A site's own tests: from a table, or from the records that have no LOINC code."""
 
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -17,6 +16,8 @@ from fhirqa.records.quantity import Quantity
 from fhirqa.tables import Row, Table, read_table
 
 APPROVED = "approved"
+SEVERAL = " | "  # between the specimens or units that one code was seen with
+_URIS = {"text": TEXT_SYSTEM} | {short: uris[0] for short, uris in read_toml("records/data/systems.toml").items()}
 COLUMNS = {"loinc": CODE_HEADINGS} | {
     name: tuple(phrases(listing)) for name, listing in read_toml("mapper/data/columns.toml")["terms"].items()
 }
@@ -46,18 +47,15 @@ class Term:
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """An approved mapping. With no code, the test is known to have none."""
+    """An approved mapping."""
 
     term: Term
     loinc: str
 
 
 def read_term_table(path: Path, name_column: str | None = None, needed: tuple[str, ...] = ()) -> Table:
-    columns = (
-        {"name": (name_column,)} | {key: one for key, one in COLUMNS.items() if key != "name"}
-        if name_column
-        else COLUMNS
-    )
+    columns = {"name": (name_column,) if name_column else COLUMNS["name"]}  # first, so that it has its pick
+    columns |= {key: headings for key, headings in COLUMNS.items() if key != "name"}
     table = read_table(path, columns, optional=COLUMNS.keys() - {"name", *needed})
     if not table.rows:
         raise DataError(f"{path}: no rows under the header")
@@ -66,23 +64,12 @@ def read_term_table(path: Path, name_column: str | None = None, needed: tuple[st
 
 def term_in(table: Table, row: Row, system: str = "") -> Term:
     texts = {name: row[name] for name in ("name", "code", "specimen", "modality", "method", "category", "cpt")}
-    # Many tables call a test's specimen its "system", as LOINC does.
-    is_uri = ":" in row["system"]
-    texts["specimen"] = texts["specimen"] or ("" if is_uri else row["system"])
+    if "://" in texts["specimen"]:  # "system" heads a specimen in LOINC's sense, and a URI in FHIR's
+        system, texts["specimen"] = texts["specimen"], ""
     units = row["units"] if "units" in table.positions else None
-    return Term(**texts, system=row["system"] if is_uri else system, units=units, volume=_volume(table, row))
-
-
-def _volume(table: Table, row: Row) -> int | None:
-    written = re.sub(r"(?<=\d)[,.'\s](?=\d{3}\b)", "", row["volume"])
-    if written.upper() in ("", "NA", "N/A", "NULL", "-"):
-        return None
-    if not re.fullmatch(r"\d+(?:[.,]0+)?", written):
-        heading = table.header[table.positions["volume"]]
-        raise table.error(
-            row, f"{row['volume'][:40]!r} under {heading!r} is not a count; rename a column that is not one"
-        )
-    return math.floor(float(written.replace(",", ".")))
+    # A catalogue's "volume" may be that of the tube.
+    count = re.fullmatch(r"(\d+)(?:[.,]0{1,2})?", re.sub(r"(?<=\d)[,.'\s](?=\d{3}\b)", "", row["volume"]))
+    return Term(**texts, system=row["system"] or system, units=units, volume=int(count[1]) if count else None)
 
 
 def read_terms(path: Path, name_column: str | None = None, system: str = "") -> list[Term]:
@@ -131,9 +118,9 @@ def terms_in_data(data: Dataset) -> list[Term]:
             Term(
                 names[0] if names else "",
                 code,
-                TEXT_SYSTEM if system == "text" else system,
-                specimen=" | ".join(specimens),
-                units=" | ".join(units_seen),
+                _URIS.get(system, system),
+                specimen=SEVERAL.join(sorted(specimens)),
+                units=SEVERAL.join(units_seen),
                 volume=len(seen),
             )
         )

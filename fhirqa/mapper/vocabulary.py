@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import islice, pairwise, takewhile
 
+from rapidfuzz import process
+from rapidfuzz.distance import LCSseq
+
 from fhirqa.mapper.index import Shelf
 from fhirqa.mapper.lexicon import Words, stems
 from fhirqa.normalizer.spelling import complete, respell
@@ -94,8 +97,11 @@ class Vocabulary:
         for name in self._initials.get(token, ()):
             yield stems(name), 0.75
         if 2 < len(token) < 8:
-            skeleton = re.compile(".*?".join(token)).match
-            for other in filter(skeleton, self._by_letter[token[0]]):
+            # Its letters are all in the other word, in order: "plcmnt".
+            others = self._by_letter[token[0]]
+            for other, _, _ in process.extract(
+                token, others, scorer=LCSseq.similarity, score_cutoff=len(token), limit=None
+            ):
                 yield (stem(other),), 0.25 + 0.5 * len(token) / len(other)
         grams = _grams(token)
         shared = Counter(other for gram in grams for other in self._with_gram.get(gram, ()))
