@@ -30,6 +30,9 @@ ModelFolder = Annotated[
 EncoderName = Annotated[
     str | None, Option("--encoder", metavar="DIR", help="A folder with the encoder, for machines with no network.")
 ]
+ConceptMapFile = Annotated[
+    Path | None, Option("--concept-map", metavar="FILE", help="A ConceptMap that gives local tests their LOINC codes.")
+]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 
 
@@ -39,11 +42,11 @@ def report_skipped(skipped: Counter[str]) -> None:
 
 
 @contextmanager
-def opened(sources: list[str] | None) -> Iterator["Dataset"]:
+def opened(sources: list[str] | None, concept_map: Path | None = None) -> Iterator["Dataset"]:
     """Charts are read as they are needed, so what was left out is known only at the end."""
     from fhirqa.records.sources import open_data
 
-    data = open_data(*sources or ())
+    data = open_data(*sources or (), concept_map=concept_map)
     try:
         yield data
     finally:

@@ -1,5 +1,215 @@
+"""qa overlap, qa overlap sample, qa overlap calibrate"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
 import typer
+from typer import Argument, Option
+
+from fhirqa.commands import options
+from fhirqa.commands.extract import Language, Rules, Vocab, extract
+from fhirqa.commands.terminal import print_json, print_table, progress_bar, reporting_errors, say, warn
+from fhirqa.errors import UsageError
+
+if TYPE_CHECKING:
+    from fhirqa.overlap.measuring import OverlapOptions
+    from fhirqa.overlap.results import Overlap, Share
+
+_Data = Annotated[
+    list[str] | None,
+    Option(
+        "--data",
+        metavar="SRC",
+        help="A FHIR file, folder, store or server URL, which may repeat; or a folder of OMOP tables.",
+        show_default="the demo patients",
+    ),
+]
+_Method = Annotated[Literal["verified", "paper"], Option(help="paper: the plain cosine, with no verify step.")]
+_Encoder = Annotated[str | None, Option("--encoder", metavar="NAME|DIR", help="A sentence-transformers model.")]
+_Window = Annotated[
+    float | None, Option(metavar="DAYS", help="What was recorded outside visits joins the nearest within so many days.")
+]
+_WithHistory = Annotated[bool, Option("--with-history", help='Count historical mentions: "history of asthma".')]
+_Jobs = Annotated[int | None, Option(metavar="N", help="Processes.", show_default="all cores")]
+_Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+_Work = Annotated[
+    Path | None, Option(metavar="DIR", help="Where a run keeps its work until it ends.", show_default="the cache")
+]
+_DEMO_COHORTS = ["type 2 diabetes", "asthma", "heart failure"]
+_SHOWN = 5
 
 
 def mount(app: typer.Typer) -> None:
-    pass
+    group = typer.Typer(invoke_without_command=True)
+    group.callback()(reporting_errors(overlap))
+    for command in (sample, calibrate):
+        group.command()(reporting_errors(command))
+    app.add_typer(group, name="overlap")
+    app.command()(reporting_errors(extract))
+
+
+def overlap(
+    context: typer.Context,
+    data: _Data = None,
+    by: Annotated[Literal["visit", "record"], Option(help="Compare within each visit, or each record.")] = "record",
+    threshold: Annotated[
+        list[str] | None, Option(metavar="T|DOMAIN=T", help="May repeat.", show_default="the encoder's own")
+    ] = None,
+    thresholds: Annotated[Path | None, Option(metavar="FILE", help="Written by `qa overlap calibrate`.")] = None,
+    cohort: Annotated[
+        list[str] | None, Option(metavar="CODE|PHRASE", help="Also report on this subpopulation. May repeat.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Gets report.html, matches.csv and overlap.json.")] = None,
+    method: _Method = "verified",
+    window: _Window = None,
+    with_history: _WithHistory = False,
+    vocab: Vocab = None,
+    language: Language = None,
+    rules: Rules = None,
+    encoder: _Encoder = None,
+    concept_map: options.ConceptMapFile = None,
+    jobs: _Jobs = None,
+    scheduler: _Scheduler = None,
+    work: _Work = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure what the notes say that the codes don't, and the reverse."""
+    if context.invoked_subcommand:
+        if any(
+            value and value != one.default for one in context.command.params if (value := context.params[str(one.name)])
+        ):
+            raise UsageError(f"options go after `{context.invoked_subcommand}`")
+        return
+    from dataclasses import replace
+
+    from fhirqa.overlap.measuring import measure_overlap
+
+    by_domain = _thresholds(threshold or [])
+    chosen = replace(
+        _shared_options(context),
+        by=by,
+        threshold=by_domain.pop("", None),
+        domain_thresholds=by_domain,
+        thresholds=thresholds,
+        cohorts=cohort or ([] if data else _DEMO_COHORTS),
+    )
+    with progress_bar() as progress:
+        result = measure_overlap(*data or (), options=chosen, out=out, progress=progress)
+    if result.resumed_batches:
+        warn(f"Went on from an earlier run, which had compared {result.resumed_batches:,} batches of patients.")
+    for warning in result.warnings():
+        warn(warning)
+    if as_json:
+        print_json(result.to_json())
+    else:
+        _summarise(result)
+        say(f"\nReport: {out / 'report.html'}" if out else "\n--out DIR writes the full report.", dim=True)
+
+
+def sample(
+    context: typer.Context,
+    data: _Data = None,
+    out: Annotated[Path, Option(metavar="FILE", help="The pairs, as CSV.")] = Path("pairs.csv"),
+    method: _Method = "verified",
+    window: _Window = None,
+    with_history: _WithHistory = False,
+    vocab: Vocab = None,
+    language: Language = None,
+    rules: Rules = None,
+    encoder: _Encoder = None,
+    concept_map: options.ConceptMapFile = None,
+    jobs: _Jobs = None,
+    scheduler: _Scheduler = None,
+    work: _Work = None,
+) -> None:
+    """Draw pairs of concepts to label, from similarity 0.35 to 1."""
+    from fhirqa.overlap.measuring import sample_pairs
+    from fhirqa.overlap.pairs import write_pairs
+
+    if out.exists():
+        raise UsageError(f"{out} exists, and may hold labels; remove it, or name another file with --out")
+    with progress_bar() as progress:
+        pairs = sample_pairs(*data or (), options=_shared_options(context), progress=progress)
+    write_pairs(out, pairs)
+    say(f"Wrote {len(pairs):,} pairs. Put yes or no under `similar`, then run: qa overlap calibrate {out}")
+
+
+def calibrate(
+    pairs: Annotated[Path, Argument(metavar="PAIRS", help="From `qa overlap sample`, with labels.")],
+    out: Annotated[Path | None, Option(metavar="FILE", help="Save the result, for `qa overlap --thresholds`.")] = None,
+    by_domain: Annotated[bool, Option("--by-domain", help="Also a threshold for each domain.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Pick the threshold with the least weighted Gini impurity."""
+    from dataclasses import asdict
+
+    from fhirqa.overlap import calibration
+    from fhirqa.overlap.pairs import read_pairs
+
+    read = read_pairs(pairs)
+    chosen = calibration.calibrate(read, by_domain)
+    if unlabelled := sum(pair.similar is None for pair in read):
+        warn(f"Left out: {unlabelled:,} × pair without a label.")
+    if by_domain and (few := sorted({pair.domain for pair in read} - chosen.by_domain.keys())):
+        warn(f"Under {calibration.ENOUGH_OF_EACH_LABEL} of each label, so no threshold for: {', '.join(few)}.")
+    if out:
+        chosen.write(out)
+    if as_json:
+        print_json(asdict(chosen))
+        return
+    say(f"Threshold {chosen.threshold} for {chosen.encoder} with --method {chosen.method}, {chosen.origin}.", bold=True)
+    for domain, threshold in chosen.by_domain.items():
+        say(f"{domain}: {threshold}")
+    say(f"Use it with: qa overlap --thresholds {out}" if out else "--out FILE saves it.", dim=True)
+
+
+def _shared_options(context: typer.Context) -> "OverlapOptions":
+    from fhirqa.overlap.measuring import OverlapOptions
+
+    given = context.params
+    if not given["data"]:
+        warn("No --data given: these are the synthetic demo patients.")
+    names = "method", "window", "with_history", "vocab", "language", "rules", "encoder", "concept_map", "jobs"
+    return OverlapOptions(**{name: given[name] for name in (*names, "scheduler", "work") if given[name] is not None})
+
+
+def _thresholds(given: list[str]) -> dict[str, float]:
+    """By domain, with the general one under ""."""
+    try:
+        return {one.rpartition("=")[0].strip().lower(): float(one.rpartition("=")[2]) for one in given}
+    except ValueError:
+        raise UsageError("--threshold takes a number such as 0.7, or a domain's, such as drug=0.8") from None
+
+
+def _cell(share: "Share") -> str:
+    interval = " ({:.0%} to {:.0%})".format(*share.interval) if share.interval else ""
+    return f"{share.share:.0%}{interval}, {share.matched:,} of {share.total:,}" if share.total else "–"
+
+
+def _summarise(result: "Overlap") -> None:
+    threshold = result.thresholds.threshold
+    groups, notes = result.spread("groups", result.by), result.spread("notes", result.by)
+    say(
+        f"{groups.count:,} patients and {notes.total:,} notes, by {result.by}, at threshold {threshold}. "
+        "Brackets hold 95% intervals.\n"
+    )
+    parts = [("All", None, ""), *((one.capitalize(), one, "") for one in result.domains)]
+    parts += [(f"Cohort: {one}", None, one) for one in result.cohorts]
+    print_table(
+        ("", "Codes found in text", "Text found in codes"),
+        [
+            (
+                name,
+                _cell(result.share("coded", None, domain, cohort)),
+                _cell(result.share("text", None, domain, cohort)),
+            )
+            for name, domain, cohort in parts
+        ],
+    )
+    for title, listed in (
+        ("written but never coded", result.unmatched("text")),
+        ("coded but never written", result.unmatched("coded")),
+    ):
+        if listed:
+            say(f"\nMost often {title}, in patients:", bold=True)
+            say("\n".join(f"{one.unmatched_patients:>7,}  {one.name}" for one in listed[:_SHOWN]))

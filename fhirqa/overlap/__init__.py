@@ -1,1 +1,1 @@
-"""What notes say that codes do not, and the reverse."""
+"""What notes say that codes don't, and the reverse."""

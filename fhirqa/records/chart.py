@@ -1,5 +1,6 @@
 """One patient's record as a list of events, free of FHIR's shapes and versions."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -60,6 +61,7 @@ class Event:
     value: Value | None = None
     parts: tuple["Event", ...] = ()
     is_component: bool = False
+    is_test: bool | None = None  # of an observation: whether it is filed as a lab test or a vital sign
     flags: frozenset[str] = frozenset()
     normal_low: Quantity | None = None
     normal_high: Quantity | None = None
@@ -139,12 +141,31 @@ class Section:
     gaps: tuple[Gap, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Note:
+    reference: str
+    text: str = field(repr=False)
+    time: Moment | None = None
+    encounter: str = ""
+    is_about_relative: bool = False
+
+
+@dataclass(frozen=True)
+class Notes:
+    """A patient's free text. `unread` counts, by reason, the notes that are there and could not be read."""
+
+    notes: tuple[Note, ...] = ()
+    unread: Counter[str] = field(default_factory=Counter)
+
+
 @dataclass(frozen=True, eq=False)
 class Chart:
     """A patient's records, each kind read when it is first needed."""
 
     patient: Patient
     section: Callable[[frozenset[Kind]], Section] = field(repr=False)
+    notes: Callable[[], Notes] = field(default=Notes, repr=False)
+    resource: Callable[[str], str | None] = field(default=lambda reference: None, repr=False)  # as JSON text
 
     @property
     def events(self) -> tuple[Event, ...]:

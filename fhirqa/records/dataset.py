@@ -8,6 +8,7 @@ from typing import Any, Self
 from fhirqa.errors import DataError, UsageError
 from fhirqa.records.assembly import Assembly
 from fhirqa.records.chart import Chart, Patient
+from fhirqa.records.concept_maps import ConceptMap
 from fhirqa.records.entries import Entry, entries_of
 from fhirqa.records.files import is_bundle, unpack
 from fhirqa.records.people import check_one_person, matching, patient_from
@@ -20,25 +21,27 @@ _PATIENTS_LISTED = 10
 class Dataset:
     """Files, stores and servers as one. What has been read of a chart is kept."""
 
-    def __init__(self, *sources: Source) -> None:
-        self._sources = list(sources)
+    def __init__(self, *sources: Source, concept_map: ConceptMap | None = None) -> None:
+        self._sources, self._concept_map = list(sources), concept_map
         self._left_out: Counter[str] = Counter()
         self._chart = lru_cache(_CHARTS_KEPT)(self._build_chart)
         self._identify = lru_cache(_CHARTS_KEPT)(self._find_id)
 
     @classmethod
-    def from_resources(cls, resources: Iterable[dict[str, Any]]) -> Self:
+    def from_resources(cls, resources: Iterable[dict[str, Any]], concept_map: ConceptMap | None = None) -> Self:
         """Take resources or bundles that are already in memory."""
         skipped: Counter[str] = Counter()
         origins = ((one, f"bundle {n}" if is_bundle(one) else "the data") for n, one in enumerate(resources, 1))
         return cls(
-            Memory(entries_of(each for one, origin in origins for each in unpack(one, origin, skipped)), skipped)
+            Memory(entries_of(each for one, origin in origins for each in unpack(one, origin, skipped)), skipped),
+            concept_map=concept_map,
         )
 
     @property
     def skipped(self) -> Counter[str]:
         """What is in no chart, by reason: from the files, and from the parts of charts that have been read."""
-        return sum((source.skipped for source in self._sources), self._left_out.copy())
+        unused = [self._concept_map.skipped] if self._concept_map else []
+        return sum((*(source.skipped for source in self._sources), *unused), self._left_out.copy())
 
     @cached_property
     def patients(self) -> tuple[Patient, ...]:
@@ -85,4 +88,5 @@ class Dataset:
         patient = patient_from(own_id, copies)
         # Files may hold the drugs and places that another source's records name.
         sources = [source for source in self._sources if source in held or isinstance(source, Memory)]
-        return Chart(patient, Assembly(patient, copies, sources, self._left_out).section)
+        assembly = Assembly(patient, copies, sources, self._left_out, self._concept_map)
+        return Chart(patient, assembly.section, assembly.notes, assembly.resource)

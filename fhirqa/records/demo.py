@@ -1,5 +1,6 @@
 """Four synthetic patients, built as FHIR R4 from the histories and templates in data/demo.toml."""
 
+from base64 import b64encode
 from collections import Counter
 from datetime import datetime, timedelta
 from random import Random
@@ -11,6 +12,7 @@ DEMO_NOW = "2025-06-15T12:00:00Z"
 DEMO_PATIENT = "demo-1"
 
 _TABLE = read_toml("records/data/demo.toml")
+_NOTES = read_toml("records/data/demo_notes.toml")
 _NOISE = 0.015  # small enough that no seed turns a trend around or moves a result out of its range
 _Fields = dict[str, Any]
 
@@ -56,6 +58,8 @@ class _History:
                 fields = {"what": entry} if isinstance(entry, str) else entry
                 for number in _listed(fields.get("day", 0)):
                     self._add(kind, on_day(number) | _TABLE["directions"].get(fields.get("how"), {}) | fields)
+        if text := _NOTES[self._id].get(day):
+            self._add("document", on_day(visit.get("nights", 0)) | {"data": b64encode(text.encode()).decode()})
 
     def _result(self, name: str, value: str, when: _Fields) -> _Fields:
         measure = _TABLE["measures"][name]

@@ -16,7 +16,9 @@ from fhirqa.records.layout import LAYOUTS, TABLE, strings, walk
 
 # These state no facts of their own; events take names from them.
 SUPPORTING = frozenset({"Medication", "Practitioner", "Organization", "Location", "Specimen"})
-TYPES_READ = frozenset({"Patient", *LAYOUTS, *SUPPORTING})
+DOCUMENT = "DocumentReference"
+NOTE_TYPES = frozenset({DOCUMENT, "Binary"})  # questions never need these
+TYPES_READ = frozenset({"Patient", *LAYOUTS, *SUPPORTING, *NOTE_TYPES})
 RESTFUL = re.compile(r"(?:(https?://.+)/|/)?([A-Z][A-Za-z]+)/([^/?]+)(?:/_history/[^/]+)?")
 BY_IDENTIFIER = re.compile(r"([A-Z][A-Za-z]+)\?identifier=(?:([^|&]*)\|)?([^&]+)")
 

@@ -60,6 +60,7 @@ class EventReader:
         entered = None if time else moment(resource, layout.get("entry_time", [])) or self._visit_start()
         concept, sites = merged(self._concepts("concept")), self._names("site")
         dose, instructions = self._dosage()
+        filed = self._nodes("filed_as")
         event = Event(
             reference=self._entry.reference,
             kind=kind,
@@ -76,7 +77,8 @@ class EventReader:
             dose=dose,
             instructions=instructions,
             route="".join(self._names("route")[:1]),
-            encounter=self._encounter(),
+            encounter=self._references.visit(map(target_of, self._nodes("encounter")), self._entry),
+            is_test=any(one in TABLE["tests"]["categories"] for one in filed) if filed else None,
             reactions=tuple(self._concepts("reactions")),
             reasons=tuple(self._concepts("reason")),
             end_reasons=self._names("end_reason"),
@@ -176,17 +178,6 @@ class EventReader:
             return resource, source
         entry = self._references.resolve(target, source)
         return (entry.load(), entry) if entry else None
-
-    def _encounter(self) -> str:
-        """A plain reference is taken as written, so that a server is not asked for every visit."""
-        for target in map(target_of, self._nodes("encounter")):
-            if target.startswith("Encounter/") and not self._entry.url:
-                return target.partition("/_history")[0]
-            if (
-                visit := self._references.resolve(target, self._entry) if target else None
-            ) and visit.type == "Encounter":
-                return visit.reference
-        return ""
 
     def _visit_start(self) -> Moment | None:
         followed = filter(None, (self._follow(node, self._entry) for node in self._nodes("encounter")))

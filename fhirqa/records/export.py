@@ -2,26 +2,36 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from fhirqa.errors import DataError, ServerError
 from fhirqa.records.assembly import Assembly
 from fhirqa.records.chart import Patient
-from fhirqa.records.entries import SUPPORTING, Entry
+from fhirqa.records.entries import DOCUMENT, SUPPORTING, Entry
 from fhirqa.records.layout import LAYOUTS
 from fhirqa.records.server import Server
 from fhirqa.records.source import Source
 from fhirqa.records.writer import GapRow
 
-_NOTES = ("DocumentReference",)
+_ATTACHING = (DOCUMENT, "DiagnosticReport")
+_ATTACHING_AT_A_TIME = 200
 
 
 def export(server: Source, gaps: list[GapRow]) -> Iterator[Entry]:
     """Adds to `gaps` what the server withholds for good. A failure that may pass ends the load."""
     assert isinstance(server, Server)
+    entries = _resources(server, gaps)
+    while chunk := list(islice(entries, _ATTACHING_AT_A_TIME)):
+        yield from chunk
+        # Binaries cannot be searched for.
+        yield from server.binaries(entry for entry in chunk if entry.type in _ATTACHING)
+
+
+def _resources(server: Server, gaps: list[GapRow]) -> Iterator[Entry]:
     people = server.people()
     yield from (entry for copies in people.values() for entry in copies)
     refused = set()
-    for name in (*LAYOUTS, *sorted(SUPPORTING), *_NOTES):
+    for name in (*LAYOUTS, *sorted(SUPPORTING), DOCUMENT):
         try:
             yield from server.search(name) if server.may_have(name) else ()
         except ServerError as error:
@@ -34,7 +44,9 @@ def export(server: Source, gaps: list[GapRow]) -> Iterator[Entry]:
         assembly = Assembly(Patient(patient), copies, [server], Counter())
         # Only reading the records shows which references they need.
         assembly.read(set(LAYOUTS) if refused & SUPPORTING else refused & LAYOUTS.keys())
-        for name, gap in assembly.gaps:
+        documents = server.records(patient, refused & {DOCUMENT})
+        yield from documents.entries
+        for name, gap in (*assembly.gaps, *documents.gaps.items()):
             if gap.may_pass:
                 raise DataError(f"{server.url}: {gap.what} could not be read: {gap.reason}")
             gaps.append((server.url, patient, name, gap.what, gap.reason, gap.extent.value))

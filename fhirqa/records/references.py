@@ -1,5 +1,7 @@
 """Follows references within one patient's records, and to the resources that patients share."""
 
+from collections.abc import Iterable
+
 from fhirqa.records.chart import Gap
 from fhirqa.records.concept import Concept
 from fhirqa.records.entries import Entry, Index, subject_of
@@ -45,6 +47,15 @@ class References:
         if is_own and found[0].type in LAYOUTS:
             return newest(self._index.named(found[0].reference))
         return undisputed(found)
+
+    def visit(self, targets: Iterable[str], source: Entry) -> str:
+        """A plain reference is taken as written, so that a server is not asked for every visit."""
+        for target in targets:
+            if target.startswith("Encounter/") and not source.url:
+                return target.partition("/_history")[0]
+            if (visit := self.resolve(target, source) if target else None) and visit.type == "Encounter":
+                return visit.reference
+        return ""
 
     def fetch_missing(self) -> None:
         missing, self._missing = self._missing, set()

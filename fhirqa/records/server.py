@@ -15,7 +15,7 @@ from fhirqa.records.client import LIMITS, RULES, Client, Query, escaped
 from fhirqa.records.credentials import Credentials
 from fhirqa.records.entries import BY_IDENTIFIER, RESTFUL, TYPES_READ, Entry, entries_of
 from fhirqa.records.files import Resource
-from fhirqa.records.layout import strings, walk
+from fhirqa.records.layout import TABLE, strings, walk
 from fhirqa.records.people import Owners, name_words
 from fhirqa.records.source import Found, Missing, Source
 
@@ -24,6 +24,7 @@ _TOO_WIDE, _NO_SUCH = RULES["statuses"]["too_wide"], RULES["statuses"]["no_such"
 # Without one of these, a record's drug or a report's result is unknown. Other references only add details.
 _ESSENTIAL = {"Medication", "Observation", "Device"}
 _ENOUGH_TO_CHOOSE_FROM = 11
+_UNAUTHORIZED = 401
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -201,6 +202,23 @@ class Server(Source):
         concurrently(fetch, sorted({target for target, _ in missing}))
         return found
 
+    def binaries(self, holders: Iterable[Entry]) -> list[Entry]:
+        """Those that the attachments of these resources point to. One that is refused will be an unread note."""
+
+        def fetch(url: str) -> list[Entry]:
+            try:
+                return self._follow(url)
+            except ServerError as error:
+                if error.is_temporary or error.status == _UNAUTHORIZED:
+                    raise DataError(f"{self.url}: a Binary could not be read: {error}") from None
+                return []
+
+        attachments = (one for entry in holders for one in walk(entry.load(), TABLE["documents"]["attachments"]))
+        urls = {
+            url for one in attachments if not strings(one, "data") for url in strings(one, "url") if "Binary/" in url
+        }
+        return [entry for found in concurrently(fetch, sorted(urls)) for entry in found]
+
     def _follow(self, target: str) -> list[Entry]:
         if target in self._shared:
             return self._shared[target]
@@ -212,6 +230,6 @@ class Server(Source):
         elif (conditional := BY_IDENTIFIER.fullmatch(unquote(target))) and conditional[1] in TYPES_READ:
             token = "|".join(escaped(part) for part in conditional.groups()[1:] if part)
             entries = list(self.search(conditional[1], [("identifier", token)]))
-        if not any(entry.subject for entry in entries):
+        if not any(entry.subject or entry.type == "Binary" for entry in entries):
             self._shared[target] = entries
         return entries

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from fhirqa.errors import UsageError
+from fhirqa.records.concept_maps import ConceptMap
 from fhirqa.records.credentials import Credentials
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.entries import entries_of
@@ -15,18 +16,26 @@ from fhirqa.records.source import Memory, Source
 Location = str | PathLike[str]
 
 
-def open_data(*locations: Location, credentials: Credentials | None = None) -> Dataset:
+def open_data(
+    *locations: Location, credentials: Credentials | None = None, concept_map: Location | None = None
+) -> Dataset:
     """FHIR files, folders, stores and servers; with none, the demo patients.
 
-    `credentials` are for a server, and default to those in the environment.
+    `credentials` are for a server, and default to those in the environment. `concept_map` is a file whose approved
+    mappings give local tests their LOINC codes.
     """
+    mappings = ConceptMap.read(Path(concept_map)) if concept_map else None
     if not locations:
         from fhirqa.records.demo import demo_resources
 
-        return Dataset.from_resources(demo_resources())
+        return Dataset.from_resources(demo_resources(), mappings)
     files, sources = sort_out(locations, credentials)
     skipped: Counter[str] = Counter()
-    return Dataset(Memory(entries_of(one for path in files for one in read_source(path, skipped)), skipped), *sources)
+    return Dataset(
+        Memory(entries_of(one for path in files for one in read_source(path, skipped)), skipped),
+        *sources,
+        concept_map=mappings,
+    )
 
 
 def sort_out(locations: tuple[Location, ...], credentials: Credentials | None) -> tuple[list[Path], list[Source]]:

@@ -11,7 +11,7 @@ import duckdb
 
 from fhirqa.errors import DataError
 from fhirqa.records.chart import Extent, Gap
-from fhirqa.records.entries import TYPES_READ, Entry
+from fhirqa.records.entries import DOCUMENT, NOTE_TYPES, TYPES_READ, Entry
 from fhirqa.records.layout import LAYOUTS
 from fhirqa.records.source import Found, Missing, Source, names_for
 
@@ -46,11 +46,14 @@ def reporting(path: Path, doing: str) -> Iterator[None]:
         raise DataError(f"{path}: the store cannot be {doing} ({cause})") from None
 
 
+def sql_text(path: Path) -> str:
+    return "'" + str(path.resolve()).replace("'", "''") + "'"
+
+
 def attach(path: Path, options: str, **settings: Any) -> duckdb.DuckDBPyConnection:
     """Each connection has a database of its own, as DuckDB's shared one would outlive a new load of the file."""
     database = duckdb.connect(config=SETTINGS | settings)
-    literal = str(path.resolve()).replace("'", "''")
-    database.execute(f"SET enable_progress_bar = false; ATTACH '{literal}' AS store ({options}); USE store")
+    database.execute(f"SET enable_progress_bar = false; ATTACH {sql_text(path)} AS store ({options}); USE store")
     return database
 
 
@@ -98,29 +101,32 @@ class Store(Source):
 
     @cached_property
     def _counts(self) -> dict[str, int]:
-        query = """SELECT patient, count(DISTINCT (type, id)) FROM resources JOIN groups USING (grp)
+        query = """SELECT patient, count(DISTINCT (type, id)) FILTER (type <> ?) FROM resources JOIN groups USING (grp)
             WHERE patient <> '' AND list_contains(?, type) GROUP BY patient"""
         with self.cursor() as cursor:
-            return dict(cursor.execute(query, [list(LAYOUTS)]).fetchall())
+            return dict(cursor.execute(query, [DOCUMENT, [*LAYOUTS, DOCUMENT]]).fetchall())
 
     def record_count(self, patient: str) -> int:
         return self._counts.get(patient, 0)
 
     def records(self, patient: str, types: set[str]) -> Found:
+        wanted = types if DOCUMENT in types else TYPES_READ - NOTE_TYPES - {"Patient"}
         with self.cursor() as cursor:
-            entries = entries_in(
-                cursor, "patient = ? AND list_contains(?, type)", [patient, sorted(TYPES_READ - {"Patient"})]
-            )
+            entries = entries_in(cursor, "patient = ? AND list_contains(?, type)", [patient, sorted(wanted)])
             gaps = cursor.execute("SELECT type, what, reason, extent FROM gaps WHERE patient = ?", [patient]).fetchall()
         return Found(
             entries,
             {name: Gap(what, reason, Extent(extent)) for name, what, reason, extent in gaps},
-            is_everything=True,
+            is_everything=DOCUMENT not in types,
         )
 
     def referenced(self, patient: str, missing: Missing) -> Found:
+        return Found(self.named(names_for(missing)))
+
+    def named(self, names: set[str]) -> list[Entry]:
+        """The resources of no one patient that go by these names."""
         with self.cursor() as cursor:
             query = "SELECT DISTINCT grp, id FROM names WHERE name IN (SELECT unnest(?))"
-            rows = cursor.execute(query, [sorted(names_for(missing))]).fetchall()
+            rows = cursor.execute(query, [sorted(names)]).fetchall()
             groups, ids = sorted({group for group, _ in rows}), sorted({own_id for _, own_id in rows})
-            return Found(entries_in(cursor, "list_contains(?, grp)", [groups], ids) if rows else [])
+            return entries_in(cursor, "list_contains(?, grp)", [groups], ids) if rows else []

@@ -67,8 +67,15 @@ def test_every_reference_resolves_within_its_patient():
 
 def test_events_fall_within_their_visit_and_before_now():
     for resource in RESOURCES:
-        # R4 gives these no encounter.
-        if resource["resourceType"] in ("Patient", "Encounter", "Device", "Goal", "FamilyMemberHistory"):
+        # R4 gives these no `encounter`.
+        if resource["resourceType"] in (
+            "Patient",
+            "Encounter",
+            "Device",
+            "Goal",
+            "FamilyMemberHistory",
+            "DocumentReference",
+        ):
             continue
         visit = BY_REFERENCE[(resource.get("encounter") or resource["context"])["reference"]]["period"]
         time = next((resource[key] for key in TIMES if key in resource), None) or resource["period"]["start"]
@@ -124,4 +131,5 @@ def test_the_dataset_reads_all_of_it():
     assert [(one.id, one.name) for one in dataset.patients] == [(f"demo-{n}", f"Demo Patient {n}") for n in range(1, 5)]
     assert dataset.chart("DEMO-0001").patient.id == DEMO_PATIENT
     charted = {event.reference for one in dataset.patients for event in dataset.chart(one.id).events}
+    charted |= {note.reference for one in dataset.patients for note in dataset.chart(one.id).notes().notes}
     assert charted == {reference for reference in BY_REFERENCE if not reference.startswith("Patient/")}

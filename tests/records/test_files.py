@@ -94,7 +94,7 @@ def test_bundles_on_lines_keep_their_own_ids(tmp_path):
 @pytest.mark.parametrize(
     ("folder", "patients", "events"),
     [
-        ("fhir-react-fixtures", 14, 76),
+        ("fhir-react-fixtures", 15, 76),
         ("hl7-r4-examples", 264, 248),
         ("quehry-dstu2", 130, 14063),
         ("smart-bulk-10", 13, 5759),

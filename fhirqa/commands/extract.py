@@ -1,0 +1,64 @@
+"""qa extract"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from fhirqa.commands import options
+from fhirqa.commands.terminal import print_json, print_table, say, warn
+from fhirqa.errors import DataError
+
+Vocab = Annotated[
+    list[Path] | None,
+    Option(
+        "--vocab",
+        metavar="FILE",
+        help="UMLS RRF, OMOP Athena, OBO, LOINC, or a table of system, code and term. May repeat.",
+        show_default="ICD-10-CM, HPO and our own terms",
+    ),
+]
+Language = Annotated[
+    str | None, Option("--language", metavar="CODE", help="Of the notes.", show_default="en or nl, note by note")
+]
+Rules = Annotated[
+    list[Path] | None, Option("--rules", metavar="FILE", help="medspaCy ConText rules in place of ours. May repeat.")
+]
+
+
+def extract(
+    notes: Annotated[Path, Argument(metavar="NOTES.jsonl", help="A line for each note: id, text and perhaps spans.")],
+    vocab: Vocab = None,
+    language: Language = None,
+    rules: Rules = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the concepts in notes, and whether each is negated, past, hypothetical or someone else's."""
+    from fhirqa.overlap.extraction import Extractor
+    from fhirqa.overlap.note_files import extract_file
+
+    extractor, has_failed = Extractor.load(vocab or (), language, rules or ()), False
+    options.report_skipped(extractor.skipped)
+    for own_id, text, mentions in extract_file(notes, extractor):
+        if isinstance(mentions, DataError):
+            has_failed = True
+            warn(f"Error: {mentions}")
+            if as_json:
+                print_json({"id": own_id, "mentions": None, "error": str(mentions)})
+        elif as_json:
+            print_json({"id": own_id, "mentions": [mention.to_json() for mention in mentions]})
+        else:
+            say(f"{own_id}" if mentions else f"{own_id}: no concept found", bold=True)
+            rows = [
+                (
+                    " ".join(text[one.start : one.end].split()),
+                    *((one.sense.name, one.sense.id, one.sense.domain) if one.sense else ("", "", "")),
+                    ", ".join(one.modifier_names),
+                    "; ".join(one.cues),
+                )
+                for one in mentions
+            ]
+            if rows:
+                print_table(("Text", "Concept", "Code", "Domain", "Modifiers", "Because of"), rows)
+    if has_failed:
+        raise Exit(1)

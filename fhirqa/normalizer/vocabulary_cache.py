@@ -1,0 +1,50 @@
+"""Compiles each vocabulary once."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from pathlib import Path
+
+import orjson
+from platformdirs import user_cache_path
+
+from fhirqa.normalizer.default_vocabulary import default_senses, package_files
+from fhirqa.normalizer.vocabulary import Vocabulary
+from fhirqa.normalizer.vocabulary_files import read_vocabulary, source_files
+from fhirqa.writing import write_text
+
+FORMAT_VERSION = 1
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FHIRQA_CACHE") or user_cache_path("fhirqa"))
+
+
+def file_stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """What changes when one of the files does."""
+    return [(str(path.resolve()), (stat := path.stat()).st_size, stat.st_ctime_ns) for path in paths]
+
+
+def code_digest(*folders: Path) -> str:
+    """Of the package's code and rules in these folders, on which anything stored from them depends."""
+    paths = sorted(path for folder in folders for path in folder.rglob("*.*") if "__pycache__" not in path.parts)
+    return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def compiled_vocabulary(paths: Sequence[Path] = (), language: str | None = None) -> tuple[Path, Counter[str]]:
+    """The folder for `Vocabulary.open`, and what was left out of the files. With no files, the default."""
+    sources = [file for path in paths for file in source_files(path)] or package_files()
+    identity = code_digest(Path(__file__).parent), file_stamps(sources), language if paths else None
+    folder = cache_folder() / f"vocabularies-{FORMAT_VERSION}" / sha256(orjson.dumps(identity)).hexdigest()[:24]
+    left_out = folder / "skipped.json"
+    if not (Vocabulary.is_saved(folder) and left_out.exists()):
+        skipped: Counter[str] = Counter()
+        senses = (sense for path in paths for sense in read_vocabulary(path, language, skipped))
+        Vocabulary.compile(senses if paths else default_senses()).save(folder)
+        write_text(left_out, orjson.dumps(skipped).decode())
+    return folder, Counter(orjson.loads(left_out.read_bytes()))
+
+
+def load_vocabulary(paths: Sequence[Path] = (), language: str | None = None) -> Vocabulary:
+    return Vocabulary.open(compiled_vocabulary(paths, language)[0], is_open=not paths)

@@ -1,0 +1,102 @@
+"""The verify step: what the words and the normaliser's terms say of a code and a mention, beyond their cosine."""
+
+import re
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import lru_cache
+
+from fhirqa.normalizer.default_vocabulary import short_name
+from fhirqa.normalizer.profile import Profile, profile
+from fhirqa.normalizer.spelling import respell
+from fhirqa.normalizer.verify import Phrase, Verdict, contradicts, verify
+from fhirqa.normalizer.wordforms import content_words, word_numbers
+from fhirqa.normalizer.words import words
+from fhirqa.overlap.histories import RULES
+from fhirqa.overlap.points import Meaning, without_modifier
+from fhirqa.package_data import phrases
+
+_APART = {frozenset(pair) for pair in RULES["verify"]["apart"]}
+_UNSAID = word_numbers(RULES["verify"]["unsaid"])
+_GENERAL = {frozenset(words(name)) for name in phrases(RULES["verify"]["general"])}
+_ALIKE = [word_numbers(listing) for listing in RULES["verify"]["alike"]]
+_ICD_CATEGORY = re.compile(r"icd(?:9|10)\|\w{3}")
+
+
+class Relation(Enum):
+    """Each with the share of the way from the cosine to 1 that it adds."""
+
+    REFUSED = -1.0
+    UNKNOWN = 0.0
+    RELATED = 0.25  # in one ICD category, or the one may be the other
+    KIND = 0.5  # the one is a kind of the other
+    SAME = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    phrase: Phrase
+    profile: Profile
+    is_general: bool
+    wordings: tuple[frozenset[int], ...]  # what each name needs said
+    keys: frozenset[object]  # meanings that share none of these are related only by their cosine
+
+
+@lru_cache(maxsize=1 << 15)
+def reading(meaning: Meaning) -> Reading:
+    concept = meaning.concept
+    names = tuple(dict.fromkeys(short_name(without_modifier(name)) for name in concept.names))
+    own = profile(replace(concept, names=(meaning.written, names[0]) if meaning.written else names), meaning.terms)
+    phrase = Phrase(words(names[0] if names else "") + tuple(word for one in concept.qualifiers for word in words(one)))
+    said = (*names, meaning.written) if meaning.written else (*names, *(re.sub(r"\(.*?\)", "", one) for one in names))
+    wordings = tuple(filter(None, {word_numbers(name) - _UNSAID for name in said}))
+    categories = {match[0] for code in meaning.codes if (match := _ICD_CATEGORY.match(code))}
+    return Reading(
+        phrase,
+        own,
+        not _GENERAL.isdisjoint(map(frozenset, (phrase.words, words(meaning.written)))),
+        wordings,
+        frozenset[object]().union(meaning.codes, categories, own.own_terms, *wordings),
+    )
+
+
+@lru_cache(maxsize=1 << 18)
+def relation(coded: Meaning, text: Meaning) -> Relation:
+    mine, theirs = reading(coded), reading(text)
+    if not mine.phrase.words or not theirs.phrase.words:
+        return Relation.SAME if coded.codes & text.codes else Relation.UNKNOWN
+    sides = {"left", "right"} & mine.profile.written, {"left", "right"} & theirs.profile.written
+    if all(sides) and sides[0].isdisjoint(sides[1]):
+        return Relation.REFUSED
+    if coded.codes & text.codes:
+        return Relation.SAME
+    if frozenset((coded.domain, text.domain)) in _APART:
+        return Relation.REFUSED
+    forward = verify(theirs.phrase, mine.profile, coded.terms)
+    backward = verify(mine.phrase, theirs.profile, text.terms) if coded.terms == text.terms else Verdict.UNRELATED
+    if Verdict.SAME in (forward, backward):
+        return Relation.SAME
+    is_narrower = backward >= Verdict.CONTAINS or any(b.startswith(a) for a in _icd(coded) for b in _icd(text))
+    is_wider = forward >= Verdict.CONTAINS or any(a.startswith(b) for a in _icd(coded) for b in _icd(text))
+    if (is_narrower and not mine.is_general) or (is_wider and not theirs.is_general):
+        return Relation.KIND
+    if is_narrower or is_wider:
+        return Relation.UNKNOWN
+    if text.code.startswith("text|") and respell(text.concept.name, content_words(coded.concept.name.lower())):
+        return Relation.KIND
+    if contradicts(theirs.phrase, mine.profile, coded.terms):
+        return Relation.REFUSED
+    is_related = max(forward, backward) >= Verdict.DOUBTFUL or {a[:9] for a in _icd(coded)} & {
+        b[:9] for b in _icd(text)
+    }
+    return Relation.RELATED if is_related else Relation.UNKNOWN
+
+
+def _icd(meaning: Meaning) -> list[str]:
+    return [code for code in meaning.codes if code.startswith("icd10|")]
+
+
+def is_spelled_out(coded: Meaning, text: Meaning, nearby: frozenset[int]) -> bool:
+    """Whether a mention and the words around it hold a whole name of the code: "a cyst in the upper left kidney"."""
+    own = frozenset[int]().union(*reading(text).wordings)
+    own = own.union(*(group for group in _ALIKE if group & own))
+    return any(name & own and name <= own | nearby for name in reading(coded).wordings)

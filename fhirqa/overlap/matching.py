@@ -1,0 +1,105 @@
+"""Each data point's most similar counterpart in its group."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fhirqa.normalizer.default_vocabulary import short_name
+from fhirqa.normalizer.encoder import Encoder, Vectors
+from fhirqa.overlap.judging import Relation, is_spelled_out, reading, relation
+from fhirqa.overlap.points import Meaning, Point, without_modifier
+from fhirqa.overlap.rules import HISTORICAL, OTHER_PERSON
+
+Method = Literal["verified", "paper"]
+
+_NAMES_IN_A_MEAN = 32  # UMLS has hundreds for some concepts, mostly the same words again
+_VERIFIED_FROM = 0.3  # pairs further apart, with no word or code in common, are left as they are
+_REFUSED = -2.0
+
+
+class Match(NamedTuple):
+    point: Point
+    best: Point | None  # None: the group has nothing on the other side, or the verify step refused it all
+    similarity: float
+    cosine: float
+
+
+class Matcher:
+    def __init__(self, encoder: Encoder, method: Method) -> None:
+        self._encoder, self._method = encoder, method
+        self._mean = lru_cache(1 << 15)(self._mean_of)
+
+    def _mean_of(self, names: tuple[str, ...], value: str) -> Vectors:
+        if self._method == "verified":
+            names = tuple(short_name(without_modifier(name)) for name in names)
+        distinct = list({name.casefold(): name for name in names}.values())[:_NAMES_IN_A_MEAN]
+        # One at a time, so that no encoder's vector depends on what else a process has met.
+        mean = np.mean([self._encoder.encode([f"{name} {value}".strip()])[0] for name in distinct], axis=0)
+        vector: Vectors = mean / np.linalg.norm(mean)
+        return vector
+
+    def _vectors(self, meanings: Sequence[Meaning]) -> Vectors:
+        """A code with no name has no direction."""
+        blank = np.zeros_like(self._mean(("",), ""))
+        vectors = [self._mean(one.concept.names, one.value) if one.concept.names else blank for one in meanings]
+        return np.array(vectors, dtype=np.float64)
+
+    def match(self, coded: Sequence[Point], written: Sequence[Point]) -> list[Match]:
+        """Modified mentions are no data points. They only confirm codes that are about the past or a relative."""
+        wanted = {0, *(point.meaning.modifiers for point in coded)}
+        written = [point for point in written if _about(point.meaning) in wanted]
+        counted = [point for point in written if not point.meaning.modifiers]
+        if not (coded and written):
+            return [Match(point, None, 0, 0) for point in (*coded, *counted)]
+        rows, columns = _distinct(coded), _distinct(written)
+        cosines = self._vectors(list(rows)) @ self._vectors(list(columns)).T
+        scores = cosines if self._method == "paper" else _verified(cosines, list(rows), list(columns.values()))
+        cosines, scores = cosines.round(4), scores.round(4)
+        matches = []
+        for points, own, other, table, plain in (
+            (coded, rows, columns, scores, cosines),
+            (counted, columns, rows, scores.T, cosines.T),
+        ):
+            others, best = list(other.values()), {}
+            for at, (meaning, nearest) in enumerate(zip(own, table.argmax(axis=1).tolist(), strict=True)):
+                score = float(table[at, nearest])
+                best[meaning] = (
+                    (others[nearest], score, float(plain[at, nearest])) if score > _REFUSED else (None, 0, 0)
+                )
+            matches += [Match(point, *best[point.meaning]) for point in points]
+        return matches
+
+
+def _about(meaning: Meaning) -> int:
+    """A relative's past is the relative's."""
+    return OTHER_PERSON if meaning.modifiers == OTHER_PERSON | HISTORICAL else meaning.modifiers
+
+
+def _distinct(points: Sequence[Point]) -> dict[Meaning, Point]:
+    found: dict[Meaning, Point] = {}
+    for point in points:
+        first = found.setdefault(point.meaning, point)
+        found[point.meaning] = first._replace(nearby=first.nearby | point.nearby) if point.nearby else first
+    return found
+
+
+def _verified(cosines: Vectors, coded: list[Meaning], written: list[Point]) -> Vectors:
+    scores = cosines.copy()
+    about = np.array([_about(point.meaning) for point in written])
+    keys = [reading(point.meaning).keys for point in written]
+    for row, meaning in enumerate(coded):
+        own = reading(meaning).keys
+        fits = (about == meaning.modifiers) | ((about == 0) & (meaning.modifiers == HISTORICAL))
+        scores[row, ~fits] = _REFUSED
+        for column, cosine in zip(fits.nonzero()[0].tolist(), cosines[row, fits].tolist(), strict=True):
+            if cosine >= _VERIFIED_FROM or not own.isdisjoint(keys[column]):
+                point = written[column]
+                found = relation(meaning, point.meaning)
+                if found in (Relation.UNKNOWN, Relation.RELATED) and is_spelled_out(
+                    meaning, point.meaning, point.nearby
+                ):
+                    found = Relation.KIND
+                scores[row, column] = _REFUSED if found is Relation.REFUSED else cosine + found.value * (1 - cosine)
+    return scores

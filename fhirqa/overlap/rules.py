@@ -1,0 +1,111 @@
+"""ConText rules: the cues that modify a mention, and how far they reach. Ours are in data/context.*.toml."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Literal
+
+from fhirqa.normalizer.wordforms import WORD
+from fhirqa.normalizer.words import fold
+from fhirqa.package_data import phrases, read_toml
+
+LANGUAGES = ("en", "nl")
+MODIFIERS = {"negated": 1, "historical": 2, "hypothetical": 4, "other_person": 8}
+NEGATED, HISTORICAL, HYPOTHETICAL, OTHER_PERSON = MODIFIERS.values()
+PAST_IF_NEGATED = 16  # of a section that covers a lifetime, where "no" means "never"
+Direction = Literal["forward", "backward", "both"]
+
+_GAP = r"[\s\-/'’.]{1,8}"
+_NOT_INSIDE_A_WORD = r"(?!(?<=\w)\w)"
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """A rule that does nothing is a pseudo-cue: being the longer match, it hides a cue."""
+
+    pattern: re.Pattern[str]
+    first_words: frozenset[str]  # empty: it may start anywhere
+    sets: int = 0
+    direction: Direction = "forward"
+    ends: int = 0  # the modifiers whose cues do not reach past it
+    clears: int = 0  # the modifiers that it takes off, even a section's
+    ended_by: int = 0  # the modifiers whose cues it does not reach past
+    words: int = 1 << 30  # how many words away a mention may start
+    targets: int = 1 << 30  # how many mentions it reaches
+    stops_at_comma: bool = False
+    spares: frozenset[str] = frozenset()  # domains
+    after: re.Pattern[str] | None = None  # what the gap before it must hold
+    is_symbol: bool = False  # it is sought only in notes with check boxes and signs
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    rules: Sequence[Rule]
+    sections: dict[str, int] = field(default_factory=dict)  # headings, with the modifiers of what is under them
+    continuing: frozenset[str] = frozenset()  # a line that ends in one of these goes on
+    announcing: frozenset[str] = frozenset()  # a cue reaches past a colon that follows one of these
+    abbreviations: frozenset[str] = frozenset()  # a full stop after one of these ends no sentence
+    markers: frozenset[str] = frozenset()  # words that give the language away
+
+
+def by_first_word(rules: Iterable[Rule]) -> dict[str, list[Rule]]:
+    index = defaultdict(list)
+    for rule in rules:
+        for word in rule.first_words:
+            index[word].append(rule)
+    return dict(index)
+
+
+def first_words(alternatives: Iterable[str]) -> frozenset[str]:
+    """Empty if one of them does not start with a word."""
+    starts = [WORD.match(one) for one in alternatives]
+    return frozenset(fold(start[0]) for start in starts if start) if all(starts) else frozenset()
+
+
+def cue_pattern(source: str) -> re.Pattern[str]:
+    return re.compile(f"{source}{_NOT_INSIDE_A_WORD}", re.IGNORECASE)
+
+
+def _bits(listing: str) -> int:
+    named = MODIFIERS | {"all": sum(MODIFIERS.values()), "historical_if_negated": PAST_IF_NEGATED}
+    return sum(named[name] for name in phrases(listing))
+
+
+@cache
+def own_rules(language: str) -> RuleSet:
+    table = read_toml(f"overlap/data/context.{language}.toml")
+    shared = read_toml("overlap/data/context.toml")
+    groups = [*table["rules"], *shared["rules"]]
+    return RuleSet(
+        [rule for group in groups for rule in _rules(group, table["classes"], shared["positions"])],
+        {heading: _bits(names) for names, listing in table["sections"].items() for heading in phrases(listing)},
+        *(frozenset(phrases(table[name])) for name in ("continuing", "announcing", "abbreviations", "markers")),
+    )
+
+
+def _rules(group: dict[str, Any], classes: dict[str, str], positions: dict[str, Any]) -> Iterable[Rule]:
+    position = positions[group["position"]] if "position" in group else {}
+    effect: dict[str, Any] = {name: _bits(group.get(name, "")) for name in ("sets", "ends", "clears")}
+    effect |= {name: group[name] for name in ("direction", "words", "targets", "stops_at_comma") if name in group}
+    effect["spares"] = frozenset(phrases(group.get("spares", "")))
+    effect["after"] = re.compile(position["after"]) if "after" in position else None
+    for source in group.get("symbols", ()):
+        yield Rule(re.compile(source), frozenset(), is_symbol=True, **effect)
+    for cue in phrases(group.get("cues", "")):
+        steps = [(_alternatives(step.removesuffix("?"), classes), step.endswith("?")) for step in cue.split()]
+        sources = [f"(?:{'|'.join(map(_source, sorted(words, key=len, reverse=True)))})\\b" for words, _ in steps]
+        rest = (
+            f"(?:{_GAP}{one}){'?' * is_optional}" for one, (_, is_optional) in zip(sources[1:], steps[1:], strict=True)
+        )
+        pattern = cue_pattern(sources[0] + "".join(rest) + position.get("before", ""))
+        yield Rule(pattern, first_words(steps[0][0]), **effect)
+
+
+def _alternatives(step: str, classes: dict[str, str]) -> list[str]:
+    return [word for one in step.split("|") for word in (phrases(classes[one[1:]]) if one[0] == "$" else [one])]
+
+
+def _source(word: str) -> str:
+    return {"*": r"\w+", "#": r"\d+"}.get(word) or _GAP.join(map(re.escape, re.split(r"[ /'.\-]", word)))

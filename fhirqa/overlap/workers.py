@@ -1,0 +1,58 @@
+"""Runs a function over batches: here, on this machine's cores, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, as_completed
+from contextlib import contextmanager
+
+import loky
+
+from fhirqa.errors import DataError
+
+Run = Callable[[Callable[[int], None], Sequence[int]], Iterator[object]]
+
+_IDLE_SECONDS = 30  # after which a worker ends, as it must when its parent was killed
+_CONNECT_SECONDS = 10
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+@contextmanager
+def workers(batches: int, processes: int | None, scheduler: str | None) -> Iterator[Run]:
+    """Gives a function that yields once for each batch that is done."""
+    processes = min(processes or loky.cpu_count(), batches)
+    if scheduler:
+        with _cluster(scheduler) as executor:
+            yield _run_on(executor)
+    elif processes <= 1:
+        yield map
+    else:
+        pool = loky.ProcessPoolExecutor(processes, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+        try:
+            yield _run_on(pool)
+        except BrokenExecutor:
+            raise DataError("a worker was killed, perhaps for want of memory; run again with fewer --jobs") from None
+        finally:
+            pool.shutdown(kill_workers=True)
+
+
+def _run_on(executor: Executor) -> Run:
+    def run(function: Callable[[int], None], batches: Sequence[int]) -> Iterator[object]:
+        return (future.result() for future in as_completed([executor.submit(function, batch) for batch in batches]))
+
+    return run
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise DataError("--scheduler needs the extra `cluster`: pip install '.[cluster]'") from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise DataError(f"{address}: no Dask scheduler answers there ({error})") from None
+    with client:
+        try:
+            yield client.get_executor(pure=False)
+        except KilledWorker:
+            raise DataError("a batch killed its Dask workers, perhaps for want of memory") from None
