@@ -7,11 +7,11 @@ import argparse
 import re
 from collections import Counter, defaultdict
 from functools import cache
-from math import sqrt
 
 from benchmarks import quehry
 from fhirqa import Engine, open_data
 from fhirqa.normalizer.encoder import load_encoder
+from fhirqa.qa.learning.results import wilson
 
 # A visit of one of these classes is such a visit, whatever its type says.
 CLASSES = {
@@ -123,10 +123,7 @@ def outcomes(engine, data, question):
 
 def share(count, total):
     """With its 95% Wilson interval."""
-    z, p = 1.96, count / total
-    centre, spread = p + z * z / (2 * total), z * sqrt(p * (1 - p) / total + z * z / (4 * total**2))
-    low, high = ((centre + sign * spread) / (1 + z * z / total) for sign in (-1, 1))
-    return f"{count} = {p:.1%} ({low:.1%} to {high:.1%})"
+    return "{} = {:.1%} ({:.1%} to {:.1%})".format(count, count / total, *wilson(count, total))
 
 
 def main():

@@ -4,10 +4,11 @@ import gzip
 import hashlib
 import json
 import re
-import xml.etree.ElementTree as ET
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+
+from fhirqa.corpus.files import read_corpus
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 RECORDS = DATA / "records" / "quehry-dstu2"
@@ -41,27 +42,9 @@ class Question:
         return hashlib.sha256(self.text.strip().lower().encode()).digest()[0] % 3 == 0
 
 
-def _form(node):
-    value, children = node.get("value"), [_form(child) for child in node]
-    if value == "and":
-        return " ^ ".join(children)
-    if value.startswith("lambda"):
-        return f"{value}.{children[0]}"
-    return f"{value}({', '.join(children)})" if children else value
-
-
 def questions(corpus="fhir"):
-    found = []
-    for node in ET.parse(DATA / "questions" / "quehry" / f"{corpus}_annotations.xml").iter("Question"):
-        text = node.findtext("Lexical")
-        tokens = [text[int(token.get("cs")) :][: int(token.get("cl"))] for token in node.iter("Token")]
-        spans = [(int(one.get("ts")), int(one.get("tl"))) for one in node.iter("Concept") if one.get("CUI")]
-        phrase = " ".join(word for start, length in spans for word in tokens[start : start + length])
-        gold = tuple(resource.get("id") for resource in node.iter("Resource"))
-        found.append(
-            Question(text, phrase, _form(node.find("LogicalFormTree")[0]), node.findtext("Answer/PatientID"), gold)
-        )
-    return found
+    annotations = read_corpus(DATA / "questions" / "quehry" / f"{corpus}_annotations.xml")
+    return [Question(one.question, one.phrase, one.form, one.patient, one.answer) for one in annotations]
 
 
 @cache

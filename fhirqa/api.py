@@ -1,5 +1,7 @@
 """The public names, which `fhirqa` itself offers."""
 
+from fhirqa.corpus.annotations import Annotation
+from fhirqa.corpus.files import read_corpus, write_corpus
 from fhirqa.errors import DataError, FhirqaError, FormError, UsageError
 from fhirqa.qa.answer import Answer, AnswerType, Item, Status
 from fhirqa.qa.engine import Engine

@@ -1,7 +1,8 @@
 """The default trained normaliser: it weighs embeddings, n-grams, the corpus's phrases and the verify step."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from sklearn.preprocessing import normalize
 
 from fhirqa.normalizer.encoder import Encoder, Vectors
 from fhirqa.normalizer.inventory import Inventory, Normalizer, Pair, plain, targets
+from fhirqa.normalizer.spelling import respell
+from fhirqa.normalizer.terminology import terminology
 from fhirqa.normalizer.verify import Verdict
 from fhirqa.normalizer.words import words
 
-_RIDGE = 0.3
+_RIDGE, _MEANING, _SHARPNESS = 0.3, 0.5, 2
 _RIVALS = 12
 _AT_A_TIME = 512
 _GRAMS = 1 << 18
@@ -52,9 +55,37 @@ class Hybrid(Normalizer):
         encoder: Encoder,
         arrays: Mapping[str, NDArray[Any]] | None = None,
     ) -> None:
+        self.inventory = inventory
+        self._guesser = cache(lambda: _Guesser(inventory, pairs, encoder, arrays))
+        self._taught: dict[str, list[int]] = defaultdict(list)
+        for phrase, code in pairs:
+            self._taught[plain(phrase)].append(inventory.index[code])
+
+    @property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return self._guesser().arrays
+
+    def probabilities(self, phrases: Sequence[str]) -> Vectors:
+        """A phrase that the corpus has gets its commonest code there. Only ties and new phrases are guessed."""
+        texts, size = list(map(plain, phrases)), len(self.inventory.codes)
+        counts = np.array([np.bincount(self._taught.get(text, []), minlength=size) for text in texts], dtype=np.float32)
+        undecided = np.flatnonzero(
+            (counts == counts.max(axis=1, keepdims=True)).sum(axis=1) > 1 if size > 1 else counts[:, 0] == 0
+        )
+        for start in range(0, len(undecided), _AT_A_TIME):
+            rows = undecided[start : start + _AT_A_TIME]
+            counts[rows] += self._guesser().probabilities([texts[row] for row in rows])
+        counts /= counts.sum(axis=1, keepdims=True)
+        return counts
+
+
+class _Guesser:
+    def __init__(
+        self, inventory: Inventory, pairs: Sequence[Pair], encoder: Encoder, arrays: Mapping[str, NDArray[Any]] | None
+    ) -> None:
         self.inventory, self._encoder = inventory, encoder
         self._texts, self._taught, counts = targets(pairs, inventory)
-        self._rows = {text: row for row, text in enumerate(self._texts)}
+        self._words = {word for text in self._texts for word in text.split()}
         self._vectors = arrays["vectors"] if arrays else encoder.encode(self._texts)
         grams = _grams(self._texts)
         self._rarity = (
@@ -128,23 +159,22 @@ class Hybrid(Normalizer):
         )
         return np.asarray(classifier.coef_[0], dtype=np.float32)
 
-    def probabilities(self, phrases: Sequence[str]) -> Vectors:
-        results = []
-        for start in range(0, len(phrases), _AT_A_TIME):
-            texts = list(map(plain, phrases[start : start + _AT_A_TIME]))
-            similarities = self._similarities(texts, self._encoder.encode(texts))
-            features = self._features(
-                texts, _kernel(*similarities) @ self._ridge, similarities, self._taught.sum(axis=0)
-            )
-            guessed = special.softmax(features @ self._weights, axis=1)
-            # For a phrase that the corpus has, the guess only breaks ties.
-            counts = np.stack(
-                [self._taught[self._rows[text]] if text in self._rows else 0 * guessed[0] for text in texts]
-            )
-            results.append((counts + guessed) / (counts.sum(axis=1, keepdims=True) + 1))
-        return np.concatenate(results)
+    def _respelled(self, text: str) -> str:
+        """One wrong letter can take an embedding far away."""
+        known = terminology().spellings
+        return " ".join(
+            word
+            if word in self._words or word in known or self._encoder.is_common(word)
+            else respell(word, self._words) or word
+            for word in text.split()
+        )
+
+    def probabilities(self, texts: list[str]) -> Vectors:
+        texts = list(map(self._respelled, texts))
+        similarities = self._similarities(texts, self._encoder.encode(texts))
+        features = self._features(texts, _kernel(*similarities) @ self._ridge, similarities, self._taught.sum(axis=0))
+        return np.asarray(special.softmax(features @ self._weights, axis=1), dtype=np.float32)
 
 
 def _kernel(meaning: Vectors, spelling: Vectors) -> Vectors:
-    kernel: Vectors = np.add(np.exp(2 * (meaning - 1)), spelling, dtype=np.float32) / np.float32(2)
-    return kernel
+    return np.asarray(_MEANING * np.exp(_SHARPNESS * (meaning - 1)) + (1 - _MEANING) * spelling, dtype=np.float32)

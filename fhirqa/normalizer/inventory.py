@@ -18,6 +18,7 @@ Pair = tuple[str, str]  # a phrase and its code
 Progress = Callable[[str, int, int | None], None]  # a step, how much of it is done, and how much there is
 
 
+@lru_cache(maxsize=1 << 16)
 def plain(phrase: str) -> str:
     return " ".join(TOKEN.findall(fold(phrase)))
 

@@ -14,7 +14,9 @@ DRUG_RIVALS = [word_set(listing) for listing in RULES["drug_rivals"].values()]
 
 MODIFIERS = word_set(RULES["verify"]["modifiers"]).union(*RIVALS)
 # Words that narrow a thing or do something about it, and are no thing themselves.
-CLINICAL_WORDS = MODIFIERS.union(word_set(RULES["verify"]["activities"]), *DRUG_RIVALS[:2], "12345")
+CLINICAL_WORDS = MODIFIERS.union(
+    word_set(RULES["verify"]["activities"]), *DRUG_RIVALS[:2], "12345", word_set("extended, delayed, release, pack")
+)
 
 _CHANGERS = {domain: word_set(listing) for domain, listing in RULES["verify"]["changers"].items()}
 PRODUCTS = ("immunization", "allergy")  # these are often recorded by their class

@@ -1,5 +1,6 @@
 """When nothing in the chart is the concept: is it safe to say that there is no record?"""
 
+import re
 from itertools import pairwise
 
 from fhirqa.normalizer.catalogue import Catalogue, Entry, Link
@@ -17,7 +18,8 @@ from fhirqa.qa.segments import Segments, is_known
 from fhirqa.records.chart import Kind
 
 _RELATED = read_toml("qa/data/related.toml")
-_DOUBT_FROM = 0.5
+_DOUBT_FROM, _DOUBT_OF_A_TERM_FROM = 0.5, 0.75
+_CAUSE = re.compile(r"(?i)\b(due to|secondary to|associated with)\b")
 _LINKING_WORDS = {"", "of", "of the", "for", "to", "in", "in the"}
 _LONGEST_ABBREVIATION = 4
 _VERB_ENDINGS = ("ed", "ing", "ly")
@@ -114,7 +116,8 @@ def _check_one_name(segments: Segments, catalogue: Catalogue) -> None:
     in_chart = [
         unit for unit in things if any(link.verdict >= Verdict.PAST for link in catalogue.link(Phrase(unit.words)))
     ]
-    if len(units) < 2 or not in_chart or "ige" in segments.phrase.words:
+    has_cause = _CAUSE.search(segments.question) and things
+    if len(units) < 2 or not in_chart or (has_cause and things[0] not in in_chart) or "ige" in segments.phrase.words:
         return
     known = next((unit for unit in in_chart if unit.terms), in_chart[0])
     gaps = {
@@ -127,7 +130,14 @@ def _check_one_name(segments: Segments, catalogue: Catalogue) -> None:
     is_quantity = any(unit.words[0].isdigit() or "foot" in unit.words for unit in units) and files_naming(
         known.words
     ) == {"observation"}
-    if is_quantity or not is_compound or same_sort or trailing:
+    is_unknown = not all(is_known(token.text, catalogue) for token in segments.concept)
+    if (
+        is_quantity
+        or (is_unknown and "condition" not in files_naming(known.words))
+        or not is_compound
+        or same_sort
+        or trailing
+    ):
         raise not_understood(_typed(segments, {word for unit in units if unit is not known for word in unit.words}))
 
 
@@ -156,8 +166,10 @@ def _alike(segments: Segments, entries: list[Entry], likeness: Likeness, encoder
     ]
     if not entries:
         return []
+    # The terms already hold most other names of what they know.
+    least = _DOUBT_OF_A_TERM_FROM if files_naming(segments.phrase.words) else _DOUBT_FROM
     probabilities = likeness.probabilities(segments.concept_text, [entry.concept.name for entry in entries], encoder)
-    return [entry for entry, probability in zip(entries, probabilities, strict=True) if probability >= _DOUBT_FROM]
+    return [entry for entry, probability in zip(entries, probabilities, strict=True) if probability >= least]
 
 
 def caveat(segments: Segments, catalogue: Catalogue) -> str:

@@ -10,7 +10,7 @@ from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.linking import Option, codes_for, files_naming, kind_of
 from fhirqa.qa.plans import OVER_NUMBERS, Plan
-from fhirqa.qa.ranker import Candidate
+from fhirqa.qa.ranker import Candidate, is_plural
 from fhirqa.qa.segments import Segments
 from fhirqa.qa.shapes import COMPARISONS
 from fhirqa.records.chart import LASTING, MEDICATIONS, RESULTS, Event, Kind, Section
@@ -164,7 +164,9 @@ def _refined(plan: Plan, links: list[Link], kinds: set[Kind], records: list[Even
         if len(records) > 1 and unbroken and _is_chronic(links):
             return replace(plan, chain=("earliest", *plan.chain[1:]))
     # A series of doses or sessions started with the first.
-    is_start = any(one.text.startswith(_STARTS) for one in segments.triggers) and kinds.isdisjoint(LASTING | {Kind.ENCOUNTER})
+    is_start = any(one.text.startswith(_STARTS) for one in segments.triggers) and kinds.isdisjoint(
+        LASTING | {Kind.ENCOUNTER}
+    )
     if plan.chain[:1] == ("latest",) and plan.head in ("time", "time_since") and is_start and not chosen_by_words:
         return replace(plan, chain=("earliest", *plan.chain[1:]))
     # "What is she allergic to?" and "which antibiotics?" want them all, and in the present tense those that go on.
@@ -172,6 +174,9 @@ def _refined(plan: Plan, links: list[Link], kinds: set[Kind], records: list[Even
         len({link.entry.profile.own_terms or link.entry.concept for link in links}) > 1
         and all(link.verdict < Verdict.SAME and kind_of(link) not in RESULTS for link in links)
     )
+    nouns = [(one.start, one.text) for one in segments.triggers if one.meaning.is_noun]
+    _, noun = max([*nouns, *((one.start, one.text) for one in segments.concept)], default=(0, ""))
+    is_class = is_class or (is_plural(noun) and len(records) > 1 and kinds.isdisjoint({*RESULTS, Kind.CONDITION}))
     is_bare = (
         plan.chain == ("delta",)
         and not segments.concept

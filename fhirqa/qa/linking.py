@@ -149,7 +149,7 @@ def allowed(links: list[Link], phrase: Phrase, cues: Cues) -> list[Link]:
 
 def in_order(kinds: set[Kind], cues: Cues) -> tuple[Kind, ...]:
     preferred = [
-        kind for cue, _ in sorted(cues, key=lambda pair: pair[0].name == "medication") for kind in cue.kinds
+        kind for cue, _ in sorted(cues, key=lambda pair: pair[0].name in ("medication", "doses")) for kind in cue.kinds
     ] + list(Kind)
     return tuple(sorted(kinds, key=preferred.index))
 

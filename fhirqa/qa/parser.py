@@ -63,11 +63,15 @@ class QuestionParser:
         if not (arrangements := plans(segments)):
             raise self._no_reading()
         options, reason = self._options(segments), ""
-        is_visit = any(cue.name == "visit" for cue, _ in segments.cues) and all(one.family == "condition" for one in options)
+        is_visit = any(cue.name == "visit" for cue, _ in segments.cues) and all(
+            one.family == "condition" for one in options
+        )
         if not options or is_visit or _asks_for_a_treatment(segments, arrangements):
             segments, reason = _split_off_reason(segments)
             options = self._options(segments) if reason else options
-        candidates = candidates_for(arrangements, options, segments)
+        candidates = candidates_for(arrangements, options, segments) or candidates_for(
+            plans(segments, loosely=True), options, segments
+        )
         remark = "".join(f' (Read "{typed}" as "{meant}".)' for typed, meant in segments.respelled)
         if not candidates:
             if not segments.concept:
@@ -187,6 +191,13 @@ def candidates_for(arrangements: list[Plan], options: list[Option], segments: Se
     # A name alone asks whether it is there. Where it has a value, that is given.
     if not any(reading.items for trigger in segments.triggers for reading in trigger.meaning.readings):
         candidates = [one for one in candidates if one.plan.chain == ("delta",)] or candidates
+    # "What is his bone density?" asks for the result, not for the scan.
+    if valued := [one for one in candidates if one.option.family == "observation" and one.plan.head == "latest"]:
+        candidates = [
+            one
+            for one in candidates
+            if one.option.family != "procedure" or one.plan not in [own.plan for own in valued]
+        ]
     exact = [
         one
         for one in candidates

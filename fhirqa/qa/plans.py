@@ -15,7 +15,7 @@ from fhirqa.records.chart import LASTING, RESULTS, Kind
 _MAX_READINGS = 20_000
 _MAX_OPERATORS = 3
 # These say which records are meant, so they never stand at the top.
-_ONLY_FILTERS = {"time_within", "is_current"}
+_ONLY_FILTERS = {"time_within", "is_current", "at_location"}
 OVER_NUMBERS = frozenset({"max", "min", "mean", "sum", "trend", "is_increasing", "is_decreasing"})
 
 
@@ -38,12 +38,13 @@ class Plan(Shape):
         return True
 
 
-def plans(segments: Segments) -> list[Plan]:
+def plans(segments: Segments, loosely: bool = False) -> list[Plan]:
+    """Where the phrases give none, or `loosely`, their words are read one by one too."""
     tagged = frozenset(tag.operator for tag in segments.tags if tag.operator)
     meanings = [trigger.meaning for trigger in segments.triggers]
     whole = [tuple(meaning.readings) for meaning in meanings]
     loose = [tuple(meaning.readings + meaning.word_by_word) for meaning in meanings]
-    return _plans(whole, tagged) or _plans(loose, tagged)
+    return (not loosely and _plans(whole, tagged)) or _plans(loose, tagged)
 
 
 def _plans(readings_of_each: list[tuple[Reading, ...]], tagged: frozenset[str]) -> list[Plan]:

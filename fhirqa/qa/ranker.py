@@ -17,19 +17,17 @@ class Candidate:
     option: Option
 
 
+def is_plural(word: str) -> bool:
+    return word.endswith("s") and not word.endswith(("is", "us", "ss"))
+
+
 def wording(segments: Segments) -> list[str]:
     """The question's words and word pairs, with its concept, times and numbers masked."""
     parts = [(token.start, "CONCEPT") for token in segments.concept]
     parts += [(tag.start, tag.role.upper()) for tag in segments.tags if tag.role != "person"]
     parts += [(trigger.start, word) for trigger in segments.triggers for word in trigger.text.split()]
     sequence = ["^", *(word for _, word in sorted(parts, key=lambda part: part[0])), "$"]
-    plural = (
-        ["PLURAL"]
-        if segments.concept
-        and segments.concept[-1].text.endswith("s")
-        and not segments.concept[-1].text.endswith(("is", "us", "ss"))
-        else []
-    )
+    plural = ["PLURAL"] if segments.concept and is_plural(segments.concept[-1].text) else []
     return list(dict.fromkeys([*sequence, *plural, *map(" ".join, pairwise(sequence))]))
 
 

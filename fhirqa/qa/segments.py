@@ -15,6 +15,7 @@ from fhirqa.qa.lexicon import END, START, Cue, Meaning, lexicon
 from fhirqa.qa.taggers import Tag, Token, tag
 
 _AUXILIARIES = {"is", "was", "were", "are", "did", "does", "has", "have", "had"}
+_WITHIN_NAMES, _ORDINALS = {"due"}, {"first", "second", "third"}
 _LONGEST_ENDING = 4
 _PATIENT_SHORTHAND = {"pt", "pts"}
 
@@ -252,6 +253,17 @@ def _is_preamble(trigger: Trigger) -> bool:
 def _absorb(triggers: list[Trigger], concept: list[Token], catalogue: Catalogue) -> tuple[list[Trigger], list[Token]]:
     """A lexicon word joins the concept where one of the chart's names has the two side by side."""
     glue = lexicon().glue
+    # "Neuropathy due to diabetes" and "second trimester" are names whatever the chart holds.
+    for trigger in [
+        one
+        for one in triggers
+        if (one.text in _WITHIN_NAMES and any(token.start < one.start for token in concept)) or one.text in _ORDINALS
+    ]:
+        following = next((token.text for token in concept if token.start > trigger.start), "")
+        if following and (trigger.text in _WITHIN_NAMES or following in ("trimester", "degree")):
+            triggers = [one for one in triggers if one is not trigger]
+            added = [Token(trigger.text, trigger.start, trigger.end)] if trigger.text in _ORDINALS else []
+            concept = sorted([*concept, *added], key=lambda token: token.start)
     for _ in range(2):
         parts: list[Trigger | Token] = [*concept, *(trigger for trigger in triggers if trigger.text not in glue)]
         parts.sort(key=lambda part: part.start)

@@ -70,6 +70,7 @@ def test_a_class_gives_all_its_members(ask, patient, question, names):
         ("What was her last QZX?", "QZX"),
         ("Does she need a colonoscopy?", ""),
         ("Can she take amoxicillin?", "Can she take"),
+        ("What was her zenithal A1c?", "zenithal"),
         ("How many patients have diabetes?", "patients"),
     ],
 )

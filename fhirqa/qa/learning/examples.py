@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import orjson
@@ -19,6 +20,7 @@ from fhirqa.qa.plans import Plan, plans
 from fhirqa.qa.ranker import Candidate
 from fhirqa.qa.segments import Segments, segment
 from fhirqa.qa.site import Learned, with_learned
+from fhirqa.qa.taggers import Tag
 from fhirqa.records.chart import Kind
 from fhirqa.records.concept import Concept
 
@@ -47,6 +49,15 @@ class Example:
         self._segments = segment(
             annotation.question, Catalogue(self.entries), encoder, spans=[] if is_exact else spans, only_spans=True
         )
+        places = [
+            Tag(one.role, one.start, one.end, "at_location", (annotation.question[one.start : one.end],))
+            for one in annotation.tags
+            if one.role == "location"
+        ]
+        leftover = (
+            word for word in self._segments.leftover if not any(one.start <= word.start < one.end for one in places)
+        )
+        self._segments = replace(self._segments, tags=(*self._segments.tags, *places), leftover=tuple(leftover))
         self._readings: dict[Key, tuple[Segments, list[Candidate]]] = {}
 
     @cached_property

@@ -42,7 +42,7 @@ class _Columns:
 
 def _fitted(rows: Any, labels: Any, strength: float) -> Any:
     return (
-        LogisticRegression(fit_intercept=False, C=strength, solver="liblinear", random_state=0)
+        LogisticRegression(fit_intercept=False, C=strength, solver="liblinear", tol=0.001, random_state=0)
         .fit(rows, labels)
         .coef_[0]
     )

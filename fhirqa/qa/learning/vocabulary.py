@@ -8,6 +8,7 @@ from fhirqa.normalizer.verify import MODIFIERS
 from fhirqa.normalizer.words import stem
 from fhirqa.qa.learning.examples import Example
 from fhirqa.qa.lexicon import lexicon
+from fhirqa.qa.operators import SIGNATURES
 
 _TO_CHANGE_A_KNOWN_WORD = 2
 _LEAST_SHARE = 0.5
@@ -22,7 +23,9 @@ def _votes(example: Example) -> tuple[frozenset[str], list[tuple[str, str]]]:
         return unknown, []
     if example.right({}):
         return unknown, [(word, "") for word in unknown]
-    operators = sorted({*example.shape.chain, *example.shape.filters})
+    operators = sorted(
+        name for name in {*example.shape.chain, *example.shape.filters} if SIGNATURES[name].required == 1
+    )
     carriers = sorted(unknown) or [word for word in example.words if word not in lexicon().glue]
     trials = ((word, reading) for word in carriers for reading in operators + [""] * (not unknown))
     return unknown, [(word, reading) for word, reading in trials if example.right({word: [reading]})]

@@ -1,0 +1,92 @@
+import json
+from dataclasses import astuple
+
+import pytest
+
+from benchmarks import convert_dump, quehry
+from fhirqa import DataError, Dataset, open_data
+from fhirqa.corpus.annotations import Annotation, Mention
+from fhirqa.corpus.files import read_corpus, write_corpus
+from fhirqa.qa.annotating import completed, problems
+from fhirqa.records.demo import DEMO_NOW
+
+A1C = "Observation/demo-1-observation-75"
+LINE = {"question": "Highest [A1c] in the past 2 years?", "simple_form": "max(lambda(concept ^ time_within))"}
+LINE |= {"patient": "demo-1", "answer": [A1C], "asked_at": DEMO_NOW}
+
+
+def test_brackets_take_their_code_from_the_answer():
+    whole = completed(Annotation.from_json(LINE | {"answer": [A1C.partition("/")[2]]}), open_data())
+    assert (whole.question, whole.kind, whole.answer) == ("Highest A1c in the past 2 years?", "observation", (A1C,))
+    assert whole.concepts == (Mention(8, 11, "loinc|4548-4", "Hemoglobin A1c/Hemoglobin.total in Blood"),)
+    assert [(whole.question[one.start : one.end], one.role) for one in whole.tags] == [("in the past 2 years", "time")]
+    assert (
+        whole.form
+        == "max(λx.has_concept(x, loinc|4548-4) ^ of_kind(x, observation) ^ time_within(x, 'in the past 2 years'))"
+    )
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".xml"])
+def test_round_trip(tmp_path, suffix):
+    data = open_data()
+    line = LINE | {"question": '=Highest, "[A1c]" <b> in the past 2 years?', "author": "model", "seconds": 4}
+    original = completed(Annotation.from_json(line), data)
+    write_corpus(tmp_path / f"corpus{suffix}", [original])
+    (again,) = (completed(one, data) for one in read_corpus(tmp_path / f"corpus{suffix}"))
+    assert (again.bracketed, again.concepts, again.form, again.answer) == (
+        original.bracketed,
+        original.concepts,
+        original.form,
+        original.answer,
+    )
+    assert (again == original) is (suffix == ".jsonl")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("{", "not valid JSON"),
+        ("[]", "not a JSON object"),
+        (LINE | {"version": 2}, "corpus format 2"),
+        (LINE | {"question": "A1c]"}, "brackets do not pair up"),
+        (LINE | {"answer": A1C}, '"answer" must be a list'),
+        (LINE | {"concepts": [{"start": 3, "end": 999}]}, "inside the question"),
+        (LINE | {"Patient": "x"}, 'must be written "patient"'),
+        ({"question": "[A1c]"}, '"simple_form"'),
+        (LINE | {"simple_form": "maximum(lambda(concept))"}, "unknown operator maximum"),
+        (LINE | {"patient": "nobody"}, "no patient 'nobody'"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, line, cause):
+    (file := tmp_path / "c.jsonl").write_text(
+        f"{json.dumps(LINE)}\n\n{line if isinstance(line, str) else json.dumps(line)}\n"
+    )
+    with pytest.raises(DataError, match=f"c.jsonl, line 3: .*{cause}"):
+        [completed(one, open_data()) for one in read_corpus(file)]
+
+
+@pytest.mark.parametrize(
+    ("change", "problem"),
+    [
+        ({}, None),
+        ({"answer": []}, "no resource is chosen"),
+        ({"question": "Highest A1c in the past 2 years?"}, "no concept is marked"),
+        ({"simple_form": "max(lambda(concept)"}, "the form ends too soon"),
+        ({"simple_form": "min(lambda(concept ^ time_within))"}, "the form gives Observation/"),
+        ({"answer": [A1C, "Observation/none"]}, "not among this patient's records: Observation/none"),
+        ({"question": "Highest [A1c]?"}, "the form has a condition"),
+    ],
+)
+def test_the_four_checks(change, problem):
+    found = problems(Annotation.from_json(LINE | change), open_data())
+    assert [one[: len(problem or "")] for one in found] == ([problem] if problem else [])
+
+
+def test_the_published_dump_converts_to_the_same_charts(shared):
+    converted = Dataset.from_resources(convert_dump.resources(shared / "data/questions/quehry/mongo_fhir_dump.tar.gz"))
+    given = open_data(quehry.RECORDS)
+    assert converted.patients == given.patients
+    for patient in given.patients[::10]:
+        assert list(map(astuple, converted.chart(patient.id).events)) == list(
+            map(astuple, given.chart(patient.id).events)
+        )
