@@ -117,7 +117,8 @@ def decode(content: bytes, path: Path) -> str:
     from charset_normalizer import from_bytes
 
     # Clinical shorthand looks like noise to the library, so no text is refused for being untidy.
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    text = min(readings, key=lambda one: one.encoding == "cp1252", default=None)  # which fits almost any bytes
     if text is None or "\x00" in str(text):
         raise DataError(f"{path}: not text; save it as CSV in UTF-8, or as .xlsx")
     return str(text)

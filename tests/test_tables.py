@@ -34,6 +34,11 @@ def test_title_blank_rows_and_line_numbers(tmp_path):
     assert table.others(table.rows[0]) == [("Ward", "A")]
 
 
+@pytest.mark.parametrize("name", ["Баву Бодаго", "胶动悔芳", "µ"])
+def test_utf8_is_never_taken_for_windows_text(tmp_path, name):
+    assert pairs(read(tmp_path / "t.csv", f"code,name\n1,{name}\n")) == [("1", name)]
+
+
 def test_gzip(tmp_path):
     assert pairs(read(tmp_path / "t.csv.gz", gzip.compress(TEXT.encode()))) == ROWS
 

@@ -54,7 +54,9 @@ class Comparer:
                 count += len(rows)
         return np.concatenate(chosen)
 
-    def compare(self, query: Query, rows: Rows, keep: Rows = _NO_ROWS, likeness: Floats | None = None) -> Comparison:
+    def compare(
+        self, query: Query, rows: Rows, keep: Rows = _NO_ROWS, likeness: Floats | None = None, top: int = 0
+    ) -> Comparison:
         """The cheapest of `rows`, and all of `keep`. `likeness` is the encoder's, of each of the shelf's subjects."""
         shelf, rows = self._shelf, np.concatenate([rows, keep])
         rows.sort()
@@ -76,7 +78,8 @@ class Comparer:
         for at, (axis, said) in enumerate(query.values.items(), len(MEASURES)):
             measures[at] = self._axis_costs(axis, said)[shelf.value_of[axis][rows]]
         costs = self.weights @ measures
-        best = np.argpartition(costs, _KEPT)[:_KEPT] if len(rows) > _KEPT else np.arange(len(rows))
+        kept = max(_KEPT, top)
+        best = np.argpartition(costs, kept)[:kept] if len(rows) > kept else np.arange(len(rows))
         if len(keep):
             best = np.union1d(best, np.searchsorted(rows, keep))
         return Comparison(shelf, query, rows[best], measures[:, best], found[:, best])

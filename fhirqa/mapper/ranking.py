@@ -64,10 +64,10 @@ class _FieldRanker:
         self, term: Term, query: Query, rows: Rows, keep: Rows, likeness: Floats | None = None, is_trial: bool = False
     ) -> _Judged:
         if (known := self._experience) is None:
-            compared = self.comparer.compare(query, rows, keep, likeness)
+            compared = self.comparer.compare(query, rows, keep, likeness, top)
             return _Judged(compared, compared.measures, self._nothing - self._weights @ compared.measures, {})
         evidence = known.evidence(term, query, is_trial)
-        compared = self.comparer.compare(query, rows, np.concatenate([keep, evidence.rows]), likeness)
+        compared = self.comparer.compare(query, rows, np.concatenate([keep, evidence.rows]), likeness, top)
         learned = known.measures(compared, evidence)
         measures = np.concatenate([compared.measures, learned])
         odds = self._nothing - self._weights @ measures
@@ -99,7 +99,7 @@ class Ranker:
         for at, term in enumerate(terms):
             if at % 100 == 0:
                 progress("Terms", at, len(terms))
-            judged.append({field: self._judge(field, term, query) for field, query in self._queries(term).items()})
+            judged.append({field: self._judge(field, term, query, top) for field, query in self._queries(term).items()})
             if LABORATORY in judged[-1] and _is_unsettled(judged[-1]):
                 unsettled.append(at)
         if self._encoder and unsettled:
@@ -109,7 +109,7 @@ class Ranker:
             )
             for at, query, (rows, likeness) in zip(unsettled, queries, found, strict=True):
                 rows = np.concatenate([rows, judged[at][LABORATORY].compared.rows])
-                judged[at][LABORATORY] = self._judge(LABORATORY, terms[at], query, rows, likeness)
+                judged[at][LABORATORY] = self._judge(LABORATORY, terms[at], query, top, rows, likeness)
         return [_suggestion(term, list(one.values()), top) for term, one in zip(terms, judged, strict=True)]
 
     def _queries(self, term: Term) -> dict[str, Query]:
@@ -138,7 +138,7 @@ class Ranker:
         return (Meaning.parse(" ".join(f"{fact}?" if ":" in fact else f"?{fact}" for fact in agreed)),)
 
     def _judge(
-        self, field: str, term: Term, query: Query, rows: Rows | None = None, likeness: Floats | None = None
+        self, field: str, term: Term, query: Query, top: int, rows: Rows | None = None, likeness: Floats | None = None
     ) -> _Judged:
         ranker, mask = self._fields[field], self._restrictions.mask(field, term)
         shelf = ranker.shelf
@@ -148,7 +148,7 @@ class Ranker:
         texts = self._library.texts_of(term)
         nearest = self._space.nearest(texts) if self._space and texts else []
         cosines = {shelf.rows[code]: cosine for code, cosine in nearest if code in shelf.rows}
-        judged = ranker.judge(term, query, rows, np.array(list(cosines)[:5], dtype=np.intp), likeness)
+        judged = ranker.judge(term, query, rows, np.array(list(cosines)[:5], dtype=np.intp), likeness, top)
         for column, row in enumerate(judged.compared.rows.tolist() if cosines else ()):
             judged.odds[column] += _REPORT_WEIGHT * cosines.get(row, 0)
             if cosines.get(row, 0) > 0.3:

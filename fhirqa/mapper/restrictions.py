@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fhirqa.errors import UsageError
+from fhirqa.errors import DataError, UsageError
 from fhirqa.mapper.index import LoincIndex
 from fhirqa.mapper.loinc import CODE_HEADINGS, code_in
 from fhirqa.mapper.terms import COLUMNS, Term
@@ -27,6 +27,8 @@ def read_cpt_links(path: Path) -> dict[str, set[str]]:
             raise table.error(row, f"{row['cpt'][:40]!r} is not a CPT code of five characters")
         for cpt in codes if code_in(table, row, "loinc") else ():
             links[cpt].add(row["loinc"])
+    if not links:
+        raise DataError(f"{path}: no row has both a LOINC and a CPT code")
     return dict(links)
 
 

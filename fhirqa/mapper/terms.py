@@ -68,8 +68,10 @@ def term_in(table: Table, row: Row, system: str = "") -> Term:
         system, texts["specimen"] = texts["specimen"], ""
     units = row["units"] if "units" in table.positions else None
     # A catalogue's "volume" may be that of the tube.
-    count = re.fullmatch(r"(\d+)(?:[.,]0{1,2})?", re.sub(r"(?<=\d)[,.'\s](?=\d{3}\b)", "", row["volume"]))
-    return Term(**texts, system=row["system"] or system, units=units, volume=int(count[1]) if count else None)
+    count = re.fullmatch(
+        r"(\d+(?:\.\d+[eE]\+?\d\d?)?)(?:[.,]0{1,2})?", re.sub(r"(?<=\d)[,.'\s](?=\d{3}\b)", "", row["volume"])
+    )
+    return Term(**texts, system=row["system"] or system, units=units, volume=round(float(count[1])) if count else None)
 
 
 def read_terms(path: Path, name_column: str | None = None, system: str = "") -> list[Term]:
