@@ -61,7 +61,14 @@ class _FieldRanker:
         self._weights = fitted(self._weights, self._nothing, cases, free_from=len(self.comparer.weights))
 
     def judge(
-        self, term: Term, query: Query, rows: Rows, keep: Rows, likeness: Floats | None = None, is_trial: bool = False
+        self,
+        term: Term,
+        query: Query,
+        rows: Rows,
+        keep: Rows,
+        likeness: Floats | None = None,
+        top: int = 0,
+        is_trial: bool = False,
     ) -> _Judged:
         if (known := self._experience) is None:
             compared = self.comparer.compare(query, rows, keep, likeness, top)
