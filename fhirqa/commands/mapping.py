@@ -74,7 +74,10 @@ def map_terms(
     omop_vocabulary: OmopVocabulary = "Local",
     as_json: options.Json = False,
 ) -> None:
-    """Suggest LOINC codes for local tests. `qa map TERMS` is short for this."""
+    """Suggest LOINC codes for local tests. `qa map TERMS` is short for this.
+
+    See also `qa map export`, `qa map eval`, `qa map words` and `qa map search`.
+    """
     from fhirqa.mapper.mapper import Method
     from fhirqa.mapper.review import ReviewRow, read_review, with_new_rows, write_review
 
@@ -348,7 +351,7 @@ def _show_evaluation(result: "Evaluation") -> None:
 
 class _TermsByDefault(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        is_named = not args or args[0] in (*self.commands, "--help")
+        is_named = not args or args[0] in self.commands
         return super().parse_args(ctx, args if is_named else ["terms", *args])
 
 

@@ -15,7 +15,7 @@ from fhirqa.mapper.query import Query
 from fhirqa.mapper.terms import Example, Term
 
 # Each is evidence for a code, so its weight is negative.
-WEIGHTS = {"same test": -9.0, "same name": -2.0, "similar": -3.0, "used": -0.8, "times used": -0.4, "habit": -0.5}
+WEIGHTS = {"same test": -9.0, "same name": -2.0, "similar": -3.0, "used": -0.8, "times used": -0.6, "habit": -0.5}
 
 _NEIGHBOURS = 8
 _USUAL = 10
@@ -116,4 +116,4 @@ def _key(term: Term, query: Query) -> str:
 
 
 def _marks(term: Term, query: Query) -> set[str]:
-    return {*stems(term.name), *query.facts}
+    return {*stems(term.name), *query.facts, f"filed:{term.modality}:{term.category}"}

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fhirqa.mapper.index import Floats
 
-_STIFFNESS = 12.0  # a weight moves by about a third of itself before the examples must argue for more
+_STIFFNESS = 8.0  # a weight moves by about a third of itself before the examples must argue for more
 _SLIPS = 0.03  # the share of approved mappings that nothing could explain
 
 
