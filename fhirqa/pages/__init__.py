@@ -2,10 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cache
 from math import ceil, floor, log10
+from typing import Any
 
+from dateutil.rrule import DAILY, HOURLY, MONTHLY, YEARLY, rrule
 from jinja2 import Environment, PackageLoader, StrictUndefined
+
+_EPOCH = datetime(1970, 1, 1)
+_DAY = 86_400
+_TIME_UNITS: tuple[tuple[int, Any, str], ...] = (
+    (366 * _DAY, YEARLY, "%Y"),
+    (31 * _DAY, MONTHLY, "%Y-%m"),
+    (_DAY, DAILY, "%Y-%m-%d"),
+    (3600, HOURLY, "%Y-%m-%d %H:00Z"),
+)
 
 
 @cache
@@ -32,6 +44,7 @@ class Point:
     y: float
     label: str = ""
     is_marked: bool = False
+    is_faint: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +65,20 @@ class Axis:
         ticks = [number * step for number in range(first - (first == last), last + 1 + (first == last))]
         return cls(title, ticks[0], ticks[-1], {tick: format(tick, style) for tick in ticks})
 
+    @classmethod
+    def over_time(cls, instants: Sequence[float]) -> "Axis":
+        """For seconds since the epoch, with ticks at the starts of years, months, days or hours, in UTC."""
+        margin = (max(instants) - min(instants)) / 40 or _DAY
+        low, high = min(instants) - margin, max(instants) + margin
+        length, frequency, style = next((unit for unit in _TIME_UNITS if high - low > 2 * unit[0]), _TIME_UNITS[-1])
+        if not (datetime.min - _EPOCH).total_seconds() < low < high < (datetime.max - _EPOCH).total_seconds():
+            return cls("", low, high, {})
+        first, last = (_EPOCH + timedelta(seconds=one) for one in (low, high))
+        start = datetime.strptime(first.strftime(style), style) if first.year > 999 else first
+        interval = ceil((high - low) / length / (6 if frequency == YEARLY else 3 if frequency == HOURLY else 4))
+        ticks = rrule(frequency, start, interval).between(first, last)
+        return cls("", low, high, {(tick - _EPOCH).total_seconds(): tick.strftime(style) for tick in ticks})
+
     def share(self, value: float) -> float:
         return (value - self.low) / ((self.high - self.low) or 1)
 
@@ -63,3 +90,4 @@ class Plot:
     x: Axis
     y: Axis
     series: Mapping[str, Sequence[Point]]
+    shaded: tuple[float, float] | None = None  # a stretch of x

@@ -1,0 +1,113 @@
+"""qa serve"""
+
+import getpass
+import os
+from contextlib import suppress
+from functools import partial
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from fhirqa.commands import options
+from fhirqa.commands.terminal import progress_bar, say, warn
+from fhirqa.errors import UsageError
+
+if TYPE_CHECKING:
+    from fhirqa.mapper.mapper import Mapper
+
+_SERVER_FRESH_FOR = 300  # seconds
+
+
+def serve(
+    data: options.Data = None,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8000,
+    patient: Annotated[list[str] | None, Option(metavar="WHO", help="List only this patient. May repeat.")] = None,
+    now: options.Now = None,
+    model: options.ModelFolder = None,
+    encoder: options.EncoderName = None,
+    concept_map: options.ConceptMapFile = None,
+    corpus: Annotated[
+        Path | None, Option(metavar="FILE.jsonl", help="Where annotations are kept.", show_default="corpus.jsonl")
+    ] = None,
+    pairs: Annotated[Path | None, Option(metavar="FILE", help="From `qa overlap sample`, to label.")] = None,
+    review: Annotated[Path | None, Option(metavar="SHEET", help="From `qa map --review`, to work through.")] = None,
+    loinc: Annotated[Path | None, Option(metavar="TABLE", help="The LOINC table, for --review.")] = None,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs FHIRQA_WEB_TOKEN.")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A name by which browsers reach this machine. May repeat.")
+    ] = None,
+    tls_cert: Annotated[Path | None, Option(metavar="FILE", help="A PEM certificate, for HTTPS.")] = None,
+    tls_key: Annotated[Path | None, Option(metavar="FILE", help="Its key, if in a file of its own.")] = None,
+) -> None:
+    """Serve pages for asking, annotating and reviewing, and a JSON API."""
+    from fhirqa.qa.engine import Engine
+    from fhirqa.qa.timeframes import parse_now
+    from fhirqa.records.demo import DEMO_NOW, DEMO_PATIENT
+    from fhirqa.records.sources import open_data
+    from fhirqa.web import server
+    from fhirqa.web.access import TOKEN_VARIABLE, Access, is_loopback
+    from fhirqa.web.app import create_app
+    from fhirqa.web.corpus_file import CorpusFile
+    from fhirqa.web.pairs import checked_file
+    from fhirqa.web.site import Site
+
+    access = Access(host, tuple(allow_host or ()), os.environ.get(TOKEN_VARIABLE, "").strip())
+    parse_now(now)  # slips should not wait for the data to load
+    # Questions about the demo's patients would spoil a real corpus.
+    annotations = CorpusFile(corpus or Path("corpus.jsonl" if data else "demo-corpus.jsonl"))
+    annotations.read()
+    has_server = any(one.lower().startswith(("http://", "https://")) for one in data or ())
+    pairs, mapper = checked_file(pairs) if pairs else None, _mapper(review, loinc, encoder)
+    site = Site(
+        partial(open_data, *data or (), concept_map=concept_map),
+        Engine(model, encoder),
+        annotations,
+        now=now or (None if data else DEMO_NOW),
+        default_patient=None if data or patient else DEMO_PATIENT,
+        listed=tuple(patient or ()),
+        author="" if access.token else _user(),
+        is_demo=not data,
+        fresh_for=_SERVER_FRESH_FOR if has_server else inf,
+        pairs=pairs,
+        review=review,
+        mapper=mapper,
+    )
+    for who in site.listed:
+        site.chart(who)
+    options.report_skipped(site.data.skipped)
+    if not (is_loopback(host) or tls_cert):
+        warn("Without --tls-cert, the token and the charts cross the network unencrypted.")
+
+    def announce(url: str) -> None:
+        say(f"Serving {'the data' if data else 'the synthetic demo patients'} at {url}", bold=True)
+        say(f"Annotations go to {annotations.path.resolve()}. Ctrl-C stops.")
+
+    with suppress(KeyboardInterrupt):
+        server.run(create_app(site, access), host, port, tls_cert, tls_key, announce)
+
+
+def _mapper(review: Path | None, loinc: Path | None, encoder: str | None) -> "Mapper | None":
+    from fhirqa.mapper.index import LoincIndex
+    from fhirqa.mapper.mapper import Mapper
+    from fhirqa.mapper.review import Status, read_review
+    from fhirqa.mapper.terms import Example
+    from fhirqa.normalizer.encoder import DEFAULT_ENCODER
+
+    if not (review or loinc):
+        return None
+    if not (review and loinc):
+        raise UsageError("--review and --loinc go together")
+    if review.suffix.lower() not in (".csv", ".xlsx"):
+        raise UsageError(f"{review}: decisions are saved only to a .csv or .xlsx sheet")
+    approved = [Example(row.term, row.loinc) for row in read_review(review) if row.status is Status.APPROVED]
+    with progress_bar() as progress:
+        return Mapper(LoincIndex.open(loinc, progress), approved, encoder=encoder or DEFAULT_ENCODER)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return ""

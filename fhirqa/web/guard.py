@@ -1,0 +1,73 @@
+"""What every request must pass, and what every response carries."""
+
+import logging
+import traceback
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from fhirqa.web.access import Access
+
+SESSION_COOKIE = "fhirqa_session"
+_LONGEST_URL = 8192
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        try:
+            await (self._refusal(Request(scope)) or self._app)(scope, receive, with_headers)
+        except Exception as error:
+            # An exception's message may quote a chart or a question, so only its place is logged.
+            place = "".join(traceback.format_tb(error.__traceback__))
+            logging.getLogger(__name__).error("%s%s", place, type(error).__name__)
+            failure = PlainTextResponse("This is a fault in fhirqa; the server's log shows where.", 500)
+            await failure(scope, receive, with_headers)
+
+    def _refusal(self, request: Request) -> Response | None:
+        headers, path = request.headers, request.scope["path"]
+        if len(path) + len(request.scope["query_string"]) > _LONGEST_URL:
+            return PlainTextResponse("The address is too long.", 414)
+        if not self._access.knows(headers.get("host", "")):
+            return PlainTextResponse("This host name is not allowed; name it with --allow-host.", 400)
+        if _is_foreign(request):
+            return PlainTextResponse("Requests from other sites' pages are refused.", 403)
+        is_public = path == "/login" or path.startswith("/static/")
+        if is_public or self._access.admits(headers.get("authorization", ""), request.cookies.get(SESSION_COOKIE, "")):
+            return None
+        if "text/html" in headers.get("accept", ""):
+            return RedirectResponse("/login", 303)
+        return PlainTextResponse("The access token is missing or wrong.", 401, {"WWW-Authenticate": "Bearer"})
+
+
+def _is_foreign(request: Request) -> bool:
+    """Another site may link here, and do nothing else."""
+    headers = request.headers
+    if "origin" in headers:
+        try:
+            return urlsplit(headers["origin"]).netloc.lower() != headers["host"].lower()
+        except ValueError:
+            return True
+    is_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
+    return headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_link

@@ -1,0 +1,68 @@
+"""A logical form as steps in plain words. It needs no entry for a new operator."""
+
+from collections.abc import Iterable
+
+from fhirqa.grammar.tree import Call, Codes, Form, Lambda
+from fhirqa.grammar.types import Type
+from fhirqa.qa import phrasing
+from fhirqa.qa.operators import OPERATORS, SIGNATURES
+from fhirqa.records.chart import Event
+
+# Only where an operator's own name would not do.
+_WORDS = {
+    "max": "highest",
+    "min": "lowest",
+    "delta": "there is one",
+    "exists": "there is one",
+    "every": "the last condition holds of every one",
+    "summary": "whole list",
+    "time_since": "time since then",
+}
+
+
+def steps(form: Form, events: Iterable[Event]) -> list[str]:
+    """`events` give the form's codes their names."""
+    concepts = {concept for event in events for concept in event.concepts}
+    names = {code: phrasing.plain(one.name) for one in concepts for code in (*one.codes, one.text_code)}
+    return [step[:1].upper() + step[1:] for step in _steps(form, names)]
+
+
+def _steps(form: Form, names: dict[str, str]) -> list[str]:
+    if isinstance(form, Lambda):
+        calls = [one for one in form.conditions if isinstance(one, Call)]
+        subjects = [_subject(one, names) for one in calls if not OPERATORS[one.operator].says]
+        filters = [f"keep each one {_said(one, names)}" for one in calls if OPERATORS[one.operator].says]
+        return [" ".join(("find the records", *subjects)), *filters]
+    if not isinstance(form, Call):
+        return [_argument(form, names)]
+    operator, before = OPERATORS[form.operator], _steps(form.arguments[0], names)
+    if operator.says:
+        said = _said(form, names)
+        test = said.removeprefix("that ") if said.startswith("that ") else f"is {said}"
+        return [*before, f"say whether it {test}" if operator.yes_or_no else f"give it {said}"]
+    words = _WORDS.get(form.operator, form.operator.replace("_", " "))
+    words = " ".join((words, *(f"({_argument(one, names)})" for one in form.arguments[1:])))
+    if operator.yes_or_no:
+        return [*before, f"say whether {'' if form.operator in _WORDS else 'it '}{words}"]
+    return [*before, f"{'take' if SIGNATURES[form.operator].returns is Type.EVENT else 'give'} the {words}"]
+
+
+def _said(call: Call, names: dict[str, str]) -> str:
+    given = [_argument(one, names) for one in call.arguments[1:]]
+    left_out = [""] * len(SIGNATURES[call.operator].parameters)
+    return OPERATORS[call.operator].says.format(*given, *left_out).strip()
+
+
+def _subject(call: Call, names: dict[str, str]) -> str:
+    first, *others = [_argument(one, names) for one in call.arguments[1:]] or [""]
+    own = call.operator.removeprefix("has_").replace("_", " ")
+    words = {"concept": f"of {first}", "of kind": f"filed as {first.replace('_', ' ')}"}.get(own, f"with {own} {first}")
+    return f"{words} ({', '.join(others)})" if others else words.strip()
+
+
+def _argument(form: Form, names: dict[str, str]) -> str:
+    if isinstance(form, Codes):
+        return phrasing.listed([names.get(code, code.removeprefix("text|")) for code in sorted(form.codes)])
+    if isinstance(form, Call | Lambda):
+        return f"[{', '.join(_steps(form, names))}]"
+    return form.text
