@@ -10,7 +10,7 @@ from fastapi import APIRouter, Form, Query
 from fastapi.responses import RedirectResponse, Response
 
 from fhirqa.corpus.annotations import Annotation
-from fhirqa.errors import UsageError
+from fhirqa.errors import FhirqaError, UsageError
 from fhirqa.records.chart import EVERY_KIND
 from fhirqa.web import reviews
 from fhirqa.web.authors import Author
@@ -79,10 +79,19 @@ def edit(site: Served, author: Author, key: str, adopt: str = "") -> Response:
 @router.get("/review")
 def review(site: Served, author: Author, key: str = "") -> Response:
     """With no key, the next question that awaits this person."""
-    waiting = (one for one in site.corpus.read() if one.patient and reviews.awaits(one, author))
+    waiting = (one for one in site.corpus.read() if reviews.awaits(one, author) and _has_chart(site, one))
     if (saved := _saved(site, key) if key else next(waiting, None)) is None:
         return RedirectResponse("/questions", 303)
     return _page(site, author, Draft.of(replace(saved, comment=""), site), "review", saved)
+
+
+def _has_chart(site: Site, annotation: Annotation) -> bool:
+    """A question about other data must not hold up the queue."""
+    try:
+        site.chart(annotation.patient)
+    except FhirqaError:
+        return False
+    return True
 
 
 def _saved(site: Site, key: str) -> Annotation:

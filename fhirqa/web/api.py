@@ -6,6 +6,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from fhirqa.grammar.syntax import MAX_LENGTH
 from fhirqa.qa.answer import AnswerType, Explanation, Item, Scalar, Status
 from fhirqa.web.rendering import page
 from fhirqa.web.site import Served
@@ -13,7 +14,7 @@ from fhirqa.web.site import Served
 
 class _Call(BaseModel):
     # Ignored, a misspelt key would have the question answered for the wrong patient or day.
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_max_length=MAX_LENGTH)
 
     patient: str | None = Field(None, description="An id, identifier value or name. Optional if there is only one.")
     now: str | None = Field(None, description="The time of asking, in ISO 8601. Left out: --now, or else the clock.")
@@ -51,7 +52,7 @@ class Person(BaseModel):
     identifiers: tuple[str, ...]
 
 
-_FAILURES = {400: "A wrong call", 422: "An unknown patient, or data that cannot be read", 502: "The FHIR server failed"}
+_FAILURES = {400: "A wrong call", 422: "An unknown patient, or data that cannot be read"}
 router = APIRouter(responses={code: {"model": Answer, "description": text} for code, text in _FAILURES.items()})
 
 

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from fhirqa.errors import FhirqaError, ServerError, UsageError
+from fhirqa.errors import FhirqaError, UsageError
 from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.phrasing import sentence
 from fhirqa.web import annotate, api, ask, assets, login, mappings, pairs, questions
@@ -58,7 +58,7 @@ async def _failure(request: Request, error: Exception) -> Response:
             places = ((".".join(map(str, one["loc"][1:] or one["loc"])), one["msg"]) for one in error.errors()[:5])
             status, text = 400, "; ".join(f"{place}: {cause}" for place, cause in places)
         case _:
-            known = ((ConflictError, 409), (UsageError, 400), (ServerError, 502))
+            known = ((ConflictError, 409), (UsageError, 400))
             status, text = next((code for kind, code in known if isinstance(error, kind)), 422), str(error)
     if request.url.path.startswith("/api/"):
         return JSONResponse(Answer(Status.ERROR, text).to_json(), status)

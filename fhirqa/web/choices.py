@@ -17,7 +17,7 @@ Ask = Callable[[str], Answer]
 
 _RESULT = frozenset({Kind.OBSERVATION})
 _TEMPLATES = (
-    (_RESULT, "How has {her} {name} changed?"),
+    (_RESULT, "What is the trend in {her} {name}?"),
     (_RESULT, "What was {her} highest {name}?"),
     (_RESULT, "What was {her} last {name}?"),
     (MEDICATIONS, "What medications is {she} on?"),
@@ -73,7 +73,9 @@ def suggestions(patient: Patient, events: tuple[Event, ...], ask: Ask) -> Iterat
     """About what the chart has most of. Each has been asked, and answered with evidence."""
     she, her = _PRONOUNS.get(patient.gender, ("the patient", "the patient's"))
     own = (one for one in reversed(events) if not one.is_component and (one.kind not in _RESULT or amount(one)))
-    counts = Counter((one.kind, one.concept.name) for one in own)
+    # A result counts once for each value, so that a height which never changes is not the first choice.
+    distinct = dict.fromkeys((one.kind, one.concept.name, amount(one) if one.kind in _RESULT else one) for one in own)
+    counts = Counter((kind, name) for kind, name, _ in distinct)
     unused = [(kind, _short(name)) for (kind, name), _ in counts.most_common()]
     for kinds, template in _TEMPLATES:
         for kind, name in [one for one in unused if one[0] in kinds][:_TRIES]:

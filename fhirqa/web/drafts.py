@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from fhirqa.corpus.annotations import Annotation, Mention
 from fhirqa.errors import FhirqaError
-from fhirqa.grammar.syntax import parse
+from fhirqa.grammar.syntax import MAX_LENGTH, parse
 from fhirqa.qa.annotating import completed, problems
 from fhirqa.qa.answer import Answer
 from fhirqa.qa.shapes import shape_of
@@ -17,7 +17,7 @@ from fhirqa.web.resources import rows_of
 from fhirqa.web.site import Site
 
 
-class Draft(BaseModel):
+class Draft(BaseModel, str_max_length=MAX_LENGTH):
     patient: str
     now: str = ""
     question: str = ""

@@ -13,6 +13,7 @@ from fhirqa.web.access import Access
 
 SESSION_COOKIE = "fhirqa_session"
 _LONGEST_URL = 8192
+_FRAMES_LOGGED = 12
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -40,7 +41,7 @@ class Guard:
             await (self._refusal(Request(scope)) or self._app)(scope, receive, with_headers)
         except Exception as error:
             # An exception's message may quote a chart or a question, so only its place is logged.
-            place = "".join(traceback.format_tb(error.__traceback__))
+            place = "".join(traceback.format_tb(error.__traceback__, limit=-_FRAMES_LOGGED))
             logging.getLogger(__name__).error("%s%s", place, type(error).__name__)
             failure = PlainTextResponse("This is a fault in fhirqa; the server's log shows where.", 500)
             await failure(scope, receive, with_headers)

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from fhirqa.grammar.syntax import parse
-from fhirqa.grammar.tree import Call, Text, nodes
+from fhirqa.grammar.tree import Call, Lambda, Text
 from fhirqa.grammar.types import Type
 from fhirqa.pages import Axis, Plot, Point
 from fhirqa.qa import phrasing
@@ -60,7 +60,12 @@ def plot_of(answer: Answer, chart: Chart, now: datetime) -> Plot | None:
 
 
 def _calls(answer: Answer) -> list[Call]:
-    return [one for one in nodes(parse(answer.logical_form)) if isinstance(one, Call)] if answer.logical_form else []
+    """Those on the question's own records, and not on a sub-question's."""
+    calls, form = [], parse(answer.logical_form) if answer.logical_form else None
+    while isinstance(form, Call):
+        calls.append(form)
+        form = form.arguments[0]
+    return calls + [one for one in form.conditions if isinstance(one, Call)] if isinstance(form, Lambda) else calls
 
 
 def _window(answer: Answer, now: datetime, axis: Axis) -> tuple[float, float] | None:

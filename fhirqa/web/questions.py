@@ -29,7 +29,7 @@ def questions(site: Served, author: Author) -> Response:
         site=site,
         author=author,
         total=len(corpus),
-        waiting=sum(bool(one.patient) and reviews.awaits(one, author) for one in corpus),
+        waiting=sum(reviews.awaits(one, author) for one in corpus),
         paces=figures.paces(corpus),
         agreement=figures.agreement(corpus),
         states=list(reviews.State),

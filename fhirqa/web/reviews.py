@@ -9,7 +9,8 @@ from typing import Any, Self
 from pydantic import BaseModel, ValidationError
 
 from fhirqa.corpus.annotations import Annotation
-from fhirqa.errors import UsageError
+from fhirqa.errors import DataError, UsageError
+from fhirqa.qa.annotating import shape_in
 
 
 class Labels(BaseModel, frozen=True):
@@ -20,12 +21,14 @@ class Labels(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, one: Annotation) -> Self:
-        return cls(question=one.bracketed, simple_form=one.simple_form, form=one.form, answer=tuple(sorted(one.answer)))
+        simple_form = one.simple_form
+        with suppress(DataError):  # spacing and the order of conditions are no disagreement
+            simple_form = str(shape_in(one).simple_form)
+        return cls(question=one.bracketed, simple_form=simple_form, form=one.form, answer=tuple(sorted(one.answer)))
 
     def given_to(self, annotation: Annotation) -> Annotation:
-        own = Annotation.from_brackets(self.question, self.simple_form)
-        labels = {"simple_form": own.simple_form, "form": self.form}
-        return replace(annotation, question=own.question, concepts=own.concepts, answer=self.answer, **labels)  # type: ignore[arg-type]
+        own = Annotation.from_brackets(self.question, self.simple_form, form=self.form, answer=self.answer)
+        return replace(own, patient=annotation.patient, asked_at=annotation.asked_at, comment=annotation.comment)
 
     def is_like(self, other: "Labels") -> bool:
         """A corpus that was imported may have no full forms."""
@@ -78,7 +81,7 @@ def may_review(annotation: Annotation, reviewer: str) -> bool:
 
 
 def awaits(annotation: Annotation, reviewer: str) -> bool:
-    return may_review(annotation, reviewer) and state_of(annotation) is State.UNREVIEWED
+    return bool(annotation.patient) and may_review(annotation, reviewer) and state_of(annotation) is State.UNREVIEWED
 
 
 def reviewed(annotation: Annotation, by: str, at: str, own: Annotation | None, comment: str) -> Annotation:

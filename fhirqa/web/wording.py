@@ -1,5 +1,6 @@
 """A logical form as steps in plain words. It needs no entry for a new operator."""
 
+import re
 from collections.abc import Iterable
 
 from fhirqa.grammar.tree import Call, Codes, Form, Lambda
@@ -8,6 +9,7 @@ from fhirqa.qa import phrasing
 from fhirqa.qa.operators import OPERATORS, SIGNATURES
 from fhirqa.records.chart import Event
 
+_THAT = re.compile(r"^that (is )?")
 # Only where an operator's own name would not do.
 _WORDS = {
     "max": "highest",
@@ -22,7 +24,7 @@ _WORDS = {
 
 def steps(form: Form, events: Iterable[Event]) -> list[str]:
     """`events` give the form's codes their names."""
-    concepts = {concept for event in events for concept in event.concepts}
+    concepts = dict.fromkeys(concept for event in events for concept in event.concepts)
     names = {code: phrasing.plain(one.name) for one in concepts for code in (*one.codes, one.text_code)}
     return [step[:1].upper() + step[1:] for step in _steps(form, names)]
 
@@ -31,8 +33,8 @@ def _steps(form: Form, names: dict[str, str]) -> list[str]:
     if isinstance(form, Lambda):
         calls = [one for one in form.conditions if isinstance(one, Call)]
         subjects = [_subject(one, names) for one in calls if not OPERATORS[one.operator].says]
-        filters = [f"keep each one {_said(one, names)}" for one in calls if OPERATORS[one.operator].says]
-        return [" ".join(("find the records", *subjects)), *filters]
+        filters = [_said(one, names) for one in calls if OPERATORS[one.operator].says]
+        return [" ".join(("find the records", *subjects)), *(f"keep only: {_THAT.sub('', one)}" for one in filters)]
     if not isinstance(form, Call):
         return [_argument(form, names)]
     operator, before = OPERATORS[form.operator], _steps(form.arguments[0], names)

@@ -52,7 +52,7 @@ function start(editor) {
       later.cancel();
       const reply = await post("/annotate/save", sent);
       isDirty = false;
-      if (reply.next) return location.assign(reply.next);
+      if (reply.next) return await new Promise(() => location.assign(reply.next)); // no second save meanwhile
       $("#outcome").innerHTML = reply.html;
       $("#count").textContent = reply.count;
       const option = $("#picker option:checked");

@@ -1,0 +1,114 @@
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from fhirqa import Dataset, Engine
+from fhirqa.grammar.syntax import parse
+from fhirqa.pages import Axis
+from fhirqa.qa.operators import OPERATORS, SIGNATURES
+from fhirqa.qa.timeframes import parse_now
+from fhirqa.records.demo import DEMO_NOW
+from fhirqa.web.history import plot_of
+from fhirqa.web.wording import steps
+from tests.web.samples import found, odd_chart, result
+
+NOW = parse_now(DEMO_NOW)
+
+
+def plotted(question, chart):
+    return plot_of(Engine().ask(question, chart, NOW), chart, NOW)
+
+
+def test_how_a_question_was_understood(client):
+    page = client.post("/answer", data={"patient": "demo-1", "question": "Her highest hemoglobin A1c since 2024?"})
+    assert found('<mark data-role="(?:concept|time)".*?>(.*?)<', page) == ["hemoglobin A1c", "since 2024"]
+    assert found("<li>(.*?)</li>", page) == [
+        "Find the records of Hemoglobin A1c",
+        "Keep only: since 2024",
+        "Take the highest",
+    ]
+
+
+def test_a_new_operator_with_a_nested_form_gets_words(monkeypatch):
+    for name, like, says in (("comes_after", "time_within", "after {}"), ("rise_from", "count", "")):
+        monkeypatch.setitem(OPERATORS, name, replace(OPERATORS[like], says=says))
+        monkeypatch.setitem(SIGNATURES, name, SIGNATURES[like])
+    inner = "latest(λy.has_concept(y, 'surgery'))"
+    assert steps(parse(f"rise_from(λx.has_concept(x, 'pain') ^ comes_after(x, {inner}))"), ()) == [
+        "Find the records of pain",
+        "Keep only: after [find the records of surgery, take the latest]",
+        "Give the rise from",
+    ]
+
+
+def test_the_deciding_point_is_marked_among_all_values(demo):
+    plot = plotted("What was her highest A1c in the past 2 years?", demo.chart("demo-1"))
+    (points,) = plot.series.values()
+    assert len(points) == 10 and [one.y for one in points if one.is_marked] == [7.7]
+    assert sum(plot.shaded[0] <= one.x <= plot.shaded[1] for one in points) == 4
+
+
+def test_a_mean_has_no_deciding_point(demo):
+    (points,) = plotted("What was her average A1c in the past 2 years?", demo.chart("demo-1")).series.values()
+    assert (sum(one.is_marked for one in points), sum(not one.is_faint for one in points)) == (0, 4)
+
+
+def test_what_is_plotted(demo):
+    assert list(plotted("What is her blood pressure?", demo.chart("demo-1")).series) == ["Systolic", "Diastolic"]
+    assert plotted("What medications is she on?", demo.chart("demo-1")) is None
+    (weights,) = plotted("What is her weight?", Dataset.from_resources(odd_chart()).chart()).series.values()
+    assert [round(one.y) for one in weights] == [132, 140]  # in one unit, and none from the future
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "labels"),
+    [
+        ("2019-06-01", "2022-06-01", ["2020", "2021", "2022"]),
+        ("2024-01-10", "2024-04-10", ["2024-02", "2024-03", "2024-04"]),
+        ("2024-01-01", "2024-01-01", ["2024-01-01 08:00Z"]),
+        ("0001-01-01", "2024-01-01", []),
+    ],
+)
+def test_time_axis(first, last, labels):
+    axis = Axis.over_time([datetime.fromisoformat(one).replace(tzinfo=UTC).timestamp() for one in (first, last)])
+    assert set(labels) <= set(axis.ticks.values()) and bool(labels) == bool(axis.ticks)
+
+
+def test_choices_reword_the_question(client_of):
+    client = client_of(Dataset.from_resources(odd_chart()))
+    page = client.post("/answer", data={"patient": "p", "question": "What is her last pressure?"})
+    assert sorted(found('data-question="(.*?)"', page)) == [
+        "What is her last Diastolic blood pressure?",
+        "What is her last Systolic blood pressure?",
+    ]
+    page = client.post("/answer", data={"patient": "p", "question": "Was her weight ever above 100?"})
+    assert sorted(found('data-question="(.*?)"', page)) == [
+        f"Was her weight ever above 100 {unit}?" for unit in ("kg", "lb")
+    ]
+
+
+@pytest.mark.parametrize("patient", ["demo-1", "demo-2", "demo-3", "demo-4"])
+def test_suggestions_are_answered_by_the_chart(client, patient):
+    questions = found('data-question="(.*?)"', client.get("/suggestions", params={"patient": patient}))
+    assert len(set(questions)) >= 4
+    for question in questions:
+        assert client.post("/api/ask", json={"question": question, "patient": patient}).json()["evidence"]
+
+
+def test_long_evidence_is_shown_on_request(client_of):
+    many = [result(number, "Sodium", 140, "mmol/L", f"{1800 + number}") for number in range(10, 130)]
+    client = client_of(Dataset.from_resources([*odd_chart(), *many]))
+    asked = {"patient": "p", "question": "How many sodium results does she have?"}
+    assert len(found("data-resource", client.post("/answer", data=asked))) == 100
+    assert len(found("data-resource", client.post("/answer", data=asked | {"everything": "yes"}))) == 120
+
+
+@pytest.mark.parametrize(("query", "cause"), [("patient=nobody", "No patient"), ("now=soon", "Cannot read the time")])
+def test_a_slip_shows_no_chart(client, query, cause):
+    page = client.get(f"/?{query}").text
+    assert cause in page and 'id="question"' not in page
+
+
+def test_no_patients(client_of):
+    assert "No patient in the data" in client_of(Dataset()).get("/annotate").text

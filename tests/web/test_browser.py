@@ -1,0 +1,170 @@
+"""The real command in a real browser."""
+
+import json
+import subprocess
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from fhirqa.corpus.files import read_corpus
+from fhirqa.mapper.review import read_review
+from fhirqa.mapper.terms import read_examples
+from fhirqa.overlap.pairs import read_pairs
+from tests.web.running import BROWSER, QA, serving
+from tests.web.samples import MARKUP
+
+pytestmark = pytest.mark.skipif(not BROWSER, reason="no Chromium on PATH; on Debian, apt-get install chromium")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=BROWSER)
+
+
+@pytest.fixture
+def page(browser):
+    """A script's error, or anything that the content policy had to block, fails the test."""
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda line: errors.append(line.text) if "Content Security" in line.text else None)
+    page.on("dialog", lambda dialog: dialog.accept())
+    yield page
+    page.close()
+    assert not errors
+
+
+def enter(page, label, text):
+    page.get_by_label(label, exact=True).fill(text)
+    page.keyboard.press("Enter")
+
+
+def qa(*arguments):
+    return subprocess.run([QA, *map(str, arguments)], check=True, capture_output=True, text=True).stdout
+
+
+def test_from_annotating_through_training_to_asking(page, corpus, tmp_path):
+    with serving("--corpus", corpus) as (url, _):
+        page.goto(url)
+        enter(page, "Question", "What was her last zorb index?")
+        expect(page.locator(".verdict")).not_to_contain_text("6.7")
+        page.get_by_text("That's wrong").click()
+        question = page.locator("#editor [name=question]")
+        expect(question).to_have_value("What was her last zorb index?")
+        question.press("Enter")
+        expect(page.locator("#outcome")).to_contain_text("Nothing is corrected")
+
+        question.fill("What was her last [zorb index]?")
+        page.get_by_label("Simple form").fill("latest(lambda(concept))")
+        page.locator("#typed [name=search]").fill("a1c")
+        expect(page.locator("#typed .pager")).to_have_text("1–10 of 10")
+        page.locator("#typed [type=checkbox]").nth(1).check()
+        expect(page.locator("#mismatch")).to_contain_text("6.7%")
+        page.keyboard.press("Enter")
+        expect(page.locator("#outcome")).to_have_text("Not saved.")
+        page.get_by_text("Use the form's answer").click()
+        expect(page.locator("#typed [type=checkbox]").first).to_be_checked()
+        page.locator("#save").click()
+        expect(page.locator("#count")).to_have_text("1")
+
+        page.keyboard.type("When was her last flu shot?")
+        expect(page.get_by_label("Simple form")).to_have_value("time(latest(lambda(concept)))")
+        page.keyboard.press("Enter")
+        expect(page.locator("#picker option:checked")).to_have_text("Demo Patient 1 (2)")
+
+    qa("train", "--corpus", corpus, "--out", tmp_path / "model")
+    with serving("--corpus", corpus, "--model", tmp_path / "model") as (url, _):
+        page.goto(url)
+        enter(page, "Question", "What was her highest zorb index?")
+        expect(page.locator(".sentence")).to_contain_text("Hemoglobin A1c was 8.9%")
+        expect(page.locator(".plot .marked")).to_contain_text("8.9%")
+        page.locator("#evidence td").first.click()
+        expect(page.locator("dialog pre")).to_contain_text('"value": 8.9')
+        page.keyboard.press("Escape")
+        page.get_by_label("Patient", exact=True).select_option("demo-2")
+        expect(page.locator("#picker dl")).to_contain_text("demo-2")
+        expect(page.locator("#answer")).to_be_empty()
+
+
+def test_markup_stays_text_from_signing_in_to_deleting(page, files, corpus, monkeypatch):
+    def shows_markup(selector):
+        expect(page.locator(selector)).to_contain_text(MARKUP)
+        assert page.locator("#x").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    def be(name):
+        page.goto(f"{url}questions")
+        with page.expect_navigation():
+            enter(page, "Annotator", name)
+
+    monkeypatch.setenv("FHIRQA_WEB_TOKEN", "sixteen-or-more-characters")
+    page.set_viewport_size({"width": 390, "height": 800})
+    with serving("--data", files / "chart.json", "--corpus", corpus, "--now", "2025") as (url, _):
+        page.goto(url)
+        enter(page, "Access token", "sixteen-or-more-characters")
+        shows_markup("#picker")
+        enter(page, "Question", "What is her last pressure?")
+        page.locator("#choices").get_by_text("Systolic").click()
+        expect(page.locator(".sentence")).to_contain_text("130 mmHg")
+        enter(page, "Question", MARKUP)
+        shows_markup(".spans")
+        enter(page, "Question", "What is her ferritin?")
+        shows_markup(".plot")
+        page.locator("#evidence button").click()
+        expect(page.locator("dialog pre")).to_contain_text("<b id=x>")
+
+        be(MARKUP)
+        page.goto(f"{url}annotate")
+        shows_markup("#all")
+        page.locator("#typed").get_by_role("button", name="Value").click()
+        expect(page.locator("#typed tr").nth(1)).to_contain_text("1 g")
+        page.get_by_label("Comment").fill(MARKUP)
+        enter(page, "Question", "What is her ferritin?")
+        shows_markup("#outcome")
+
+        be("second")
+        page.get_by_text("Review 1 by others").click()
+        shows_markup("#editor h2")
+        expect(page.locator("#sound")).to_be_visible()
+        page.keyboard.press("Enter")
+        expect(page.locator("#corpus .badge")).to_have_text("agreed")
+        expect(page.locator("#agreement")).to_contain_text("100.0%")
+        shows_markup("#corpus")
+        assert read_corpus(corpus)[0].author == MARKUP
+        page.get_by_text("Delete").click()
+        expect(page.locator("#corpus")).to_contain_text("Nothing to show")
+
+
+def test_pairs_and_mappings_from_the_keyboard(page, files, corpus):
+    pairs, sheet, loinc = (files / name for name in ("pairs.csv", "review.csv", "loinc.csv"))
+    with serving("--corpus", corpus, "--pairs", pairs, "--review", sheet, "--loinc", loinc) as (url, _):
+        page.goto(f"{url}pairs")
+        for done in range(3):
+            expect(page.locator("#progress")).to_have_text(f"{done} of 3 labelled")
+            page.keyboard.press("n" if MARKUP in page.locator(".pair").inner_text() else "y")
+        expect(page.locator("#desk")).to_contain_text("Every pair has a label")
+        expect(page.locator("#curve .marked")).to_have_count(1)
+        assert [one.similar for one in read_pairs(pairs)] == [True, True, True, False]
+        threshold = json.loads(qa("overlap", "calibrate", pairs, "--json"))["threshold"]
+        expect(page.locator("#curve h2")).to_contain_text(f"{threshold:.2f}")
+
+        page.goto(f"{url}mappings")
+        expect(page.locator(".facts")).to_contain_text("Serum")
+        page.keyboard.press("a")
+        expect(page.locator(".facts")).to_contain_text("Urine")
+        page.keyboard.press("1")
+        expect(page.locator(".sentence")).to_have_text("ZQ7")
+        page.keyboard.type("cfrom the manual")
+        page.keyboard.press("Escape")
+        page.keyboard.type("spotassium")
+        expect(page.locator("#found tr").first).to_contain_text("2823-3")
+        page.keyboard.press("Enter")
+        page.keyboard.press("Enter")
+        expect(page.locator(".sentence")).to_have_text(MARKUP)
+        page.keyboard.press("u")
+        expect(page.locator("#sheet")).to_contain_text("1 unmapped")
+        assert page.locator("#x").count() == 0
+    assert [one.loinc for one in read_examples(sheet)] == ["2345-7", "2350-7", "2823-3"]
+    assert read_review(sheet)[2].comment == "from the manual"
+    assert "keep me" in pairs.read_text() and "B3" in sheet.read_text()
