@@ -10,7 +10,7 @@ from fhirqa.qa.operators import OPERATORS, SIGNATURES
 from fhirqa.records.chart import Event
 
 _THAT = re.compile(r"^that (is )?")
-# Only where an operator's own name would not do.
+# Only where an operator's own name would not do. One with {} for its further arguments is the whole step.
 _WORDS = {
     "max": "highest",
     "min": "lowest",
@@ -19,6 +19,15 @@ _WORDS = {
     "every": "the last condition holds of every one",
     "summary": "whole list",
     "time_since": "time since then",
+    "negation": "the answer is no",
+    "nth": "take number {}, from the earliest",
+    "nth_last": "take number {}, from the latest",
+    "is_greater": "say whether it is greater than {}",
+    "is_less": "say whether it is less than {}",
+    "difference": "give the difference between it and {}",
+    "by_period": "work out by period: {}",
+    "either": "say whether that holds, or else {}",
+    "both": "say whether that holds, and also {}",
 }
 
 
@@ -43,7 +52,10 @@ def _steps(form: Form, names: dict[str, str]) -> list[str]:
         test = said.removeprefix("that ") if said.startswith("that ") else f"is {said}"
         return [*before, f"say whether it {test}" if operator.yes_or_no else f"give it {said}"]
     words = _WORDS.get(form.operator, form.operator.replace("_", " "))
-    words = " ".join((words, *(f"({_argument(one, names)})" for one in form.arguments[1:])))
+    given = [_argument(one, names) for one in form.arguments[1:]]
+    if "{}" in words:
+        return [*before, words.format(", ".join(given))]
+    words = " ".join((words, *(one if one.startswith("[") else f"({one})" for one in given)))
     if operator.yes_or_no:
         return [*before, f"say whether {'' if form.operator in _WORDS else 'it '}{words}"]
     return [*before, f"{'take' if SIGNATURES[form.operator].returns is Type.EVENT else 'give'} the {words}"]
@@ -58,7 +70,7 @@ def _said(call: Call, names: dict[str, str]) -> str:
 def _subject(call: Call, names: dict[str, str]) -> str:
     first, *others = [_argument(one, names) for one in call.arguments[1:]] or [""]
     own = call.operator.removeprefix("has_").replace("_", " ")
-    words = {"concept": f"of {first}", "of kind": f"filed as {first.replace('_', ' ')}"}.get(own, f"with {own} {first}")
+    words = {"concept": f"of {first}", "of kind": f"filed as {first.replace('_', ' ')}"}.get(own, f"({own}: {first})")
     return f"{words} ({', '.join(others)})" if others else words.strip()
 
 
