@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from fhirqa.normalizer.terminology import read_terms
-from fhirqa.normalizer.vocabulary import Domain, Sense, Vocabulary
+from fhirqa.normalizer.vocabulary import Domain, Sense
 from fhirqa.normalizer.vocabulary_files import lab_aliases, read_obo
 from fhirqa.normalizer.wordforms import LISTS, RULES, content_words, key_of, rewrites, rewritten
 from fhirqa.package_data import phrases, read_toml
@@ -36,7 +36,7 @@ def package_files() -> tuple[Path, Path]:
 def default_senses() -> Iterator[Sense]:
     icd_file, hpo_file = package_files()
     published = [*map(as_written, _icd(icd_file)), *map(as_written, _hpo(hpo_file))]
-    yield from map(as_written, _own(Vocabulary.compile(published)))
+    yield from map(as_written, _own(published))
     yield from published
 
 
@@ -89,8 +89,9 @@ def _bracket_readings(name: str) -> list[str]:
         " ".join(piece for at, piece in enumerate(pieces) if at % 2 == 0 or at == kept)
         for kept in range(1, len(pieces), 2)
     )
-    # Square brackets hold another name for the whole, or for the words before them.
-    return [name, *readings, *re.findall(r"\[(\w+ [^\]]+)\]$", name)]
+    # Square brackets hold another name for the whole, or an eponym.
+    eponyms = (f"{one} disease" for one in re.findall(r"(?:syndrome|disease) \[([A-Z][a-z]+)\]", name))
+    return [name, *readings, *eponyms, *re.findall(r"\[(\w+ [^\]]+)\]$", name)]
 
 
 def _hpo(path: Path) -> Iterator[Sense]:
@@ -105,15 +106,18 @@ def _hpo(path: Path) -> Iterator[Sense]:
         yield replace(sense, names=(sense.name, *(one for one in sense.names[1:] if not re.fullmatch(r"\w+ing", one))))
 
 
-def _own(published: Vocabulary) -> Iterable[Sense]:
-    """Each under its own code, or that of the published concept with its name, or else under its name."""
+def _own(published: list[Sense]) -> Iterable[Sense]:
+    """Each under the code of the published concept with its name, or its own code, or else its name."""
+    # The last one wins: a concept's own name before another's synonym, and ICD before the ontology.
+    by_name = {name.lower(): sense for sense in reversed(published) for name in sense.aliases}
+    by_name |= {sense.name.lower(): sense for sense in reversed(published)}
     for file, domain in RULES["own_terms"].items():
         for term in read_terms(file):
             names = [name.removeprefix("~") for name in term.names if not name.startswith("~") or name == term.names[0]]
             if file == "immunization":
                 names = [f"{name} {word}" for name in names for word in ("vaccine", "vaccination")]
             codes = [tuple(code.split(":", 1)) for code in term.codes if not code.endswith("*")]
-            if domain == Domain.CONDITION:
-                codes = [(sense.system, sense.code) for sense in published.named(term.name)] + codes
+            if domain == Domain.CONDITION and (same := by_name.get(term.name.lower())):
+                codes.insert(0, (same.system, same.code))
             system, code = codes[0] if codes else ("fhirqa", names[0])
             yield Sense(system, code, Domain(domain), tuple(names))

@@ -36,6 +36,10 @@ class Encoder(ABC):
             kept.update(zip(new, self._encode(new), strict=True))
         return np.stack([kept[text] for text in texts])
 
+    def encode_together(self, texts: Sequence[str]) -> Vectors:
+        """As one batch and keeping nothing, so that the vectors never depend on what was encoded before."""
+        return self._encode(list(texts))
+
     def encode_bulk(self, texts: Sequence[str], progress: Callable[[int], None] = lambda _: None) -> Vectors:
         """Like `encode`, on all cores and keeping nothing. `progress` is told how many texts are done."""
         distinct = {text: row for row, text in enumerate(dict.fromkeys(texts))}

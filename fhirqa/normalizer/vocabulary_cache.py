@@ -15,6 +15,7 @@ from fhirqa.normalizer.vocabulary_files import read_vocabulary, source_files
 from fhirqa.writing import write_text
 
 FORMAT_VERSION = 1
+_COMPILER = ("normalizer/*vocabulary*.py", "normalizer/word*.py", "normalizer/data/**/*.t*")
 
 
 def cache_folder() -> Path:
@@ -26,16 +27,16 @@ def file_stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
     return [(str(path.resolve()), (stat := path.stat()).st_size, stat.st_ctime_ns) for path in paths]
 
 
-def code_digest(*folders: Path) -> str:
-    """Of the package's code and rules in these folders, on which anything stored from them depends."""
-    paths = sorted(path for folder in folders for path in folder.rglob("*.*") if "__pycache__" not in path.parts)
+def code_digest(*patterns: str) -> str:
+    """Of the package's code and rules in these files, so that what they made is never used by another release."""
+    paths = sorted(path for pattern in patterns for path in Path(__file__).parents[1].glob(pattern))
     return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 def compiled_vocabulary(paths: Sequence[Path] = (), language: str | None = None) -> tuple[Path, Counter[str]]:
     """The folder for `Vocabulary.open`, and what was left out of the files. With no files, the default."""
     sources = [file for path in paths for file in source_files(path)] or package_files()
-    identity = code_digest(Path(__file__).parent), file_stamps(sources), language if paths else None
+    identity = code_digest(*_COMPILER), file_stamps(sources), language if paths else None
     folder = cache_folder() / f"vocabularies-{FORMAT_VERSION}" / sha256(orjson.dumps(identity)).hexdigest()[:24]
     left_out = folder / "skipped.json"
     if not (Vocabulary.is_saved(folder) and left_out.exists()):

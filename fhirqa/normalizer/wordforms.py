@@ -34,10 +34,11 @@ def number_of(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest())
 
 
+@lru_cache(maxsize=1 << 17)
 def singular(word: str) -> str:
     """In lower case and one spelling."""
     word = fold(word)
-    if len(word) < 4:
+    if len(word) < 4 or word.isdigit():
         return word
     word = rewritten(word, _SPELLING)
     return word if word in LISTS["singular"] else rewritten(word, _PLURAL)
@@ -53,7 +54,11 @@ _SAME = {singular(other): singular(word) for word, others in RULES["same"].items
 @lru_cache(maxsize=1 << 17)
 def numbers_of(word: str) -> tuple[int, int]:
     """For the word alone, which only inflects, and for it among others, where "renal" may stand for "kidney"."""
-    base = singular(word)
+    return _numbers_of_singular(singular(word))
+
+
+@lru_cache(maxsize=1 << 17)
+def _numbers_of_singular(base: str) -> tuple[int, int]:
     return number_of(f"={_uninflected(base)}"), number_of(_uninflected(stem(_SAME.get(base, base))))
 
 
@@ -64,6 +69,8 @@ def is_stop(word: str) -> bool:
 
 def content_words(text: str) -> list[str]:
     found = WORD.findall(text)
+    if LISTS["stop"].isdisjoint(map(str.lower, found)):
+        return found
     return [
         word
         for before, word in zip(["", *found], found, strict=False)

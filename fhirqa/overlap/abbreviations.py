@@ -19,10 +19,9 @@ def with_abbreviations(tokens: Tokens, found: list[Found]) -> list[Found]:
         else:
             # The term that the long form is a kind of. A "diabetes clinic" is no diabetes.
             sense = next((one.sense for one in named if one.last == last), None)
+        spellings = short[0], f"{short[0]}s"
         uses = [
-            at
-            for at, word in enumerate(words)
-            if word.startswith(short[0]) and _bare(tuple(words[at : at + size])) == short
+            at for at, word in enumerate(words) if word in spellings and _bare(tuple(words[at : at + size])) == short
         ]
         for at in uses:
             around = [one for one in found if one.first < at + size and one.last >= at]

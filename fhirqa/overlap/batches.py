@@ -58,7 +58,7 @@ def read_batch(job: Job, population: Population, batch: int) -> None:
     job.check_reachable()
     skipped, unread = Counter[str](), Counter[str]()
     concept_map = ConceptMap.read(job.concept_map) if job.concept_map else None
-    histories = [History.of(chart, unread) for chart in population.charts(batch, skipped, concept_map)]
+    histories = [History.of(chart, skipped, unread) for chart in population.charts(batch, skipped, concept_map)]
     concepts = {(fact.domain, fact.concept) for history in histories for fact in history.facts}
     write_text(job.file("histories", batch), orjson.dumps(histories).decode())
     summary = {"concepts": list(concepts), "skipped": skipped, "unread": unread}

@@ -1,17 +1,20 @@
 """ConText: which cues and sections modify each mention."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from fhirqa.normalizer.words import fold
-from fhirqa.overlap.rules import HISTORICAL, NEGATED, PAST_IF_NEGATED, Rule, RuleSet, by_first_word
+from fhirqa.overlap.rules import HISTORICAL, NEGATED, PAST_IF_NEGATED, Rule, RuleSet
 from fhirqa.overlap.structure import Sections, sentence_starts
 from fhirqa.overlap.tokens import COLON, SYMBOL, Tokens
 
 Target = tuple[int, int, str | None]  # first word, last word and domain
 
+_SYMBOL_OVERHANG = 2  # characters past its gap: the x of a box, or the word that it must precede
 _ENDED_BY_LABEL = NEGATED | HISTORICAL
 
 
@@ -27,36 +30,40 @@ class CueFinder:
 
     def __init__(self, rules: RuleSet, mark: int) -> None:
         self.rules, self.mark = rules, mark
-        self.index = by_first_word(rules.rules)
-        self._unindexed = [rule for rule in rules.rules if not rule.first_words]
-        self._any: dict[str, tuple[re.Pattern[str], list[Rule]]] = {}
+        self.index: dict[str, dict[str, list[Rule]]] = {}  # by first word and second, where "" is any
+        for rule in rules.rules:
+            for first, second in sorted(rule.openings):
+                if not second or (first, "") not in rule.openings:
+                    self.index.setdefault(first, {"": []}).setdefault(second, []).append(rule)
+        self._symbols = [rule for rule in rules.rules if rule.is_symbol]
+        self._anywhere = [rule for rule in rules.rules if not rule.openings and not rule.is_symbol]
+        self._starting = lru_cache(1 << 16)(self._rules_starting)
 
-    def _starting(self, word: str) -> tuple[re.Pattern[str], list[Rule]]:
-        """One pattern for all of a word's rules, as most places match none."""
-        rules = self.index[fold(word)]
-        self._any[word] = re.compile("|".join(rule.pattern.pattern for rule in rules), re.IGNORECASE), rules
-        return self._any[word]
+    def _rules_starting(self, first: str, second: str) -> list[Rule]:
+        by_second = self.index[fold(first)]
+        return by_second[""] + (by_second.get(fold(second), []) if second else [])
+
+    def _matches(self, tokens: Tokens, is_wanted: bytearray) -> list[tuple[int, int, bool, int, Rule]]:
+        """Each one's start, minus its end, whether it may stand anywhere, its first word and its rule."""
+        text, parts, matches = tokens.text, [*tokens.parts, ""], []
+        places = (tokens.marks & self.mark).astype(bool) & np.frombuffer(is_wanted, dtype=np.bool_)
+        for at, offset in zip(places.nonzero()[0].tolist(), tokens.starts[places].tolist(), strict=True):
+            for rule in self._starting(parts[2 * at + 1], parts[2 * at + 3]):
+                if (not rule.after or rule.after.search(parts[2 * at])) and (match := rule.pattern.match(text, offset)):
+                    matches.append((offset, -match.end(), not rule.after, at, rule))
+        for at in (*tokens.marked(SYMBOL), len(is_wanted)):
+            end = int(tokens.starts[at]) if at < len(is_wanted) else len(text)
+            for rule in self._symbols:
+                if match := rule.pattern.search(text, end - len(parts[2 * at]), end + _SYMBOL_OVERHANG):
+                    matches.append((match.start(), -match.end(), True, at, rule))
+        for rule in self._anywhere:
+            found = (match for match in rule.pattern.finditer(text) if match[0])
+            matches += [(m.start(), -m.end(), True, int(tokens.starts.searchsorted(m.start())), rule) for m in found]
+        return matches
 
     def find(self, tokens: Tokens, is_wanted: bytearray) -> list[Cue]:
-        """The cues that start at wanted words. Of two that overlap, the one that reaches further wins."""
-        text, parts, matches = tokens.text, tokens.parts, []
-        places = (tokens.marks & self.mark).nonzero()[0]
-        for at, offset in zip(places.tolist(), tokens.starts[places].tolist(), strict=True):
-            if is_wanted[at]:
-                word = parts[2 * at + 1]
-                anyone, rules = self._any.get(word) or self._starting(word)
-                if anyone.match(text, offset):
-                    for rule in rules:
-                        if (match := rule.pattern.match(text, offset)) and (
-                            not rule.after or rule.after.search(parts[2 * at])
-                        ):
-                            matches.append((offset, -match.end(), not rule.after, at, rule))
-        has_symbols = bool((tokens.marks & SYMBOL).any()) or len(parts[-1]) > 1
-        for rule in self._unindexed:
-            for match in rule.pattern.finditer(text) if has_symbols or not rule.is_symbol else ():
-                if match[0]:
-                    at = int(tokens.starts.searchsorted(match.start()))
-                    matches.append((match.start(), -match.end(), True, at, rule))
+        """The cues that start at wanted words. Of two that overlap the earlier wins, and then the longer."""
+        text, matches = tokens.text, self._matches(tokens, is_wanted)
         matches.sort(key=lambda match: match[:3])
         after = tokens.starts.searchsorted([-match[1] for match in matches]).tolist()
         cues, reached, kept = [], 0, (0, 0, False)
@@ -84,11 +91,12 @@ class Context:
         at = bisect_right(self.starts, word)
         return self._bounds[at - 1], self._bounds[at]
 
-    def modifiers(self, targets: Sequence[Target]) -> list[tuple[int, tuple[str, ...]]]:
-        """For each target, its modifiers as bits and the cues that gave them."""
-        sentences = [self.sentence(first) for first, _, _ in targets]
+    def modifiers(
+        self, targets: Sequence[Target], sentences: Sequence[tuple[int, int]]
+    ) -> list[tuple[int, tuple[str, ...]]]:
+        """For each target in its sentence, its modifiers as bits and the cues that gave them."""
         is_wanted = bytearray(self._bounds[-1])
-        lead_ins = [self.sentence(start - 1) for start in self.starts[1:] if ":" in self._tokens.parts[2 * start]]
+        lead_ins = [self.sentence(start - 1) for start in set(self._colons).intersection(self.starts) if start]
         for start, end in {*sentences, *lead_ins}:
             is_wanted[start:end] = b"\1" * (end - start)
         self._cues = self._finder.find(self._tokens, is_wanted)
@@ -118,6 +126,8 @@ class Context:
         first, last, domain = target
         parts, cleared = self._tokens.parts, 0
         reasons = [(bits, heading)]
+        if not bits and not any(cue.rule.sets for cue in cues):
+            return 0, ()
         # A cue inside a term is part of its name; one that begins a given span still tells.
         before = [
             cue for cue in cues if cue.last < first or (domain is None and cue.first == first and cue.last < last)

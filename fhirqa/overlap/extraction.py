@@ -21,6 +21,9 @@ from fhirqa.overlap.tokens import FIRST_FREE_BIT, Lexer, Tokens
 
 Paths = Sequence[str | PathLike[str]]
 
+_KEYS = ("start", "end", "system", "code", "name", "domain", *MODIFIERS, "cues")
+_FLAGS = [[bool(bits & bit) for bit in MODIFIERS.values()] for bits in range(1 << len(MODIFIERS))]
+
 
 class Mention(NamedTuple):
     """Offsets count characters. `sense` is None for a given span that names no concept."""
@@ -37,9 +40,9 @@ class Mention(NamedTuple):
         return [name for name, bit in MODIFIERS.items() if self.modifiers & bit]
 
     def to_json(self) -> dict[str, Any]:
-        concept = {key: self.sense and getattr(self.sense, key) for key in ("system", "code", "name", "domain")}
-        modifiers = {name: bool(self.modifiers & bit) for name, bit in MODIFIERS.items()}
-        return {"start": self.start, "end": self.end, **concept, **modifiers, "cues": list(self.cues)}
+        start, end, sense, modifiers, cues, _ = self
+        concept = (sense.system, sense.code, sense.name, sense.domain.value) if sense else (None,) * 4
+        return dict(zip(_KEYS, (start, end, *concept, *_FLAGS[modifiers], list(cues)), strict=True))
 
 
 def rule_sets(language: str | None, rule_files: Paths) -> list[RuleSet]:
@@ -98,8 +101,9 @@ class Extractor:
             domains = [None] * len(spans)
         if not spans:
             return []
-        modifiers = context.modifiers(list(zip(firsts, lasts, domains, strict=True)))
-        bounds = np.array([context.sentence(first) for first in firsts])
+        around = list(map(context.sentence, firsts))
+        modifiers = context.modifiers(list(zip(firsts, lasts, domains, strict=True)), around)
+        bounds = np.array(around)
         sentences = zip(tokens.starts[bounds[:, 0]].tolist(), tokens.ends[bounds[:, 1] - 1].tolist(), strict=True)
         return [
             Mention(start, end, sense, bits, cues, sentence)

@@ -72,7 +72,9 @@ def _is_named(wanted: str, concept: Concept, terms: str) -> bool:
         system, _, number = wanted.removesuffix("*").rpartition("|")
         for code in concept.codes:
             key = code_key(code_of(system or code.partition("|")[0], number))
-            if code_key(code) == key or (wanted.endswith("*") and code_key(code).startswith(key)):
+            if code_key(code) == key or (
+                (wanted.endswith("*") or key.startswith("icd")) and code_key(code).startswith(key)
+            ):
                 return True
         if system:
             return False

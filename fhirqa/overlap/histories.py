@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from fhirqa.normalizer.vocabulary import Domain
 from fhirqa.package_data import read_toml
-from fhirqa.records.chart import Chart, Event, Kind, Note
+from fhirqa.records.chart import EVERY_KIND, Chart, Event, Extent, Kind, Note
 from fhirqa.records.concept import Concept
 from fhirqa.records.quantity import Quantity
 from fhirqa.records.time import Moment
@@ -58,9 +58,11 @@ class History:
     texts: list[Text]
 
     @classmethod
-    def of(cls, chart: Chart, unread: Counter[str]) -> Self:
-        """`unread` gains the notes that could not be read."""
-        events, notes = chart.events, chart.notes()
+    def of(cls, chart: Chart, skipped: Counter[str], unread: Counter[str]) -> Self:
+        """`skipped` gains what a server withheld, and `unread` the notes that could not be read."""
+        section, notes = chart.section(EVERY_KIND), chart.notes()
+        events, gaps = section.events, (gap for gap in section.gaps if gap.extent in (Extent.ALL, Extent.SOME))
+        skipped.update({f"patient whose {gap.what} the server withheld ({gap.reason})" for gap in gaps})
         unread.update(notes.unread)
         encounters = {event.reference: event for event in events if event.kind is Kind.ENCOUNTER}
 
@@ -110,8 +112,13 @@ def _stay(visit: str, encounters: dict[str, Event]) -> str:
 
 
 def _coded(events: tuple[Event, ...]) -> Iterator[Event]:
-    """A panel with no value of its own is counted by its parts."""
-    return (event for event in events if event.kind in RULES["kinds"] and (event.value is not None or not event.parts))
+    """A panel with no value of its own is counted by its parts. A component also goes by the whole's code."""
+    wholes = {event.reference: event.concept.codes for event in events if event.parts and not event.is_component}
+    for event in events:
+        if event.kind in RULES["kinds"] and (event.value is not None or not event.parts):
+            codes = event.concept.codes
+            whole = wholes.get(event.reference, ()) if event.is_component and codes and event.concept.names else ()
+            yield replace(event, concept=replace(event.concept, codes=codes + whole)) if whole else event
 
 
 def _domains(event: Event) -> tuple[str, str]:

@@ -8,7 +8,8 @@ from functools import lru_cache
 from fhirqa.normalizer.default_vocabulary import short_name
 from fhirqa.normalizer.profile import Profile, profile
 from fhirqa.normalizer.spelling import respell
-from fhirqa.normalizer.verify import Phrase, Verdict, contradicts, verify
+from fhirqa.normalizer.verify import Phrase, Verdict, contradicts, known_apart, verify
+from fhirqa.normalizer.vocabulary import Domain
 from fhirqa.normalizer.wordforms import content_words, word_numbers
 from fhirqa.normalizer.words import words
 from fhirqa.overlap.histories import RULES
@@ -73,7 +74,11 @@ def relation(coded: Meaning, text: Meaning) -> Relation:
         return Relation.REFUSED
     forward = verify(theirs.phrase, mine.profile, coded.terms)
     backward = verify(mine.phrase, theirs.profile, text.terms) if coded.terms == text.terms else Verdict.UNRELATED
-    if Verdict.SAME in (forward, backward):
+    # A note names a drug, and a code its strength and form too.
+    is_same_drug = (
+        coded.domain == Domain.DRUG and forward is Verdict.KIND and mine.profile.own_terms == theirs.profile.own_terms
+    )
+    if is_same_drug or Verdict.SAME in (forward, backward):
         return Relation.SAME
     is_narrower = backward >= Verdict.CONTAINS or any(b.startswith(a) for a in _icd(coded) for b in _icd(text))
     is_wider = forward >= Verdict.CONTAINS or any(a.startswith(b) for a in _icd(coded) for b in _icd(text))
@@ -83,7 +88,8 @@ def relation(coded: Meaning, text: Meaning) -> Relation:
         return Relation.UNKNOWN
     if text.code.startswith("text|") and respell(text.concept.name, content_words(coded.concept.name.lower())):
         return Relation.KIND
-    if contradicts(theirs.phrase, mine.profile, coded.terms):
+    is_apart = max(forward, backward) < Verdict.DOUBTFUL and known_apart(theirs.phrase, mine.profile, coded.terms)
+    if is_apart or contradicts(theirs.phrase, mine.profile, coded.terms):
         return Relation.REFUSED
     is_related = max(forward, backward) >= Verdict.DOUBTFUL or {a[:9] for a in _icd(coded)} & {
         b[:9] for b in _icd(text)

@@ -1,6 +1,7 @@
 """Each data point's most similar counterpart in its group."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,7 @@ from fhirqa.normalizer.encoder import Encoder, Vectors
 from fhirqa.overlap.judging import Relation, is_spelled_out, reading, relation
 from fhirqa.overlap.points import Meaning, Point, without_modifier
 from fhirqa.overlap.rules import HISTORICAL, OTHER_PERSON
+from fhirqa.records.concept import Concept
 
 Method = Literal["verified", "paper"]
 
@@ -35,8 +37,7 @@ class Matcher:
         if self._method == "verified":
             names = tuple(short_name(without_modifier(name)) for name in names)
         distinct = list({name.casefold(): name for name in names}.values())[:_NAMES_IN_A_MEAN]
-        # One at a time, so that no encoder's vector depends on what else a process has met.
-        mean = np.mean([self._encoder.encode([f"{name} {value}".strip()])[0] for name in distinct], axis=0)
+        mean = self._encoder.encode_together([f"{name} {value}".strip() for name in distinct]).mean(axis=0)
         vector: Vectors = mean / np.linalg.norm(mean)
         return vector
 
@@ -55,7 +56,12 @@ class Matcher:
             return [Match(point, None, 0, 0) for point in (*coded, *counted)]
         rows, columns = _distinct(coded), _distinct(written)
         cosines = self._vectors(list(rows)) @ self._vectors(list(columns)).T
-        scores = cosines if self._method == "paper" else _verified(cosines, list(rows), list(columns.values()))
+        scores = cosines
+        if self._method == "verified":
+            # A mean over brand names and acronyms can lie far from the words that the note has.
+            as_written = [replace(one, concept=Concept(names=(one.written.lower(),))) for one in columns]
+            nearest_wording = np.maximum(cosines, self._vectors(list(rows)) @ self._vectors(as_written).T)
+            scores = _verified(nearest_wording, list(rows), list(columns.values()))
         cosines, scores = cosines.round(4), scores.round(4)
         matches = []
         for points, own, other, table, plain in (

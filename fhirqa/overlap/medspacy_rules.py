@@ -8,7 +8,7 @@ from typing import Any
 
 from fhirqa.errors import DataError
 from fhirqa.normalizer.vocabulary import Domain
-from fhirqa.overlap.rules import HISTORICAL, HYPOTHETICAL, NEGATED, OTHER_PERSON, Rule, cue_pattern, first_words
+from fhirqa.overlap.rules import HISTORICAL, HYPOTHETICAL, NEGATED, OTHER_PERSON, Rule, openings
 from fhirqa.records.files import read_json
 
 _CATEGORIES = {
@@ -51,7 +51,8 @@ def _rules(item: dict[str, Any]) -> Iterator[Rule]:
     pattern = item.get("pattern") or [{"LOWER": word} for word in re.findall(_TOKEN, item["literal"])]
     if not pattern:
         raise ValueError("its literal is empty")
-    rule = Rule(re.compile(pattern, re.IGNORECASE), frozenset()) if isinstance(pattern, str) else _from_tokens(pattern)
+    rule = Rule(pattern, frozenset()) if isinstance(pattern, str) else _from_tokens(pattern)
+    re.compile(rule.source)  # a bad pattern shows now, and not at the first note that needs it
     category, direction = item["category"].upper(), (item.get("direction") or "BIDIRECTIONAL").upper()
     if direction == "PSEUDO":
         yield rule
@@ -93,7 +94,7 @@ def _from_tokens(pattern: list[dict[str, Any]]) -> Rule:
         source += rf"(?:\s*{own}){_ANY_NUMBER.get(repeat, repeat)}"
         starts += words * may_start_here
         may_start_here &= repeat in ("?", "*") or repeat.startswith(("{0", "{,"))
-    return Rule(cue_pattern(rf"(?=\S)(?!(?<=\w)\w){source}"), first_words(starts))
+    return Rule(rf"(?=\S)(?!(?<=\w)\w){source}", openings(starts))
 
 
 def _test(key: str, value: Any) -> tuple[str, list[str]]:

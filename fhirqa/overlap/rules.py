@@ -1,10 +1,9 @@
 """ConText rules: the cues that modify a mention, and how far they reach. Ours are in data/context.*.toml."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Literal
 
 from fhirqa.normalizer.wordforms import WORD
@@ -18,15 +17,14 @@ PAST_IF_NEGATED = 16  # of a section that covers a lifetime, where "no" means "n
 Direction = Literal["forward", "backward", "both"]
 
 _GAP = r"[\s\-/'’.]{1,8}"
-_NOT_INSIDE_A_WORD = r"(?!(?<=\w)\w)"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Rule:
     """A rule that does nothing is a pseudo-cue: being the longer match, it hides a cue."""
 
-    pattern: re.Pattern[str]
-    first_words: frozenset[str]  # empty: it may start anywhere
+    source: str  # a regular expression
+    openings: frozenset[tuple[str, str]]  # its first two words, where "" is any. Empty: it may start anywhere
     sets: int = 0
     direction: Direction = "forward"
     ends: int = 0  # the modifiers whose cues do not reach past it
@@ -37,7 +35,11 @@ class Rule:
     stops_at_comma: bool = False
     spares: frozenset[str] = frozenset()  # domains
     after: re.Pattern[str] | None = None  # what the gap before it must hold
-    is_symbol: bool = False  # it is sought only in notes with check boxes and signs
+    is_symbol: bool = False  # it is sought only in gaps with check boxes and signs
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(self.source, re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -50,22 +52,13 @@ class RuleSet:
     markers: frozenset[str] = frozenset()  # words that give the language away
 
 
-def by_first_word(rules: Iterable[Rule]) -> dict[str, list[Rule]]:
-    index = defaultdict(list)
-    for rule in rules:
-        for word in rule.first_words:
-            index[word].append(rule)
-    return dict(index)
-
-
-def first_words(alternatives: Iterable[str]) -> frozenset[str]:
-    """Empty if one of them does not start with a word."""
-    starts = [WORD.match(one) for one in alternatives]
-    return frozenset(fold(start[0]) for start in starts if start) if all(starts) else frozenset()
-
-
-def cue_pattern(source: str) -> re.Pattern[str]:
-    return re.compile(f"{source}{_NOT_INSIDE_A_WORD}", re.IGNORECASE)
+def openings(firsts: Iterable[str], seconds: Iterable[str] = ("",)) -> frozenset[tuple[str, str]]:
+    """The first two words of any of some phrases and any that follows. Empty if a phrase starts with no word."""
+    if not all(map(WORD.match, firsts := list(firsts))):
+        return frozenset()
+    following = [start[0] if (start := WORD.match(fold(one))) else "" for one in seconds]
+    starts = [WORD.findall(fold(first)) for first in firsts]
+    return frozenset((words[0], second) for words in starts for second in words[1:2] or following)
 
 
 def _bits(listing: str) -> int:
@@ -92,20 +85,23 @@ def _rules(group: dict[str, Any], classes: dict[str, str], positions: dict[str, 
     effect["spares"] = frozenset(phrases(group.get("spares", "")))
     effect["after"] = re.compile(position["after"]) if "after" in position else None
     for source in group.get("symbols", ()):
-        yield Rule(re.compile(source), frozenset(), is_symbol=True, **effect)
+        yield Rule(source, frozenset(), is_symbol=True, **effect)
     for cue in phrases(group.get("cues", "")):
         steps = [(_alternatives(step.removesuffix("?"), classes), step.endswith("?")) for step in cue.split()]
         sources = [f"(?:{'|'.join(map(_source, sorted(words, key=len, reverse=True)))})\\b" for words, _ in steps]
         rest = (
             f"(?:{_GAP}{one}){'?' * is_optional}" for one, (_, is_optional) in zip(sources[1:], steps[1:], strict=True)
         )
-        pattern = cue_pattern(sources[0] + "".join(rest) + position.get("before", ""))
-        yield Rule(pattern, first_words(steps[0][0]), **effect)
+        pattern = sources[0] + "".join(rest) + position.get("before", "")
+        needed = next((at for at, (_, is_optional) in enumerate(steps) if at and not is_optional), len(steps))
+        seconds = [word for words, _ in (*steps, ([""], False))[1 : needed + 1] for word in words]
+        yield Rule(pattern, openings(steps[0][0], seconds), **effect)
 
 
 def _alternatives(step: str, classes: dict[str, str]) -> list[str]:
     return [word for one in step.split("|") for word in (phrases(classes[one[1:]]) if one[0] == "$" else [one])]
 
 
+@cache
 def _source(word: str) -> str:
     return {"*": r"\w+", "#": r"\d+"}.get(word) or _GAP.join(map(re.escape, re.split(r"[ /'.\-]", word)))

@@ -25,8 +25,9 @@ def sentence_starts(tokens: Tokens, rules: RuleSet) -> list[int]:
             continue
         before, gap, word = parts[2 * at - 1 : 2 * at + 2]
         if marks & FULL_STOP:
-            is_start = not _goes_on(parts, at, rules) or (gap.count("\n") > 1)
-        elif gap.count("\n") > 1 or gap.count("\r") > 1 or marks & COLON or (len(gap) > 1 and _BULLET.search(gap)):
+            is_doubtful = len(before) == 1 or "?" in gap or before.lower() in rules.abbreviations
+            is_start = not (is_doubtful and _goes_on(parts, at, rules)) or gap.count("\n") > 1
+        elif gap != "\n" and (marks & COLON or gap.count("\n") > 1 or gap.count("\r") > 1 or _BULLET.search(gap)):
             is_start = True
         else:
             following = parts[2 * at + 2]
@@ -60,7 +61,7 @@ def _goes_on(parts: list[str], at: int, rules: RuleSet) -> bool:
         return "\n" not in gap and (2 * at + 3 == len(parts) or parts[2 * at + 2] != " ")
     if len(before) == 1 and before.isalpha():
         return word.islower()
-    return before.lower() in rules.abbreviations and gap[0] == "."
+    return len(before) > 1 and gap[0] == "."
 
 
 class Sections:
@@ -73,7 +74,7 @@ class Sections:
         current, is_inline, content = 0, False, 0
         for start, end in zip(starts, [*starts[1:], count], strict=True):
             colon = colons[bisect_right(colons, start)]
-            if not current and colon > end and end - start > _LONGEST_HEADING:
+            if not current and colon > end and (end - start > _LONGEST_HEADING or "\n" not in parts[2 * end]):
                 continue
             gap = parts[2 * start]
             starts_line = not start or _LINE_END.search(gap) is not None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from hashlib import file_digest
+from importlib.resources import files
 from pathlib import Path
 from typing import Self
 
@@ -15,22 +16,23 @@ from fhirqa.records.files import read_json
 from fhirqa.writing import write_text
 
 FORMAT_VERSION = 1
+SHIPPED = "overlap/data/thresholds"
 
-_KNOWN = read_toml("overlap/data/thresholds.toml")
+_ALIASES: dict[str, str] = read_toml("overlap/data/encoders.toml")
 
 
 def encoder_id(name: str) -> str:
     """A model's name. A folder goes by its weights, wherever it lies."""
     if not Path(name).is_dir():
-        return str(_KNOWN["aliases"].get(name, name))
-    files = sorted(
+        return _ALIASES.get(name, name)
+    weights = sorted(
         one for pattern in ("onnx/model_quantized.onnx", "*.safetensors", "*.bin") for one in Path(name).glob(pattern)
     )
-    if not files:
+    if not weights:
         raise DataError(f"{name}: holds no encoder's weights")
-    with files[0].open("rb") as stream:
+    with weights[0].open("rb") as stream:
         digest = f"sha256:{file_digest(stream, 'sha256').hexdigest()[:16]}"
-    return str(_KNOWN["aliases"].get(digest, digest))
+    return _ALIASES.get(digest, digest)
 
 
 @dataclass(frozen=True)
@@ -96,9 +98,10 @@ def choose_thresholds(
 
 
 def _shipped(encoder: str, method: str) -> Thresholds:
-    for own in _KNOWN["thresholds"]:
-        if (own["encoder"], own["method"]) == (encoder, method):
-            return Thresholds(**own)
+    for file in files("fhirqa").joinpath(SHIPPED).iterdir():
+        own = Thresholds.read(Path(str(file)))
+        if (own.encoder, own.method) == (encoder, method):
+            return own
     raise UsageError(
         f"no threshold is known for {encoder} with --method {method}, and another's does not carry over; "
         "run `qa overlap sample` and `qa overlap calibrate` with this encoder, or give --threshold"

@@ -30,15 +30,18 @@ _GAP_MARKS = {
     PARENTHESIS: re.compile(r"\($"),
     WIDE: re.compile(r"\s\s$|\t"),
     CLOSING: re.compile(r"^\) "),
-    SYMBOL: re.compile(r"[\[(][\s+\-−–]*[\])]|[☐☑☒✓✔?+]|[\[(]$"),
+    SYMBOL: re.compile(r"[\[(][\s+\-−–]*[\])]|[☐☑☒✓✔;]|[\[?]$"),
 }
 _ENDINGS = {ending: domain for domain, listing in RULES["endings"].items() for ending in phrases(listing)}
 _ENDING = re.compile(f"(?<=[a-z]{{4}})({'|'.join(_ENDINGS)})$")
+_ANY_ENDING = tuple(_ENDINGS)
 _NOT_CLINICAL = frozenset(phrases(RULES["endings_except"]["words"]))
 
 
 def domain_by_ending(word: str) -> str | None:
     base = singular(word)
+    if not base.endswith(_ANY_ENDING):
+        return None
     is_everyday = base in _NOT_CLINICAL or word.lower().endswith("oses")  # "supposes" is no plural
     return _ENDINGS[match[1]] if not is_everyday and (match := _ENDING.search(base)) else None
 

@@ -75,6 +75,7 @@ class Event:
     sites: tuple[str, ...] = ()
     places: tuple[str, ...] = ()
     clinicians: tuple[Concept, ...] = ()
+    facts: tuple[tuple[str, str], ...] = ()  # such as the specimen, or where the patient was admitted from
     relative: str = ""
     details: tuple[str, ...] = ()
 
@@ -108,6 +109,8 @@ class Patient:
     birth: Moment | None = None
     death: Moment | None = None
     deceased: bool = False
+    marital_status: str = ""
+    is_in_us: bool = False  # where dates are written with the month first
 
     @property
     def name(self) -> str:

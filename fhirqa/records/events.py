@@ -1,6 +1,5 @@
 """Turns one resource into events, by the table in data/resources.toml."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -12,14 +11,13 @@ from fhirqa.records.datatypes import any_set, ending, labels, merged, moment, qu
 from fhirqa.records.entries import Entry, contained_in, target_of
 from fhirqa.records.exclusions import reason_to_leave_out, without_void_parts
 from fhirqa.records.files import Resource
+from fhirqa.records.hospital import as_stay, classes_of, is_ward, ward_stay
 from fhirqa.records.layout import LAYOUTS, TABLE, layout_of, paths_present, strings, walk
 from fhirqa.records.quantity import Quantity
 from fhirqa.records.references import References
 from fhirqa.records.time import Moment
 
-_INPATIENT = Concept(names=("inpatient",))
-_INSTITUTION = re.compile(TABLE["places"]["institution"], re.IGNORECASE)
-_DAY = 24 * 60 * 60
+_FACTS = ("specimen", "admission_source", "admission_type", "discharge_destination")
 _MAX_NESTING = 3  # panels within panels and mixtures of mixtures; it also ends cycles
 
 
@@ -57,10 +55,16 @@ class EventReader:
         if over and status in layout["active"] and kind in LASTING:
             status = "resolved" if kind is Kind.CONDITION else "ended"
         time = moment(resource, layout.get("time", []))
+        if "start" in self._paths and (start := moment(resource, layout["start"])) and start.precision == "time":
+            time = start
         entered = None if time else moment(resource, layout.get("entry_time", [])) or self._visit_start()
         concept, sites = merged(self._concepts("concept")), self._names("site")
         dose, instructions = self._dosage()
         filed = self._nodes("filed_as")
+        has_value = not resource.keys().isdisjoint(("valueQuantity", "valueCodeableConcept", "interpretation"))
+        classes = classes_of(
+            kind, concept, " ".join(labels(walk(resource, ["category"]))), "derivedFrom" in resource, has_value
+        )
         event = Event(
             reference=self._entry.reference,
             kind=kind,
@@ -73,10 +77,11 @@ class EventReader:
             current=False if over else True if status else None,
             uncertain=any(status in layout["uncertain"] for status in statuses),
             value="; ".join(self._names("outcome")) or None,
-            flags=_flags("severities", labels(self._nodes("severity"))) | closed,
+            flags=_flags("severities", labels(self._nodes("severity"))) | closed | classes,
+            facts=tuple((key, ", ".join(names)) for key in _FACTS if (names := self._names(key))),
             dose=dose,
             instructions=instructions,
-            route="".join(self._names("route")[:1]),
+            route="".join([one.name.rpartition("|")[2] for one in self._concepts("route")][:1]),
             encounter=self._references.visit(map(target_of, self._nodes("encounter")), self._entry),
             is_test=any(one in TABLE["tests"]["categories"] for one in filed) if filed else None,
             reactions=tuple(self._concepts("reactions")),
@@ -90,31 +95,32 @@ class EventReader:
         if not event.concept.names and not event.concept.codes and event.categories:
             event = replace(event, concept=event.categories[0])
         if kind is Kind.ENCOUNTER:
-            event = self._with_admission(event)
+            event = self._as_stay(event)
         components = [
             _with_result(replace(event, concept=datatypes.concept(node.get("code")), is_component=True), node)
             for node in walk(resource, ["component"])
         ]
-        return _with_result(event, resource, (*components, *self._members(event)))
+        return _with_result(event, resource, (*event.parts, *components, *self._members(event)))
 
-    def _with_admission(self, visit: Event) -> Event:
-        """Marks a whole hospital stay. A unit's stay within one is not an admission of its own."""
-        # A ward says what sort of stay it was. An institution does not: not every visit to a hospital is a stay in it.
-        units = (one for one in self._concepts("units") if not _INSTITUTION.search(one.name))
-        visit = replace(visit, categories=(*visit.categories, *units))
+    def _as_stay(self, visit: Event) -> Event:
+        wards = []
+        for node in self._nodes("wards"):
+            start, end = moment(node, ["period.start"]), moment(node, ["period.end"])
+            for ward in filter(is_ward, self._concepts_in(walk(node, ["location"]), self._entry, 0)) if start else ():
+                is_on = visit.current and end is None
+                wards.append(
+                    replace(
+                        ward_stay(visit, ward),
+                        time=start,
+                        end=end,
+                        current=is_on,
+                        status="in-progress" if is_on else "",
+                    )
+                )
         classes = self._concepts_in(walk(self._resource, ["class"]), self._entry, 0)
-        inpatient = [one for one in classes if any(name.lower().startswith("inpatient") for name in one.names)]
-        if "partOf" in self._resource:
-            return replace(visit, categories=tuple(one for one in visit.categories if one not in inpatient))
-        if inpatient:
-            return replace(visit, flags=visit.flags | {"admission"})
-        # Some systems class a stay by how it began, such as an emergency. It then has a source and wards.
-        if not (self._nodes("admission") and self._nodes("wards") and visit.time):
-            return visit
-        if visit.end and visit.end.instant - visit.time.instant < _DAY:
-            return replace(visit, categories=(*visit.categories, _INPATIENT), flags=visit.flags | {"unclear class"})
-        wards = (one for one in visit.categories if one not in classes)
-        return replace(visit, categories=(*wards, _INPATIENT), flags=visit.flags | {"admission"})
+        return as_stay(
+            visit, classes, list(filter(is_ward, self._concepts("units"))), wards, "partOf" in self._resource
+        )
 
     def _nodes(self, field: str) -> list[Any]:
         return walk(self._resource, self._paths[field]) if field in self._paths else []

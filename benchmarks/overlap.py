@@ -1,0 +1,154 @@
+"""`qa overlap` on real cases, and its speed: python -m benchmarks.overlap SHARED codiesp|speed|scale
+
+codiesp [--part dev|held-out]   a case's own codes found in its text, and those of another case
+speed --peer PYTHON             extraction against medspaCy, in the environment of that interpreter
+scale [--patients N]            N patients and ten times as many
+"""
+
+import argparse
+import csv
+import gzip
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from base64 import b64encode
+from collections import Counter, defaultdict
+from pathlib import Path
+from random import Random
+
+from benchmarks.overlap_extraction import part_of
+from fhirqa.normalizer.default_vocabulary import default_senses, short_name
+from fhirqa.overlap.extraction import Extractor
+from fhirqa.overlap.measuring import OverlapOptions, measure_overlap
+
+_PEER = """
+import json, sys, time
+import medspacy, spacy
+from medspacy.ner import TargetRule
+notes, terms = json.load(open(sys.argv[1]))
+nlp = spacy.blank("en")
+nlp.add_pipe("sentencizer")
+nlp.add_pipe("medspacy_target_matcher").add([TargetRule(term, "CONCEPT") for term in terms])
+nlp.add_pipe("medspacy_context")
+start = time.process_time()
+mentions = sum(len(document.ents) for document in nlp.pipe(notes))
+print(json.dumps([time.process_time() - start, mentions]))
+"""
+_MEASURED = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024)
+"""
+
+
+def coded_patient(own_id, text, codes):
+    """A patient with one visit, one note, and ICD-10-CM codes with their names."""
+    about = {"subject": {"reference": f"Patient/{own_id}"}}
+    visit = {"reference": f"Encounter/{own_id}"}
+    content = [{"attachment": {"contentType": "text/plain", "data": b64encode(text.encode()).decode()}}]
+    yield {"resourceType": "Patient", "id": own_id}
+    yield {
+        "resourceType": "DocumentReference",
+        "id": own_id,
+        "content": content,
+        "context": {"encounter": [visit]},
+    } | about
+    for code, name in codes:
+        coding = [{"system": "http://hl7.org/fhir/sid/icd-10-cm", "code": code, "display": name}]
+        yield {
+            "resourceType": "Condition",
+            "id": f"{own_id}-{code}",
+            "code": {"coding": coding},
+            "encounter": visit,
+        } | about
+
+
+def _lines(path):
+    with gzip.open(path) as file:
+        return list(map(json.loads, file))
+
+
+def _write(path, resources):
+    with path.open("w") as file:
+        file.writelines(json.dumps(one) + "\n" for one in resources)
+    return path
+
+
+def _cases(notes):
+    """Each with those of its diagnosis codes that are still in ICD-10-CM."""
+    import simple_icd_10_cm as icd
+
+    codes = defaultdict(list)
+    for case, code in map(str.split, (notes / "codiesp" / "trainD.tsv").read_text().splitlines()):
+        if icd.is_valid_item(code := code.upper()):
+            codes[case].append((code, icd.get_description(code)))
+    return [(one["id"], one["text_en"], codes[one["id"]]) for one in _lines(notes / "codiesp" / "train_texts.jsonl.gz")]
+
+
+def codiesp(notes, folder, given):
+    cases, resources = [one for one in _cases(notes) if part_of(one[0]) == given.part], []
+    for number, (_, text, codes) in enumerate(cases):
+        resources += coded_patient(f"own-{number}", text, codes)
+        resources += coded_patient(f"other-{number}", text, [one for one in cases[number - 1][2] if one not in codes])
+    data = _write(folder / "cases.ndjson", resources)
+    for name, options in {
+        "default": OverlapOptions(),
+        "--with-history": OverlapOptions(with_history=True),
+        "--method paper": OverlapOptions(method="paper"),
+    }.items():
+        threshold = measure_overlap(data, options=options, out=folder).thresholds.threshold
+        with (folder / "matches.csv").open(encoding="utf-8", newline="") as file:
+            rows = [row for row in csv.DictReader(file) if row["side"] == "coded"]
+        counts = Counter((row["patient"].partition("-")[0], row["matched"]) for row in rows)
+        totals = Counter(whose for whose, _ in counts.elements())
+        shares = (f"{whose} {counts[whose, 'true'] / total:.1%} of {total}" for whose, total in totals.items())
+        print(f"{name}, at {threshold}:", ", ".join(shares))
+
+
+def speed(notes, folder, given):
+    texts = [one["text"] for one in _lines(notes / "clinical-notes" / "curated.jsonl.gz")]
+    names = (short_name(name).lower() for one in default_senses() for name in one.names)
+    terms = list(dict.fromkeys(name for name in names if len(name) > 3 and name.count(" ") < 4))[:20_000]
+    with (folder / "terms.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("system", "code", "term"), *(("s", n, term) for n, term in enumerate(terms))])
+    (folder / "input.json").write_text(json.dumps([texts, terms]))
+    extractor, start = Extractor.load([folder / "terms.csv"]), time.process_time()
+    mentions = sum(len(extractor.extract(text)) for text in texts)
+    runs = {"fhirqa": (time.process_time() - start, mentions)}
+    if given.peer:
+        output = subprocess.check_output([given.peer, "-c", _PEER, folder / "input.json"], stderr=subprocess.DEVNULL)
+        runs["medspaCy"] = json.loads(output.splitlines()[-1])
+    for name, (seconds, mentions) in runs.items():
+        print(f"{name}: {sum(map(len, texts)) / seconds:,.0f} characters a second of one core, {mentions:,} mentions")
+
+
+def scale(notes, folder, given):
+    """Each patient is a case with its sentences shuffled, so that no two notes are the same."""
+    cases, random = _cases(notes)[:100], Random(0)
+    for count in (given.patients, 10 * given.patients):
+        chosen = ((n, *cases[n % len(cases)][1:]) for n in range(count))
+        shuffled = (
+            (f"p{n}", "\n".join(random.sample(lines := text.split("\n"), len(lines))), codes)
+            for n, text, codes in chosen
+        )
+        data = _write(folder / "patients.ndjson", (one for case in shuffled for one in coded_patient(*case)))
+        command = [Path(sys.executable).with_name("qa"), "overlap", "--data", data, "--out", folder / "out", "--json"]
+        start = time.perf_counter()
+        used, peak = subprocess.check_output([sys.executable, "-c", _MEASURED, *command], text=True).split()
+        seconds = time.perf_counter() - start
+        print(f"{count:,} patients: {seconds:.0f} s, {float(used):.0f} s of CPU, largest process {peak} MB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("shared", type=Path)
+    parser.add_argument("benchmark", choices=["codiesp", "speed", "scale"])
+    parser.add_argument("--part", choices=["dev", "held-out"], default="held-out")
+    parser.add_argument("--peer")
+    parser.add_argument("--patients", type=int, default=1000)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        globals()[arguments.benchmark](arguments.shared / "data" / "notes", Path(scratch), arguments)

@@ -1,0 +1,51 @@
+from dataclasses import replace
+
+import pytest
+
+from fhirqa.errors import DataError
+from fhirqa.overlap.calibration import calibrate, impurity_curve
+from fhirqa.overlap.pairs import Pair, read_pairs, write_pairs
+from fhirqa.overlap.thresholds import Thresholds
+
+
+def pairs(no, yes, domain="drug"):
+    labelled = [(False, one) for one in no] + [(True, one) for one in yes]
+    return [Pair("=a", "b", label, similarity, domain, "text", "visit", "e", "paper") for label, similarity in labelled]
+
+
+def test_the_impurity_is_weighted():
+    curve = dict(impurity_curve(pairs([0.4, 0.5, 0.8], [0.7, 0.9])))
+    assert curve[0.35] == pytest.approx(2 * 0.4 * 0.6)
+    assert curve[0.6] == pytest.approx(3 / 5 * 2 * (1 / 3) * (2 / 3), abs=1e-6)
+
+
+def test_the_least_impure_threshold_and_one_for_each_domain_with_enough(tmp_path):
+    labelled = (
+        pairs([0.5] * 10, [0.6] * 10) + pairs([0.7] * 30, [0.8] * 30, "condition") + pairs([0.4], [0.9], "device")
+    )
+    chosen = calibrate(labelled, by_domain=True)
+    assert (chosen.threshold, chosen.by_domain) == (0.8, {"condition": 0.8, "drug": 0.6})
+    chosen.write(tmp_path / "t.json")
+    assert Thresholds.read(tmp_path / "t.json") == chosen
+
+
+@pytest.mark.parametrize(
+    ("labelled", "cause"),
+    [
+        (pairs([], [0.9]), "needs both"),
+        (pairs([0.9], [0.4]), "reversed"),
+        ([*pairs([0.4], []), replace(*pairs([], [0.9]), encoder="other")], "different encoders"),
+    ],
+)
+def test_labels_that_give_no_threshold(labelled, cause):
+    with pytest.raises(DataError, match=cause):
+        calibrate(labelled)
+
+
+def test_the_file_keeps_pairs_and_names_a_bad_label(tmp_path):
+    written = [*pairs([0.4], [0.9]), replace(*pairs([0.5], []), similar=None)]
+    write_pairs(path := tmp_path / "pairs.csv", written)
+    assert read_pairs(path) == written
+    path.write_text(path.read_text().replace("yes", "maybe"))
+    with pytest.raises(DataError, match="line 3: `similar` is 'maybe'"):
+        read_pairs(path)
