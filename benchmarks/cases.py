@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.accuracy import share
 from fhirqa import Engine, open_data
 
-FOLDER = Path(__file__).parent / "tricky"
+FOLDER, WARD = (Path(__file__).parent / name for name in ("tricky", "ward"))
 
 
 def read_cases(folder):
@@ -31,6 +31,8 @@ def outcome(case, answer):
             return answer["status"] == "answered" and set(answer["evidence"]) == set(expected)
         if isinstance(expected, str) and answer["type"] == "text":
             return answer[key].casefold() == expected.casefold()
+        if isinstance(expected, float) and isinstance(answer[key], int | float):
+            return abs(answer[key] - expected) < 0.001
         return answer[key] == expected and isinstance(answer[key], bool) == isinstance(expected, bool)
 
     if all(agrees(key, expected) for key, expected in case["expect"].items()):
@@ -42,15 +44,18 @@ def main():
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--errors", action="store_true", help="list the development half's errors, and skip the other")
     errors_only = options.parse_args().errors
-    engine, data, tallies = Engine(), open_data(FOLDER / "chart.json"), defaultdict(Counter)
-    for case in read_cases(FOLDER):
-        if not (errors_only and held_out(case)):
-            answer = engine.ask(case["question"], data.chart(case["patient"]), case["now"]).to_json()
-            tallies["held out" if held_out(case) else "development"][verdict := outcome(case, answer)] += 1
-            if errors_only and verdict != "right":
-                print(f"{verdict}: {case['question']} {case['expect']} ({case['why']})\n    {answer['text']}")
+    engine, tallies = Engine(), defaultdict(Counter)
+    for folder in (FOLDER, WARD):
+        data = open_data(folder / "chart.json")
+        for case in read_cases(folder):
+            if not (errors_only and held_out(case)):
+                answer = engine.ask(case["question"], data.chart(case["patient"]), case["now"]).to_json()
+                tallies[folder.name, "held out" if held_out(case) else "development"][verdict := outcome(case, answer)] += 1
+                if errors_only and verdict != "right":
+                    print(f"{verdict}: {case['question']} {str(case['expect'])[:60]}\n    {answer['text']}")
     for part, tally in sorted(tallies.items()):
-        print(f"{part} ({tally.total()}): " + "; ".join(f"{key} {share(n, tally.total())}" for key, n in tally.items()))
+        shares = "; ".join(f"{key} {share(count, tally.total())}" for key, count in tally.most_common())
+        print(f"{', '.join(part)} ({tally.total()}): {shares}")
 
 
 if __name__ == "__main__":

@@ -27,12 +27,13 @@ def ask(
     """Ask a chart a question in English."""
     from fhirqa.commands.display import show
     from fhirqa.qa.answer import Answer, Status
+    from fhirqa.qa.clauses import named_patient
     from fhirqa.qa.engine import Engine
     from fhirqa.qa.timeframes import parse_now
 
     if question is not None and batch:
         raise UsageError("give a question or --batch, not both")
-    patient, now = options.with_demo_defaults(data, patient, now)
+    patient, now = options.with_demo_defaults(data, patient or named_patient(question or ""), now)
     parse_now(now)  # a slip here should not wait for the data to load
     engine = Engine(model, encoder)
     with options.opened(data) as dataset:

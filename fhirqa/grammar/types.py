@@ -75,7 +75,7 @@ class _Checker:
 
     def _call(self, call: Call, variable: str | None) -> Type:
         signature = self._signature(call.operator)
-        least = sum(kind not in LITERALS for kind in signature.parameters) if self.simple else signature.required
+        least = 1 if self.simple else signature.required
         if not least <= len(call.arguments) <= len(signature.parameters):
             wanted = " and ".join(signature.parameters[: signature.required])
             optional = len(signature.parameters) - signature.required
@@ -87,7 +87,10 @@ class _Checker:
                 literals = (Name, Text, Codes) if expected is Type.CONCEPT else (Name, Text)
                 if not isinstance(argument, literals) or argument == Name(variable or ""):
                     raise FormError(f"{call.operator} takes {expected} where it is given {argument}")
-            elif (found := self.type_of(argument, variable)) is not expected:
+            elif (found := self.type_of(argument, variable)) is not expected and (found, expected) != (
+                Type.TRUTH,
+                Type.RESULT,
+            ):
                 hint = "; choose one with latest(...)" if (found, expected) == (Type.EVENTS, Type.EVENT) else ""
                 raise FormError(f"{call.operator} takes {expected}, but {argument} is {found}{hint}")
         return signature.returns

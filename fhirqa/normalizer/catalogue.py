@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from fhirqa.normalizer.profile import Profile, profile, terms_of
@@ -10,6 +11,8 @@ from fhirqa.normalizer.terminology import terminology
 from fhirqa.normalizer.verify import PRODUCTS, Phrase, Verdict, units_of, verify
 from fhirqa.normalizer.words import TOKEN, fold, words
 from fhirqa.records.concept import Concept
+
+_LONGEST_SPELLING = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,29 @@ class Catalogue:
         for index, entry in enumerate(self.entries):
             for key in entry.profile.words | entry.profile.terms | entry.profile.cause_terms:
                 self._by_key[key].append(index)
+
+    @cached_property
+    def _by_spelling(self) -> dict[tuple[str, ...], list[Entry]]:
+        found = defaultdict(list)
+        for entry in self.entries:
+            for name in entry.concept.names:
+                found[tuple(TOKEN.findall(fold(name)))].append(entry)
+        return dict(found)
+
+    def spelled(self, text: str) -> list[Entry]:
+        """The entries that have just this name, whatever its case and punctuation."""
+        return self._by_spelling.get(tuple(TOKEN.findall(fold(text))), [])
+
+    def names_in(self, text: str) -> list[tuple[int, int]]:
+        """Where the text spells out a name of several words, the longest first and without overlaps."""
+        tokens = list(TOKEN.finditer(text))
+        spellings, spans = tuple(fold(token[0]) for token in tokens), list[tuple[int, int]]()
+        for length in range(min(len(tokens), _LONGEST_SPELLING), 1, -1):
+            for at in range(len(tokens) - length + 1):
+                if spellings[at : at + length] in self._by_spelling:
+                    start, end = tokens[at].start(), tokens[at + length - 1].end()
+                    spans += [(start, end)] * all(end <= first or start >= last for first, last in spans)
+        return spans
 
     def has_word(self, word: str) -> bool:
         return word in self._by_key

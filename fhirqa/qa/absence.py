@@ -104,7 +104,12 @@ def _check_clinical(segments: Segments, catalogue: Catalogue, encoder: Encoder) 
     if everyday:
         raise not_understood(everyday)
     has_term = any(unit.terms for unit in terminology().units(segments.phrase.words))
-    is_clinical = has_term or foreign or segments.cues or not CLINICAL_WORDS.isdisjoint(segments.phrase.words)
+    is_clinical = (
+        has_term
+        or foreign
+        or (segments.cues and not segments.classes)
+        or not CLINICAL_WORDS.isdisjoint(segments.phrase.words)
+    )
     if not is_clinical and all(encoder.is_common(token.text) for token in segments.concept):
         raise not_understood([segments.concept_text])
 
@@ -150,10 +155,13 @@ def _unplaced(phrase: Phrase, entries: list[Entry]) -> list[Entry]:
     ]
     drugs = terminology("medication")
     is_class = bool(drugs.named(phrase.words) & drugs.classes)
+    is_surgery = terminology("procedure").named(phrase.words) == {"surgery"}
     return [
         entry
         for entry in at_home
-        if not entry.concept.names or (is_class and entry.domain in ("medication", "allergy"))
+        if not entry.concept.names
+        or (is_surgery and entry.group == Kind.PROCEDURE)
+        or (is_class and entry.domain in ("medication", "allergy"))
     ]
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
-from functools import partial
+from datetime import datetime, timedelta
+from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path
 from time import perf_counter
@@ -14,6 +14,8 @@ from fhirqa.normalizer.encoder import load_encoder
 from fhirqa.qa import linking, phrasing
 from fhirqa.qa.answer import Abstention, Answer, AnswerType, Status
 from fhirqa.qa.batch import read_request
+from fhirqa.qa.clauses import named_patient
+from fhirqa.qa.compound import parse_question
 from fhirqa.qa.executor import execute
 from fhirqa.qa.model import Model, starter_model
 from fhirqa.qa.operators import OPERATORS
@@ -50,7 +52,12 @@ class Engine:
             raise UsageError("the question is empty")
         if len(question) > MAX_QUESTION_LENGTH:
             raise UsageError(f"the question is longer than {MAX_QUESTION_LENGTH} characters")
+        patient = chart.patient
+        if (named := named_patient(question)) and named not in (patient.id, *patient.identifiers):
+            raise UsageError(f"the question is about patient {named}, and this is the chart of {patient.id}")
         reach = reach_of(question, self._encoder, chart.patient.names)
+        shifted = _end_of_shifted(chart, reach, moment) if now is None else None
+        moment = shifted or moment
         # The likely kinds of record are read first. Only the whole chart can show that there is no record.
         for kinds in dict.fromkeys((reach.likely, EVERY_KIND)):
             section = chart.section(kinds)
@@ -61,7 +68,11 @@ class Engine:
             answer = with_gaps(answer, section, reach)
             if is_settled(answer, reach):
                 break
-        remark = _later_records(answer, section, moment)
+        remark = (
+            f" (As of {moment:%Y-%m-%d}, as the chart's dates lie in the future.)"
+            if shifted
+            else _later_records(answer, section, moment)
+        )
         return replace(answer, text=answer.text + remark, elapsed_ms=_since(started))
 
     def _unless_mentioned(self, answer: Answer, question: str, view: View, moment: datetime) -> Answer:
@@ -80,12 +91,14 @@ class Engine:
         return Answer(Status.AMBIGUOUS, text, records=other.records, explanation=answer.explanation)
 
     def _answer(self, question: str, view: View, moment: datetime, only_found: bool = False) -> Answer:
-        snapshot = view.section
-        parser = QuestionParser(question, snapshot, view.catalogue, self._model, self._encoder)
+        parsers = partial(QuestionParser, view=view, model=self._model, encoder=self._encoder)
+        parser = parsers(question)
         try:
-            parse = parser.parse(only_found)
+            parse = parse_question(question, parsers, parser, only_found)
             # The parser has already linked all that can be linked; a phrase left in the form is absent.
-            answer = _outcome(parse.form, Scope(snapshot, moment, lambda _: frozenset(), parse.label))
+            answer = _outcome(parse.form, Scope(view.index, moment, lambda _: frozenset(), parse.label))
+            if parse.unless_true and answer.value is not True:
+                raise parse.unless_true
             answer = replace(answer, text=answer.text + parse.remark, confidence=round(parse.confidence, 3))
         except Abstention as abstention:
             answer = abstention.answer
@@ -97,13 +110,17 @@ class Engine:
         self, file: str | PathLike[str], data: Dataset, patient: str | None = None, now: datetime | str | None = None
     ) -> Iterator[Answer]:
         """One answer for each line of a JSON Lines file, in order. A line that fails gets the status `error`."""
-        moment = parse_now(now)
+        parse_now(now)
         for number, line in enumerate(read_lines(Path(file)), 1):
             if not line.strip():
                 continue
             try:
                 request = read_request(line)
-                yield self.ask(request.question, data.chart(request.patient or patient), request.now or moment)
+                yield self.ask(
+                    request.question,
+                    data.chart(request.patient or patient or named_patient(request.question)),
+                    request.now or now,
+                )
             except FhirqaError as error:
                 yield Answer(Status.ERROR, f"Line {number}: {error}")
 
@@ -115,7 +132,7 @@ class Engine:
         form = parse(form) if isinstance(form, str) else form
         view = view_of(chart.section(EVERY_KIND), moment)
         snapshot, catalogue = view.section, view.catalogue
-        answer = _outcome(form, Scope(snapshot, moment, partial(linking.codes_in_form, form, catalogue)))
+        answer = _outcome(form, Scope(view.index, moment, partial(linking.codes_in_form, form, catalogue)))
         return replace(with_gaps(answer, snapshot, Reach()), confidence=1.0, elapsed_ms=_since(started))
 
 
@@ -140,3 +157,19 @@ def _later_records(answer: Answer, chart: Section, now: datetime) -> str:
     if dated and dated[0].is_after(now):
         return f" Every dated record is later than {now:%Y-%m-%d}; to ask as of a later day, give --now."
     return ""
+
+
+def _end_of_shifted(chart: Chart, reach: Reach, clock: datetime) -> datetime | None:
+    """The end of the last day of a chart that lies wholly in the future."""
+    birth, first = chart.patient.birth, next((one.time for one in chart.section(reach.likely).events if one.time), None)
+    if not ((birth and birth.is_after(clock)) or (first and first.is_after(clock))):
+        return None
+    return _last_day(chart.section(EVERY_KIND), clock.year)
+
+
+@lru_cache(maxsize=256)
+def _last_day(section: Section, this_year: int) -> datetime | None:
+    years = [one.first for event in section.events for one in (event.time, event.end) if one]
+    if not years or min(years).year <= this_year or max(years).year >= 2999:
+        return None
+    return parse_now(f"{max(years) + timedelta(days=1):%Y-%m-%d}")

@@ -1,7 +1,7 @@
 """Runs a logical form over a chart."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fhirqa.errors import FormError
@@ -13,11 +13,13 @@ from fhirqa.qa.measurements import parse_measure
 from fhirqa.qa.operators import OPERATORS, SIGNATURES
 from fhirqa.qa.operators.aggregates import listing, yes_or_no
 from fhirqa.qa.operators.comparisons import amount
+from fhirqa.qa.operators.conditions import has_concept, kinds_named, of_kind
 from fhirqa.qa.operators.projections import value
 from fhirqa.qa.operators.registry import Operator
+from fhirqa.qa.operators.scopes import CLASSES, in_class
 from fhirqa.qa.operators.values import Events, Measure, Pick, Scope, Truth, Wanted, Window
 from fhirqa.qa.timeframes import interval_of
-from fhirqa.records.chart import Event
+from fhirqa.records.chart import Event, Kind
 from fhirqa.records.concept import code_of
 
 _CUI = re.compile(r"C?\d{7}")
@@ -62,11 +64,11 @@ def _bind(call: Call, scope: Scope) -> _Bound:
 
 def _argument(form: Form, annotation: object, scope: Scope) -> Any:
     if isinstance(form, Call | Lambda):
-        return _evaluate(form, scope)
+        return _evaluate(form, replace(scope, label=""))
     if isinstance(form, Codes) or annotation is Wanted:
         return _wanted(form, scope)
     if annotation is Window:
-        return Window(form.text.strip(), interval_of(form.text, scope.now))
+        return Window(form.text.strip(), interval_of(form.text, scope.now, scope.chart.patient.is_in_us))
     return Measure(form.text, parse_measure(form.text)) if annotation is Measure else form.text
 
 
@@ -86,6 +88,8 @@ def _check_systems(codes: set[str], scope: Scope) -> None:
     if not systems or "text|" in systems:
         return
     coded = 0
+    if any(not codes.isdisjoint(concept.codes) for _, concept, _ in scope.index.groups):
+        return
     for event in scope.chart.events:
         own = [code for concept in (*event.concepts, *event.clinicians) for code in concept.codes]
         if not codes.isdisjoint(own):
@@ -117,28 +121,39 @@ def _decide(condition: _Bound, pick: Pick) -> Answer:
     return yes_or_no(True in truths, f"{'Yes' if True in truths else 'No'}: {told}", pick.events)
 
 
+def _pool(subjects: list[_Bound], scope: Scope) -> list[Event]:
+    """The records that the first condition may hold of."""
+    first = subjects[0] if subjects else None
+    if first and first.operator.function is has_concept:
+        return scope.index.among(lambda one: any(own.is_in(first.arguments[0].codes) for own in one.concepts))
+    if first and first.operator.function is of_kind:
+        return scope.index.among(lambda one: one.kind in kinds_named(first.arguments[0]))
+    if first and first.operator.function is in_class:
+        return scope.index.among(lambda one: one.kind in CLASSES.get(first.arguments[0], Kind))
+    return list(scope.chart.events)
+
+
 def _select(form: Lambda, scope: Scope) -> Events:
     conditions = [_bind(condition, scope) for condition in form.conditions if isinstance(condition, Call)]
     # Conditions without words say what the records are; the others filter them.
     subjects = [condition for condition in conditions if not condition.says]
     filters = [condition for condition in conditions if condition.says]
-    sure, unsure, passed_over, exceptions = [], [], [], []
-    for event in scope.chart.events:
-        truths: list[tuple[Truth, str]] = []
-        for subject in subjects:
-            if (truth := subject(event)) is False:
-                break
-            truths.append((truth, "confirmed"))
-        else:
-            truths += [(condition(event), condition.says) for condition in filters]
-            if any(truth is False for truth, _ in truths):
-                passed_over.append(event)
-                exceptions += [event] * all(truth is not False for truth, _ in truths[:-1])
-            elif open_points := [says for truth, says in truths if truth is None]:
-                unsure.append((event, re.sub(r"^that (is )?(has )?", "", open_points[0])))
-            else:
-                sure.append(event)
-    found = [*sure, *(event for event, _ in unsure), *passed_over]
+    pool = _pool(subjects, scope)
+    doubts: dict[Event, str] = {}
+    passed_over: list[Event] = []
+    exceptions: list[Event] = []
+    for condition in (*subjects, *filters):
+        truths = list(map(condition, pool))
+        says = re.sub(r"^that (is )?(has )?", "", condition.says) or "confirmed"
+        doubts = {event: says for event, truth in zip(pool, truths, strict=True) if truth is None} | doubts
+        exceptions = (
+            [event for event, truth in zip(pool, truths, strict=True) if truth is False] if condition.says else []
+        )
+        passed_over += exceptions
+        pool = [event for event, truth in zip(pool, truths, strict=True) if truth is not False]
+    passed_over.sort(key=scope.index.places.__getitem__)
+    sure, unsure = [one for one in pool if one not in doubts], [(one, doubts[one]) for one in pool if one in doubts]
+    found = pool + passed_over
     _check_units(filters, found)
     wording = tuple(_with_unit(condition, found) for condition in filters)
     return Events(
@@ -154,7 +169,11 @@ def _select(form: Lambda, scope: Scope) -> Events:
 
 def _subject(subjects: list[_Bound], found: list[Event], scope: Scope) -> str:
     wanted = [argument for subject in subjects for argument in subject.arguments if isinstance(argument, Wanted)]
-    names = {phrasing.name(event) for event in found}
+    names = (
+        {phrasing.name(event) for event in {(one.concept, one.relative): one for one in found}.values()}
+        if wanted
+        else set()
+    )
     if wanted:
         return names.pop() if len(names) == 1 else scope.label or phrasing.listed(sorted(names)) or str(wanted[0])
     return scope.label or " ".join(str(subject.arguments[0]).replace("_", " ") for subject in subjects) or "anything"

@@ -21,6 +21,7 @@ class Cue:
     kinds: tuple[Kind, ...]  # the likeliest first
     firm: bool
     key: bool
+    within: str  # the class that it names, if any
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +71,9 @@ def _reading(text: str) -> Reading:
 
 def _cue(name: str, rules: dict[str, Any]) -> Cue:
     kinds = (kind for word in rules["kinds"].split() for kind in Kind if kind in kinds_named(word))
-    return Cue(name, tuple(dict.fromkeys(kinds)), rules.get("firm", False), rules.get("key", False))
+    return Cue(
+        name, tuple(dict.fromkeys(kinds)), rules.get("firm", False), rules.get("key", False), rules.get("within", "")
+    )
 
 
 def _word_by_word(key: tuple[str, ...], meanings: dict[tuple[str, ...], Meaning]) -> list[Reading]:
@@ -108,7 +111,7 @@ def lexicon() -> Lexicon:
                 meaning.cue, meaning.is_noun = cues[name], field_name == "nouns"
                 meaning.readings.append(Reading())
         for meaning in entries(cue.get("also", "")):
-            meaning.cue = cues[name]
+            meaning.cue, meaning.is_noun = cues[name], bool(cues[name].within)
     for mark, listing in rules["cue_marks"].items():
         for meaning in entries(listing):
             meaning.readings = [replace(reading, items=reading.items | {mark}) for reading in meaning.readings]

@@ -14,7 +14,7 @@ from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.lexicon import Cue, lexicon
 from fhirqa.qa.operators.conditions import kinds_named
 from fhirqa.qa.phrasing import listed
-from fhirqa.records.chart import MEDICATIONS, RESULTS, Kind, Section
+from fhirqa.records.chart import MEDICATIONS, RESULTS, Kind
 from fhirqa.records.concept import Concept
 
 _DOMAINS = {
@@ -23,6 +23,7 @@ _DOMAINS = {
     Kind.GOAL: "report",
     **dict.fromkeys(MEDICATIONS, "medication"),
 }
+SPECIMEN = "specimen|"
 _BEHIND_A_KEY = {Kind.ALLERGY, Kind.FAMILY_HISTORY, Kind.GOAL, Kind.ORDER}
 _FILE_OF = {"report": "observation", "order": "medication", "care_plan": "procedure"}
 _TESTING = word_set("test, antibody, antigen, screening, assay")
@@ -35,12 +36,30 @@ def entry_for(kind: Kind, concept: Concept, is_category: bool = False) -> Entry:
     return Entry(concept, _DOMAINS.get(kind, kind.value), kind.value, is_category)
 
 
-def catalogue_of(chart: Section) -> Catalogue:
-    return Catalogue(
-        entry_for(event.kind, concept, is_category=concept is not event.concept)
-        for event in chart.events
-        for concept in event.concepts
-    )
+def links_for(phrase: Phrase, spelling: str, classes: list[str], catalogue: Catalogue) -> list[Link]:
+    """A name that the question spells out is linked, whatever the terms make of it."""
+    links, spelled = catalogue.link(phrase), catalogue.spelled(spelling)
+    specimens = [entry for entry in spelled if entry.concept.codes[:1] and entry.concept.codes[0].startswith(SPECIMEN)]
+    if specimens and "microbiology" in classes:
+        return [Link(entry, Verdict.SAME) for entry in specimens]
+    # A specimen's name is not that of its tests: "urine" may mean many things.
+    if "microbiology" not in classes:
+        links = [
+            link
+            for link in links
+            if not link.entry.concept.codes[:1]
+            or not link.entry.concept.codes[0].startswith(SPECIMEN)
+            or (link.entry in specimens and len(phrase.words) > 1)
+        ]
+    agreed = {link.entry for link in links if link.verdict >= Verdict.KIND}
+    # Of one name in blood and in urine, the rules have already chosen.
+    named = [
+        entry
+        for entry in spelled
+        if entry not in specimens
+        and (entry in agreed or not any(one.group == entry.group for one in agreed.intersection(spelled)))
+    ]
+    return [*(Link(entry, Verdict.SAME) for entry in named), *(link for link in links if link.entry not in named)]
 
 
 def kind_of(link: Link) -> Kind:

@@ -3,24 +3,29 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from fhirqa.grammar.tree import Form
-from fhirqa.normalizer.catalogue import Catalogue, Link
+from fhirqa.grammar.tree import Call, Form, Text
+from fhirqa.grammar.types import Type
+from fhirqa.normalizer.catalogue import Link
 from fhirqa.normalizer.encoder import Encoder
 from fhirqa.normalizer.verify import Verdict
 from fhirqa.normalizer.words import words
-from fhirqa.qa import absence, forms, linking
+from fhirqa.qa import absence, forms, linking, phrasing
 from fhirqa.qa.answer import Abstention, Explanation, Span, Status
+from fhirqa.qa.clauses import X
 from fhirqa.qa.linking import Option
 from fhirqa.qa.model import Model
 from fhirqa.qa.operators import OPERATORS
-from fhirqa.qa.plans import OVER_NUMBERS, Plan, plans
+from fhirqa.qa.plans import OVER_NUMBERS, Plan, parts, plans
 from fhirqa.qa.ranker import Candidate, likeliest_frame, rank
 from fhirqa.qa.segments import Segments, segment
 from fhirqa.qa.shapes import COMPARISONS
 from fhirqa.qa.site import with_learned
-from fhirqa.records.chart import MEDICATIONS, Kind, Section
+from fhirqa.qa.timeframes import read_month_first
+from fhirqa.qa.views import View
+from fhirqa.records.chart import MEDICATIONS, Kind
 
 _RUNNERS_UP = 4
+_CLASS_NAMES = {"lab": "lab test", "microbiology": "microbiology test", "vital": "vital sign", "ward": "ward stay"}
 _SURE_OF_FRAME = 0.9
 _OF_DRUGS = {"medication", "taken", "prescribed", "dispensed"}
 _COMPARES_VALUES = COMPARISONS | OVER_NUMBERS
@@ -32,35 +37,41 @@ class Parse:
     label: str  # the concept, in the question's words
     remark: str  # for the end of the answer
     confidence: float
+    unless_true: Abstention | None = None  # for a part that was left out, which only a "yes" makes needless
 
 
 class QuestionParser:
     """Parses one question about one chart. `explanation` holds what was worked out, even after an abstention."""
 
-    def __init__(self, question: str, chart: Section, catalogue: Catalogue, model: Model, encoder: Encoder) -> None:
-        self._chart, self._catalogue, self._model, self._encoder = chart, catalogue, model, encoder
-        self._segments = with_learned(
+    def __init__(self, question: str, view: View, model: Model, encoder: Encoder) -> None:
+        self._view, chart, catalogue = view, view.section, view.catalogue
+        self._catalogue, self._model, self._encoder = catalogue, model, encoder
+        self.segments = with_learned(
             segment(question, catalogue, encoder, chart.patient.names), model.lexicon, catalogue
         )
         # A site's own name for something may hold words that the lexicon claims.
         if (
             model.terms
             and (span := model.terms.span_in(question))
-            and (self._segments.blocked or not self._options(self._segments))
+            and (self.segments.blocked or not self._options(self.segments))
         ):
             own = with_learned(
                 segment(question, catalogue, encoder, chart.patient.names, [span]), model.lexicon, catalogue
             )
-            self._segments = own if model.terms.taught(own.phrase, catalogue) else self._segments
+            self.segments = own if model.terms.taught(own.phrase, catalogue) else self.segments
         self._links: list[Link] = []
         self._ranked: list[tuple[Candidate, float]] = []
 
-    def parse(self, only_found: bool = False) -> Parse:
-        """`only_found` saves the work of deciding whether a concept is absent."""
-        segments = self._segments
+    def parse(
+        self, only_found: bool = False, wanted: Type | None = None, conditions: tuple[Call, ...] = (), nearest: str = ""
+    ) -> Parse:
+        """`only_found` saves the work of deciding whether a concept is absent. The rest serve compound questions:
+        the type of a part, conditions to add, and the selector to imply in place of `latest`.
+        """
+        segments = self.segments
         if segments.blocked:
             raise absence.not_understood([segments.question[one.start : one.end] for one in segments.blocked])
-        if not (arrangements := plans(segments)):
+        if not (arrangements := parts(segments, wanted) if wanted else plans(segments, is_scoped=bool(conditions))):
             raise self._no_reading()
         options, reason = self._options(segments), ""
         is_visit = any(cue.name == "visit" for cue, _ in segments.cues) and all(
@@ -70,7 +81,7 @@ class QuestionParser:
             segments, reason = _split_off_reason(segments)
             options = self._options(segments) if reason else options
         candidates = candidates_for(arrangements, options, segments) or candidates_for(
-            plans(segments, loosely=True), options, segments
+            [] if wanted else plans(segments, True, bool(conditions)), options, segments
         )
         remark = "".join(f' (Read "{typed}" as "{meant}".)' for typed, meant in segments.respelled)
         if not candidates:
@@ -92,7 +103,14 @@ class QuestionParser:
             remark += absence.caveat(segments, self._catalogue) + absence.related(segments, self._links)
         self._ranked = rank(candidates, segments, self._model.ranker)
         best = self._ranked[0][0]
-        form = forms.build(best, options, segments, self._chart, self._catalogue, reason)
+        if nearest and best.plan.chain[:1] == ("latest",) and "latest" not in best.plan.marks:
+            best = replace(best, plan=replace(best.plan, chain=(nearest, *best.plan.chain[1:])))
+        conditions += (Call("has_reason", (X, Text(reason))),) if reason else ()
+        form, left_out = forms.build(best, options, segments, self._view, conditions)
+        remark += f" Not included: {phrasing.listed(left_out)}." if left_out else ""
+        for tag in segments.tags if self._view.section.patient.is_in_us else ():
+            if tag.role == "time" and (date := read_month_first(tag.arguments[0])):
+                remark += f" (The date was read as {date}, as this is a US chart.)"
         frame, chance = likeliest_frame(segments, best.option.kinds[0], self._model.frames)
         if frame == "visit" and chance >= _SURE_OF_FRAME and (framed := forms.within_visit(form, best.plan)):
             form, remark = framed, f" (Since the last admission, as this site's questions mean.){remark}"
@@ -106,8 +124,13 @@ class QuestionParser:
     def _options(self, segments: Segments) -> list[Option]:
         if not segments.concept:
             return class_options(segments)
-        self._links = self._catalogue.link(segments.phrase)
-        options = linking.options(linking.allowed(self._links, segments.phrase, segments.cues), segments.cues)
+        self._links = linking.links_for(segments.phrase, segments.spelling, segments.classes, self._catalogue)
+        fitting = linking.allowed(self._links, segments.phrase, segments.cues)
+        if any(cue.name == "given" for cue, _ in segments.cues) and not any(
+            cue.name in ("prescribed", "order") for cue, _ in segments.cues
+        ):
+            fitting = [link for link in fitting if not self._view.is_only_ordered(link)]
+        options = linking.options(fitting, segments.cues)
         if not (terms := self._model.terms):
             return options
         taught = terms.taught(segments.phrase, self._catalogue)
@@ -130,7 +153,7 @@ class QuestionParser:
         return linking.options(fitting, segments.cues)
 
     def _no_reading(self, option: Option | None = None) -> Abstention:
-        segments = self._segments
+        segments = self.segments
         asked = [
             (one.start, one.end)
             for one in segments.triggers
@@ -143,7 +166,7 @@ class QuestionParser:
 
     @property
     def explanation(self) -> Explanation:
-        segments = self._segments
+        segments = self.segments
         parts = [(tag.start, tag.end, tag.role, tag.operator) for tag in segments.tags]
         parts += [(token.start, token.end, "concept", "") for token in segments.concept]
         for trigger in segments.triggers:
@@ -173,18 +196,15 @@ class QuestionParser:
 def candidates_for(arrangements: list[Plan], options: list[Option], segments: Segments) -> list[Candidate]:
     candidates = [Candidate(plan, option) for plan in arrangements for option in options if plan.suits(option.kinds[0])]
     if not segments.concept:
-        return [one for one in candidates if not _COMPARES_VALUES & one.plan.filters.union(one.plan.chain)]
+        unlike = _COMPARES_VALUES - (
+            {"sum", "mean", "max", "min"} if {"intake", "output"}.intersection(segments.classes) else set()
+        )
+        return [one for one in candidates if not unlike & one.plan.filters.union(one.plan.chain)]
     # "What is her potassium?" asks for a level, whatever tablets she takes.
     if _is_also_a_test(segments):
         candidates = [
             one for one in candidates if one.option.family != "medication" or not _asks_for_a_level(one.plan, segments)
         ]
-    # Only what was given can be added up; of an order, "how much" asks the dose.
-    candidates = [
-        one
-        for one in candidates
-        if one.plan.head != "sum" or one.option.kinds[0] not in MEDICATIONS or Kind.ADMINISTRATION in one.option.kinds
-    ] or candidates
     # "How often does she take it?" asks for the instructions; "how often was it given?" for a count.
     if not segments.is_past:
         candidates = [one for one in candidates if one.plan.head == "instructions"] or candidates
@@ -221,7 +241,16 @@ def class_options(segments: Segments) -> list[Option]:
     """For "any allergies?" and "what medications is she on?"."""
     nouns = [trigger.meaning.cue for trigger in segments.triggers if trigger.meaning.is_noun and trigger.meaning.cue]
     nouns = nouns or [cue for cue, _ in segments.cues if cue.name in _OF_DRUGS]
-    kinds = set(Kind).intersection(*(cue.kinds for cue, _ in segments.cues))
+    if classes := [cue for cue in nouns if cue.within]:
+        return [Option(classes[0].kinds[:1])]
+    if (
+        not nouns
+        and any(tag.role == "stay" for tag in segments.tags)
+        and all(cue.name == "visit" for cue, _ in segments.cues)
+    ):
+        return [Option((Kind.ENCOUNTER,))]
+    nouns = nouns or [cue for cue, _ in segments.cues if cue.name == "diagnosed"]
+    kinds = set(nouns[0].kinds if nouns else ()).intersection(*(cue.kinds for cue, _ in segments.cues if cue.firm))
     if (
         not nouns
         or not kinds
@@ -281,6 +310,8 @@ def _label(segments: Segments, option: Option) -> str:
         "goal": "goal",
         "care_plan": "care plan",
     }
+    if not segments.concept and segments.classes:
+        return _CLASS_NAMES.get(segments.classes[0], segments.classes[0])
     if not segments.concept:
         return {"encounter": "visit", "immunization": "vaccination"}.get(option.family, option.family.replace("_", " "))
     cued = any(cue.firm or cue.name in ("shot", "given") for cue, _ in segments.cues)

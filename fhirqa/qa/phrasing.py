@@ -139,3 +139,7 @@ def item(number: Quantity, event: Event) -> Item:
     return Item(
         number.value, number.unit or None, event.time.text if event.time else None, name(event), number.comparator
     )
+
+
+def ordinal(number: str) -> str:
+    return number + ("th" if number[-2:-1] == "1" else {"1": "st", "2": "nd", "3": "rd"}.get(number[-1:], "th"))

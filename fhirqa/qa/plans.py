@@ -16,7 +16,10 @@ _MAX_READINGS = 20_000
 _MAX_OPERATORS = 3
 # These say which records are meant, so they never stand at the top.
 _ONLY_FILTERS = {"time_within", "is_current", "at_location"}
-OVER_NUMBERS = frozenset({"max", "min", "mean", "sum", "trend", "is_increasing", "is_decreasing"})
+_IN_A_PART = {"latest", "earliest", "max", "min", "is_healed", "end_time", "is_current", "time"}
+OVER_NUMBERS = frozenset(
+    {"first_max", "first_min", "change", "max", "min", "mean", "sum", "trend", "is_increasing", "is_decreasing"}
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +41,36 @@ class Plan(Shape):
         return True
 
 
-def plans(segments: Segments, loosely: bool = False) -> list[Plan]:
+def plans(segments: Segments, loosely: bool = False, is_scoped: bool = False) -> list[Plan]:
     """Where the phrases give none, or `loosely`, their words are read one by one too."""
     tagged = frozenset(tag.operator for tag in segments.tags if tag.operator)
+    if is_scoped or any(tag.role == "stay" for tag in segments.tags):
+        tagged |= {"ever", "scoped"}
     meanings = [trigger.meaning for trigger in segments.triggers]
     whole = [tuple(meaning.readings) for meaning in meanings]
     loose = [tuple(meaning.readings + meaning.word_by_word) for meaning in meanings]
     return (not loosely and _plans(whole, tagged)) or _plans(loose, tagged)
+
+
+def parts(segments: Segments, wanted: Type) -> list[Plan]:
+    """For a part of a question, which gives one record or a set whatever the whole asks."""
+    selectors = [tag.operator for tag in segments.tags if tag.role == "ordinal"]
+    selectors = (
+        selectors
+        or sorted(segments.marks & {"max", "min"})
+        or sorted(segments.marks & {"latest", "earliest"})
+        or ["latest"]
+    )
+    filters = frozenset(tag.operator for tag in segments.tags if tag.operator and tag.role != "ordinal")
+    # An operator here would be dropped.
+    asked = [
+        one
+        for one in segments.triggers
+        if all((reading.items & OPERATORS.keys()) - _IN_A_PART for reading in one.meaning.readings)
+    ]
+    if asked or len(selectors) > 1 or any(SIGNATURES[name].returns is not Type.TRUTH for name in filters):
+        return []
+    return [Plan((selectors[0],) if wanted is Type.EVENT else (), filters, frozenset({"ever", "part", *selectors}))]
 
 
 def _plans(readings_of_each: list[tuple[Reading, ...]], tagged: frozenset[str]) -> list[Plan]:
@@ -75,7 +101,11 @@ def _items(readings: tuple[Reading, ...], tagged: frozenset[str]) -> frozenset[s
 
 def _arrangements(items: frozenset[str]) -> Iterator[Plan]:
     operators = items & OPERATORS.keys()
-    marks = items - operators | operators & {"latest", "earliest"}
+    marks = (
+        items - operators
+        | operators & {"latest", "earliest"}
+        | ({"latest"} if operators & {"nth", "nth_last"} else set())
+    )
     conditions = {name for name in operators if SIGNATURES[name].returns is Type.TRUTH}
     others = operators - conditions
     # "Potassium over 5?" is a yes or no.
@@ -88,6 +118,9 @@ def _arrangements(items: frozenset[str]) -> Iterator[Plan]:
     # "Was it below 23?" asks about any record; "is it below 23?" about the last.
     if not marks & {"present", "latest", "earliest"} and not others:
         tops = [top for top in tops if top not in COMPARISONS]
+    if others & {"first", "last"} and not others - {"first", "last", "dose", "time"}:
+        yield Plan(tuple(others & {"first", "last"}), frozenset(conditions), marks)
+        return
     # Where no word says so, a question is about the latest record, or about whether there is one.
     for top, implied in product(tops, ((), ("latest",), ("delta",))):
         if top is None and "is_healed" in conditions and "yes_no" in marks and not about_any:

@@ -11,6 +11,7 @@ from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.segments import segment
 from fhirqa.records.chart import EVERY_KIND, MEDICATIONS, Extent, Gap, Kind, Section
 
+_ASKED_FOR_BY_NAME = {Kind.ALLERGY, Kind.FAMILY_HISTORY, Kind.GOAL, Kind.ORDER}
 _DERIVED_FROM = {Kind.PERSON: Kind.ENCOUNTER, Kind.IMMUNIZATION: Kind.PROCEDURE}
 
 
@@ -24,7 +25,13 @@ def reach_of(question: str, encoder: Encoder, patient_names: tuple[str, ...]) ->
     """From the wording and the terms alone."""
     segments = segment(question, Catalogue([]), encoder, patient_names)
     phrase, cues = segments.phrase, segments.cues
-    if not segments.concept:
+    if (
+        segments.blocked
+        or segments.marks >= {"earliest", "latest"}
+        or any(one.role == "ordinal" for one in segments.tags)
+    ):
+        likely = usual = EVERY_KIND - _ASKED_FOR_BY_NAME | {cue.kinds[0] for cue, _ in cues}
+    elif not segments.concept:
         likely = usual = frozenset(kind for cue, _ in cues for kind in cue.kinds) or EVERY_KIND
     elif (
         segments.respelled
@@ -35,6 +42,11 @@ def reach_of(question: str, encoder: Encoder, patient_names: tuple[str, ...]) ->
     else:
         likely = frozenset(kind for kind in Kind if linking.may_be(kind, phrase, cues)) or EVERY_KIND
         usual = likely & linking.usual_kinds(phrase, cues) or likely
+    if any(one.role == "stay" for one in segments.tags) or (
+        Kind.PRESCRIPTION in likely
+        and (segments.marks & {"sum", "dose"} or any(cue.name == "given" for cue, _ in cues))
+    ):
+        likely |= {Kind.ENCOUNTER}
     return Reach(likely.union(_DERIVED_FROM[kind] for kind in likely & _DERIVED_FROM.keys()), usual)
 
 

@@ -11,11 +11,13 @@ from fhirqa.normalizer.spelling import complete, respell
 from fhirqa.normalizer.terminology import LONGEST_NAME, terminology
 from fhirqa.normalizer.verify import CLINICAL_WORDS, Phrase
 from fhirqa.normalizer.words import LETTERED, NEGATED, PREFIXES, TOKEN, stem, words
+from fhirqa.qa.clauses import Tag
 from fhirqa.qa.lexicon import END, START, Cue, Meaning, lexicon
-from fhirqa.qa.taggers import Tag, Token, tag
+from fhirqa.qa.taggers import Token, tag
 
 _AUXILIARIES = {"is", "was", "were", "are", "did", "does", "has", "have", "had"}
 _WITHIN_NAMES, _ORDINALS = {"due"}, {"first", "second", "third"}
+_NEVER_FIRST, _NEVER_LAST = {"history", "family", "allergy", "allergic", "patient"}, ("allergy", " plan", " vaccine")
 _LONGEST_ENDING = 4
 _PATIENT_SHORTHAND = {"pt", "pts"}
 
@@ -36,6 +38,37 @@ class Segments:
     concept: tuple[Token, ...]
     respelled: tuple[tuple[str, str], ...]
     leftover: tuple[Token, ...] = ()  # unknown words outside a concept whose span was given
+    names: tuple[tuple[int, int], ...] = ()  # where the question spells out a name in the chart
+
+    @property
+    def marks(self) -> frozenset[str]:
+        """What some reading of its words holds."""
+        return frozenset(item for one in self.triggers for reading in one.meaning.readings for item in reading.items)
+
+    @property
+    def has_selector(self) -> bool:
+        return bool(self.marks & {"latest", "earliest", "max", "min"}) or any(
+            one.role == "ordinal" for one in self.tags
+        )
+
+    @property
+    def is_about_the_end(self) -> bool:
+        return "is_healed" in self.marks or "end_time" in self.marks
+
+    @property
+    def names_a_thing(self) -> bool:
+        return not (CLINICAL_WORDS | OPTIONAL).issuperset(self.phrase.words) or bool(
+            terminology().named(self.phrase.words)
+        )
+
+    @property
+    def classes(self) -> list[str]:
+        return list(dict.fromkeys(cue.within for cue, _ in self.cues if cue.within))
+
+    @property
+    def spelling(self) -> str:
+        """From the concept's first word to its last."""
+        return self.question[self.concept[0].start : self.concept[-1].end] if self.concept else ""
 
     def without_blockers(self) -> "Segments":
         return replace(self, triggers=tuple(one for one in self.triggers if one.meaning.readings))
@@ -46,7 +79,13 @@ class Segments:
 
     @property
     def cues(self) -> list[tuple[Cue, str]]:
-        return [(trigger.meaning.cue, trigger.text) for trigger in self.triggers if trigger.meaning.cue]
+        cues = [(trigger.meaning.cue, trigger.text) for trigger in self.triggers if trigger.meaning.cue]
+        # A lab test is one, whether it was "received", "given" or "done".
+        return (
+            [pair for pair in cues if pair[0].within or pair[0].firm or pair[0].key]
+            if any(cue.within for cue, _ in cues)
+            else cues
+        )
 
     @property
     def is_past(self) -> bool:
@@ -62,6 +101,10 @@ class Segments:
     @property
     def concept_text(self) -> str:
         """The concept as it was typed, with the small words inside it."""
+        if any(
+            start <= self.concept[0].start and self.concept[-1].end <= end for start, end in self.names if self.concept
+        ):
+            return self.spelling
         pieces: list[str] = []
         for before, token in zip((None, *self.concept), self.concept, strict=False):
             gap = self.question[before.end : token.start] if before else ""
@@ -83,7 +126,11 @@ def segment(
     """What lies in `spans` belongs to the concept; with `only_spans`, nothing else does."""
     known = _known_words()
     own_names = tuple(word for name in patient_names for word in name.split() if word.lower() not in known)
-    tags, tokens = tag(question, own_names)
+    names = (
+        () if only_spans else tuple(span for span in catalogue.names_in(question) if _is_a_name(question[slice(*span)]))
+    )
+    spans = [*spans, *names]
+    tags, tokens = tag(question, own_names, names)
     articles, shorthand = lexicon().articles, lexicon().shorthand
     tokens = [replace(one, text=word) for one in tokens for word in shorthand.get(one.text, one.text).split()]
     tokens = [
@@ -103,7 +150,7 @@ def segment(
     named = given if only_spans and given else given | _in_names(tokens)
     after_last = TOKEN.search(question, tokens[-1].end) if tokens else None
     ends = not after_last or any(one.role == "time" and one.start == after_last.start() for one in tags)
-    triggers, concept = _triggers(tokens, named, ends)
+    triggers, concept = _triggers(question, tokens, named, ends)
     if only_spans and given:
         leftover = tuple(one for one in concept if tokens.index(one) not in given)
         return Segments(
@@ -117,7 +164,17 @@ def segment(
     triggers, concept = _absorb(triggers, concept, catalogue)
     if not concept and not any(trigger.meaning.is_noun for trigger in triggers):
         triggers, concept = _lexicon_word_as_concept(triggers)
-    return Segments(question, tuple(tags), tuple(triggers), tuple(concept), tuple(respelled))
+    return Segments(question, tuple(tags), tuple(triggers), tuple(concept), tuple(respelled), names=names)
+
+
+def _is_a_name(spelled: str) -> bool:
+    """A record called "History of gout" or "Lab test" does not make those words a name in every question."""
+    found = TOKEN.findall(spelled.lower())
+    return (
+        not lexicon().words.issuperset(found)
+        and found[0] not in _NEVER_FIRST
+        and not spelled.lower().endswith(_NEVER_LAST)
+    )
 
 
 @cache
@@ -187,6 +244,14 @@ def _in_names(tokens: list[Token]) -> set[int]:
             texts = [tokens[index].text for index in run]
             if named.intersection(run) or not terms.named(name := words(" ".join(texts))) or len(name) < 2:
                 continue
+            # "Hospital admission type" asks for the type.
+            if (
+                (onward := known.meanings.get((texts[-1], *(one.text for one in tokens[run[-1] + 1 : run[-1] + 2]))))
+                and onward.cue
+                and onward.cue.within
+                and run[-1] + 1 < len(tokens)
+            ):
+                continue
             if (
                 len(set(name)) < len(name)
                 or not words(texts[0])
@@ -217,7 +282,7 @@ def _is_inert(meaning: Meaning) -> bool:
     return any(not reading.needs and not reading.items - {"ever", "onset"} for reading in meaning.readings)
 
 
-def _triggers(tokens: list[Token], named: set[int], ends: bool) -> tuple[list[Trigger], list[Token]]:
+def _triggers(question: str, tokens: list[Token], named: set[int], ends: bool) -> tuple[list[Trigger], list[Token]]:
     """`ends` is false where a person follows the last token: "prescribed for her" asks for no reason."""
     known = lexicon()
     texts = [token.text if index not in named else "" for index, token in enumerate(tokens)]
@@ -229,6 +294,8 @@ def _triggers(tokens: list[Token], named: set[int], ends: bool) -> tuple[list[Tr
         found = None
         for length in range(min(known.longest, len(tokens) - index), 0, -1):
             key = tuple(texts[index : index + length])
+            if "," in question[tokens[index].end : tokens[index + length - 1].start]:
+                continue
             keys = [(START, *key)] * opens + [(*key, END)] * (ends and index + length == len(tokens)) + [key]
             if found := next((known.meanings[one] for one in keys if one in known.meanings), None):
                 plain = known.meanings.get(key)

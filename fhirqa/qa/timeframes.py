@@ -45,10 +45,16 @@ _NAMED = (
     rf"(?:{any_of(RULES['day_parts'])}|(?:this|last)\s+(?:calendar\s+)?(?:year|month|week)"
     rf"|(?:(?:last|this)\s+)?{any_of(_WEEKDAYS)}|(?:last|this)\s+{any_of(_MONTHS)}|{_AMOUNT}\s+(?:ago|back)|the\s+{_YEAR}'?s)"
 )
-_POINT = rf"(?:{_NAMED}|{_MONTH}\s+(?:of\s+)?(?:this|last)\s+year|{_DATE}|{_MONTH}|{_CLOCK})"
+TIME_UNIT = _UNIT
+# "04/last year" and "this month/02"
+_SLASHED = r"\d\d?(?:/\d\d?)?/(?:this|last)\s+year|(?:this|last)\s+month/\d\d?"
+_POINT = (
+    rf"(?:{_SLASHED}|the\s+previous\s+(?:year|month)|{_NAMED}"
+    rf"|{_MONTH}\s+(?:of\s+)?(?:this|last)\s+year|{_DATE}|{_MONTH}|{_CLOCK})"
+)
 _RECENT = (
     rf"(?:past|last|previous|preceding|prior)\s+{_AMOUNT}|last\s+decade"
-    rf"|(?:the\s+(?:last|previous|preceding)|past|(?<=in\s)last)\s+{_UNIT}\b"
+    rf"|(?:the\s+(?:last|previous(?!\s+(?:year|month))|preceding)|past|(?<=in\s)last)\s+{_UNIT}\b"
 )
 _ONWARD = r"(?:on|onwards?|or\s+later|(?:to|until|till)\s+(?:now|date|the\s+present|present))"
 _SINCE = r"(?:ever\s+since|since|on\s+or\s+after|starting(?:\s+(?:in|from))?)"
@@ -63,8 +69,9 @@ _SHAPES = {
     "before": rf"(?:before|prior\s+to|earlier\s+than)\s+(?P<a>{_POINT})",
     "until": rf"(?:up\s+to|up\s+until|until|till|through|as\s+of|on\s+or\s+before|by)\s+(?P<a>{_POINT})",
     "in": rf"(?:back\s+in|in|on|during|throughout|for|from|of)\s+(?!{_CLOCK})(?P<a>{_POINT})",
-    "bare": rf"(?P<a>{_NAMED}|{_DATE}|{any_of(month for month in _MONTHS if month != 'may')})",
+    "bare": rf"(?P<a>{_SLASHED}|{_NAMED}|{_DATE}|{any_of(month for month in _MONTHS if month != 'may')})",
 }
+_NUMERIC = re.compile(r"(?<![\d/.-])(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
 _PATTERNS = {name: re.compile(rf"(?<![\w/.-]){shape}(?![\w/]|-\d)", re.IGNORECASE) for name, shape in _SHAPES.items()}
 
 
@@ -78,9 +85,14 @@ def find_timeframes(text: str) -> list[tuple[int, int]]:
     return sorted(chosen)
 
 
-def interval_of(expression: str, now: datetime) -> Interval:
+def interval_of(expression: str, now: datetime, month_first: bool = False) -> Interval:
     """Raises UsageError for an expression that cannot be read, or that could mean two things."""
     text = " ".join(expression.lower().split())
+    text = text.replace("the previous year", "last calendar year").replace("the previous month", "last calendar month")
+    text = re.sub(_SLASHED, lambda match: _unslashed(match[0], now), text)
+    text = _NUMERIC.sub(
+        lambda match: f"{match[3]}-{match[1]}-{match[2]}" if month_first and int(match[1]) <= 12 else match[0], text
+    )
     text = f"past {text}" if re.fullmatch(_AMOUNT, text) else text
     for shape, pattern in _PATTERNS.items():
         if match := pattern.fullmatch(text):
@@ -89,6 +101,24 @@ def interval_of(expression: str, now: datetime) -> Interval:
             except (ValueError, OverflowError):
                 break
     raise UsageError(f"cannot read the time {expression!r}; write one such as 'in 2017' or 'past 2 years'")
+
+
+def _unslashed(text: str, now: datetime) -> str:
+    back, numbers = "last" in text, re.findall(r"\d+", text)
+    if "month" in text:
+        return f"{now - relativedelta(months=back):%Y-%m}-{numbers[0]}"
+    return "/".join([*numbers, str(now.year - back)])
+
+
+def read_month_first(expression: str) -> str:
+    """The date in it that could also be read with the day first, in words; or nothing."""
+    for match in _NUMERIC.finditer(expression):
+        if (
+            int(match[1]) != int(match[2])
+            and 0 < min(int(match[1]), int(match[2])) <= max(int(match[1]), int(match[2])) <= 12
+        ):
+            return f"{int(match[2])} {calendar.month_name[int(match[1])]} {match[3]}"
+    return ""
 
 
 def _interval(shape: str, match: re.Match[str], now: datetime) -> Interval:
@@ -183,10 +213,16 @@ def _point(text: str, now: datetime) -> Interval:
 
 
 def _written_date(text: str, now: datetime) -> Interval:
-    numeric = re.fullmatch(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})", text)
+    numeric = _NUMERIC.fullmatch(text)
     if numeric and int(numeric[1]) != int(numeric[2]) and max(int(numeric[1]), int(numeric[2])) <= 12:
         readings = " or ".join(f"{int(numeric[day])} {calendar.month_name[int(numeric[3 - day])]}" for day in (2, 1))
         raise UsageError(f"{text} could be {readings}; write it as YYYY-MM-DD")
+    # The commonest spellings need no library, which takes a while to load.
+    if plain := re.fullmatch(r"(?P<year>\d{4})-(?P<month>\d\d?)-(?P<day>\d\d?)", text) or re.fullmatch(
+        r"(?P<month>\d\d?)/(?P<year>\d{4})", text
+    ):
+        first = datetime(**{"day": 1} | {key: int(number) for key, number in plain.groupdict().items()})  # type: ignore[arg-type]
+        return Interval(first, first + STEPS["day" if "day" in plain.groupdict() else "month"] - TICK)
     stamp, period = _dateparse(text.removeprefix("the "), now.replace(tzinfo=None))
     if re.fullmatch(_CLOCK, text):
         return Interval(stamp, stamp, now.tzinfo)

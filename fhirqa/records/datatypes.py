@@ -16,6 +16,7 @@ from fhirqa.records.quantity import Quantity
 from fhirqa.records.time import Moment
 
 _UCUM = "http://unitsofmeasure.org"
+_MARITAL = TABLE["marital"]
 _COMPARATORS = ("<", "<=", ">=", ">", "ad")
 _NUMBER_AS_TEXT = re.compile(r"\s*(<=|>=|<|>)?\s*(-?\d+(?:\.\d+)?)\s*")
 _parse_moment = lru_cache(maxsize=1 << 12)(Moment.parse)  # the results of one panel share a time
@@ -179,5 +180,12 @@ def patient(resource: Resource, own_id: str) -> Patient:
         gender="".join(strings(resource, "gender")),
         birth=moment(resource, ["birthDate"]),
         death=death,
+        marital_status=next(
+            (_MARITAL.get(label, label) for label in labels(walk(resource, ["maritalStatus"]))[::-1]), ""
+        ),
+        is_in_us=any(
+            one.upper() in ("US", "USA") or "/fhir/us/" in one
+            for one in strings(resource, "address.country", "extension.url")
+        ),
         deceased=death is not None or any_set(walk(resource, ["deceasedBoolean"])),
     )

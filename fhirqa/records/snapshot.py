@@ -27,6 +27,8 @@ def _demographics(patient: Patient, now: datetime) -> Iterator[Event]:
 
     if patient.gender:
         yield fact("Sex", patient.gender)
+    if patient.marital_status:
+        yield fact("Marital status", patient.marital_status)
     died = patient.deceased and not (patient.death and patient.death.is_after(now))
     if died:
         yield replace(fact("Death", patient.death), flags=frozenset({"death"}))
@@ -43,7 +45,15 @@ def _demographics(patient: Patient, now: datetime) -> Iterator[Event]:
 
 def _milestones(events: list[Event]) -> Iterator[Event]:
     for number, stay in enumerate(event for event in events if "admission" in event.flags):
-        milestone = Event(stay.reference, Kind.PERSON, stay.concept, places=stay.places, reasons=stay.reasons)
+        milestone = Event(
+            stay.reference,
+            Kind.PERSON,
+            stay.concept,
+            places=stay.places,
+            reasons=stay.reasons,
+            facts=stay.facts,
+            encounter=stay.reference,
+        )
         if number:
             yield replace(milestone, concept=Concept(names=("Readmission",)), time=stay.time)
         if stay.end:

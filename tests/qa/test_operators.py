@@ -74,7 +74,7 @@ FORMS = {
     f"time_since(latest({K}), days)": 166,
     f"end_time(latest({GOUT}))": "2021-03-15",
     f"duration(latest({GOUT}), weeks)": 2,
-    f"time_since_end(latest({GOUT}), years)": 3.25,
+    f"time_since_end(latest({GOUT}), years)": 3.2526,
     f"location(latest({GOUT}))": "Left foot",
     f"status(latest({DRUG}))": "stopped",
     f"is_healed(latest({GOUT}))": True,

@@ -1,6 +1,28 @@
 """Every operator of the logical forms. An operator is one typed function; importing a module declares its own."""
 
-from fhirqa.qa.operators import aggregates, comparisons, conditions, projections, selectors, states
+from fhirqa.qa.operators import (
+    aggregates,
+    attributes,
+    combinations,
+    comparisons,
+    conditions,
+    projections,
+    scopes,
+    selectors,
+    states,
+)
 from fhirqa.qa.operators.registry import OPERATORS, SIGNATURES
 
-__all__ = ["OPERATORS", "SIGNATURES", "aggregates", "comparisons", "conditions", "projections", "selectors", "states"]
+__all__ = [
+    "OPERATORS",
+    "SIGNATURES",
+    "aggregates",
+    "attributes",
+    "combinations",
+    "comparisons",
+    "conditions",
+    "projections",
+    "scopes",
+    "selectors",
+    "states",
+]

@@ -3,16 +3,20 @@
 from dataclasses import replace
 from math import fsum
 
+from fhirqa.errors import FormError
 from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Answer, AnswerType, Item, Status
 from fhirqa.qa.operators.comparisons import exceeds, on_one_scale
-from fhirqa.qa.operators.projections import quantity_answer
-from fhirqa.qa.operators.registry import operator
+from fhirqa.qa.operators.projections import quantity_answer, value
+from fhirqa.qa.operators.registry import OPERATORS, operator
 from fhirqa.qa.operators.states import STILL_ACTIVE
-from fhirqa.qa.operators.values import Events
+from fhirqa.qa.operators.values import Events, Pick
 from fhirqa.qa.phrasing import counted, describe, name, on, sentence
 from fhirqa.records.chart import Event, Kind
 from fhirqa.records.quantity import Quantity
+
+BY_PERIOD = ("count", "count_distinct", "sum", "mean", "max", "min")
+_PERIODS = {"day": 10, "month": 7, "year": 4}  # the length of each in a date
 
 
 def yes_or_no(truth: bool, text: str, records: tuple[Event, ...]) -> Answer:
@@ -49,7 +53,10 @@ def every(events: Events) -> Answer:
 @operator()
 def count(events: Events) -> Answer:
     # A panel and its own components are one record.
-    counted_once = {(event.reference, event.relative and event.concept): event for event in events.complete()}
+    counted_once = {
+        (event.reference, event.relative and event.concept, "ward" in event.flags and event): event
+        for event in events.complete()
+    }
     found = tuple(counted_once.values())
     if not found:
         return Answer(Status.ANSWERED, events.no_record(), AnswerType.COUNT, 0)
@@ -57,9 +64,26 @@ def count(events: Events) -> Answer:
     return Answer(Status.ANSWERED, sentence(text), AnswerType.COUNT, len(found), records=found[::-1])
 
 
+@operator(in_paper=("count",))
+def count_distinct(events: Events) -> Answer:
+    """Of names. A mixture with no code of its own counts as its ingredients."""
+    found = events.complete()
+    concepts = {event.concept for event in found}
+    names = {part.casefold(): part for one in concepts for part in one.name.split("\0" if one.codes else " / ")}
+    told = phrasing.listed(sorted(names.values()))
+    text = f"{len(names)} different, in {counted(len(found), 'record')} of {events.label}: {told}"
+    return Answer(
+        Status.ANSWERED,
+        sentence(text) if found else events.no_record(),
+        AnswerType.COUNT,
+        len(names),
+        records=found[::-1],
+    )
+
+
 def _exact_amounts(events: Events) -> list[Quantity]:
     measured = on_one_scale(events.some())
-    exact = [event for event, number in measured if not number.comparator and not phrasing.blood_pressure(event)]
+    exact = {event for event, number in measured if not number.comparator and not phrasing.blood_pressure(event)}
     if unusable := [
         event
         for event in events.sure
@@ -82,6 +106,17 @@ def total(events: Events) -> Answer:
     return quantity_answer(
         number, f"The total of {events.label} is {number}, from {counted(len(amounts), 'record')}", events.sure[::-1]
     )
+
+
+@operator(in_paper=("sum",))
+def sum_ordered(events: Events) -> Answer:
+    """One dose for each order, which is not what was given."""
+    dosed = replace(events, sure=tuple(event for event in events.some() if event.dose) or events.sure)
+    amounts = _exact_amounts(dosed)
+    number = replace(amounts[-1], value=round(fsum(one.value for one in amounts), 6))
+    undosed = len(events.sure) - len(amounts)
+    text = f"The doses on {counted(len(amounts), 'order')} of {events.label} add up to {number}, counting each once"
+    return quantity_answer(number, text + f"; {undosed} more state no dose" * bool(undosed), dosed.sure[::-1])
 
 
 @operator()
@@ -165,3 +200,34 @@ def is_increasing(events: Events) -> Answer:
 @operator(yes_or_no=True)
 def is_decreasing(events: Events) -> Answer:
     return _moves(events, upward=False)
+
+
+@operator(in_paper=("trend",))
+def by_period(events: Events, aggregate: str, period: str) -> Answer:
+    """A count, sum, mean, max or min for each day, month or year that has records."""
+    if aggregate not in BY_PERIOD or period not in _PERIODS:
+        raise FormError(f"by_period takes one of {', '.join(BY_PERIOD)}, and one of {', '.join(_PERIODS)}")
+    length = _PERIODS[period]
+    if vague := [one for one in events.some() if not one.time or len(one.time.text) < length]:
+        raise Abstention(
+            Status.AMBIGUOUS, f"The chart does not give the {period} of this: {describe(vague[-1])}.", tuple(vague)
+        )
+    groups: dict[str, list[Event]] = {}
+    for event in events.sure:
+        groups.setdefault(event.time.text[:length] if event.time else "", []).append(event)
+    items = []
+    for key, own in sorted(groups.items()):
+        result = OPERATORS[aggregate].function(replace(events, sure=tuple(own)))
+        answer = value(result) if isinstance(result, Pick) else result
+        if isinstance(answer.value, tuple):
+            raise Abstention(
+                Status.AMBIGUOUS, f"This has several numbers; ask about one: {describe(own[-1])}.", tuple(own)
+            )
+        items.append(Item(answer.value, answer.unit, key, f"{aggregate} of {events.subject}", answer.comparator))
+    told = phrasing.listed(
+        [f"{one.time}: {one.value:g} {one.unit or ''}".strip() for one in reversed(items)], at_most=12
+    )
+    text = f"The {aggregate} of {events.label} by {period}: {told}"
+    return Answer(
+        Status.ANSWERED, sentence(text), AnswerType.LIST, tuple(items), records=events.sure[::-1], is_trend=True
+    )

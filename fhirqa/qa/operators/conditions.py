@@ -43,7 +43,7 @@ def _in_frame(event: Event, frame: str, scope: Scope) -> Truth:
     if "planned" in event.flags:
         return False
     if frame == "visit" and event.time:
-        stays = [stay.time for stay in scope.chart.events if "admission" in stay.flags and stay.time]
+        stays = [stay.time for stay in scope.index.stays if stay.time]
         ongoing = event.current is True and event.end is None
         return not stays or ongoing or event.time.instant >= stays[-1].instant
     return True
@@ -65,7 +65,7 @@ def has_doctor(event: Event, role: Wanted, frame: str = "history", *, scope: Sco
 @operator(in_paper=())
 def of_kind(event: Event, kinds: str) -> Truth:
     """`kinds` is one kind of record, or several with spaces between."""
-    return event.kind in kinds_named(kinds)
+    return event.kind in kinds_named(kinds) and "ward" not in event.flags
 
 
 @lru_cache(maxsize=256)

@@ -36,14 +36,14 @@ def _silent(pick: Pick, what: str) -> Abstention:
     return Abstention(Status.NOT_FOUND, f"No record of {what}: {describe(pick.event)}{pick.aside}.", pick.events)
 
 
-def _texts(pick: Pick, texts: list[str], what: str, says: str) -> Answer:
-    if not (texts := list(dict.fromkeys(texts))):
+def texts(pick: Pick, found: list[str], what: str, says: str) -> Answer:
+    if not (found := list(dict.fromkeys(found))):
         raise _silent(pick, what)
-    text = f"{says} {'; '.join(texts)}: {describe(pick.event)}{pick.aside}"
-    if len(texts) == 1:
-        return _answered(pick, text, AnswerType.TEXT, texts[0])
+    text = f"{says} {'; '.join(found)}: {describe(pick.event)}{pick.aside}"
+    if len(found) == 1:
+        return _answered(pick, text, AnswerType.TEXT, found[0])
     time = pick.event.time.text if pick.event.time else None
-    return _answered(pick, text, AnswerType.LIST, tuple(Item(one, None, time, name(pick.event)) for one in texts))
+    return _answered(pick, text, AnswerType.LIST, tuple(Item(one, None, time, name(pick.event)) for one in found))
 
 
 @operator(in_paper=())
@@ -89,7 +89,7 @@ def result(pick: Pick) -> Answer:
 
 @operator(in_paper=())
 def reaction(pick: Pick) -> Answer:
-    return _texts(
+    return texts(
         pick, [one.name for event in pick.events for one in event.reactions], "a reaction", "The recorded reaction is"
     )
 
@@ -99,7 +99,7 @@ def status(pick: Pick) -> Answer:
     event = pick.event
     if event.kind in RESULTS or event.kind is Kind.PERSON:
         return value(pick)
-    return _texts(pick, list(filter(None, [event.status or phrasing.state(event)])), "a status", "The status is")
+    return texts(pick, list(filter(None, [event.status or phrasing.state(event)])), "a status", "The status is")
 
 
 @operator()
@@ -136,9 +136,9 @@ def _elapsed(pick: Pick, start: Moment, end: Moment, unit: str, says: str, scope
     if ends[3] < ends[0] or (coarse and _DAYS[unit] < 1):
         raise _silent(pick, "times that give a length" if ends[3] < ends[0] else "the time of day")
     days = max((ends[2] - ends[1]) / timedelta(days=1), 0)
-    length = round(days / _DAYS[unit], 2)
+    length = round(days / _DAYS[unit], 4)
     partial = bool(coarse - {"day"})
-    shown = f"{'at least ' if partial else ''}{length:g} {unit.removesuffix('s') if length == 1 else unit}"
+    shown = f"{'at least ' if partial else ''}{round(length, 2):g} {unit.removesuffix('s') if length == 1 else unit}"
     if unit == "days" and days > 2 * _DAYS["years"]:
         shown += f" ({days / _DAYS['years']:.1f} years)"
     answer = _answered(
@@ -236,7 +236,7 @@ def dose(pick: Pick) -> Answer:
     if number and (number.unit or not each):
         return quantity_answer(number, f"The dose is {number}: {told}", pick.events)
     if re.search(r"\d ?(mg|mcg|g|units?|ml)\b", event.instructions, re.IGNORECASE) or (event.instructions and not each):
-        return _texts(pick, [event.instructions], "a dose", "The instructions are")
+        return texts(pick, [event.instructions], "a dose", "The instructions are")
     if not each:
         raise _silent(pick, "a dose")
     lead = f"The dose is {number} of" if number else "No dose is recorded, only"
@@ -249,7 +249,7 @@ def dose(pick: Pick) -> Answer:
 
 @operator()
 def reason(pick: Pick) -> Answer:
-    return _texts(
+    return texts(
         pick, [one.name for event in pick.events for one in event.reasons], "a reason", "The recorded reason is"
     )
 
@@ -258,14 +258,14 @@ def reason(pick: Pick) -> Answer:
 def end_reason(pick: Pick) -> Answer:
     """Why it was stopped."""
     reasons = [one for event in pick.events for one in event.end_reasons]
-    return _texts(pick, reasons, "a reason for stopping", "The recorded reason for stopping is")
+    return texts(pick, reasons, "a reason for stopping", "The recorded reason for stopping is")
 
 
 @operator()
 def location(pick: Pick) -> Answer:
     """The body site, from its own field or else from the name; for a visit, the place."""
     found = [place for event in pick.events for place in event.sites or event.places or _site_in_name(event)]
-    return _texts(pick, found, "a site or place", "The location is")
+    return texts(pick, found, "a site or place", "The location is")
 
 
 def _site_in_name(event: Event) -> list[str]:
@@ -276,7 +276,7 @@ def _site_in_name(event: Event) -> list[str]:
 
 @operator(in_paper=())
 def clinician(pick: Pick) -> Answer:
-    return _texts(
+    return texts(
         pick, [one.name for one in pick.event.clinicians if one.names], "a clinician", "The recorded clinician is"
     )
 
@@ -284,7 +284,7 @@ def clinician(pick: Pick) -> Answer:
 @operator(in_paper=("dose",))
 def instructions(pick: Pick) -> Answer:
     """How and how often a drug is to be taken."""
-    return _texts(
+    return texts(
         pick,
         [event.instructions for event in pick.events if event.instructions],
         "instructions",

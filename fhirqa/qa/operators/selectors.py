@@ -1,5 +1,11 @@
 """Operators that choose one record of a set."""
 
+from dataclasses import replace
+from itertools import chain, groupby
+
+from fhirqa.errors import FormError
+from fhirqa.qa import phrasing
+from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.operators.comparisons import on_one_scale
 from fhirqa.qa.operators.registry import operator
 from fhirqa.qa.operators.values import Events, Pick
@@ -51,3 +57,66 @@ def highest(events: Events) -> Pick:
 @operator("min")
 def lowest(events: Events) -> Pick:
     return _by_amount(events, -1, "lowest")
+
+
+@operator(in_paper=("max",))
+def first_max(events: Events) -> Pick:
+    """Of those that tie, the earliest comes first."""
+    pick = highest(events)
+    return replace(pick, events=pick.events[::-1])
+
+
+@operator(in_paper=("min",))
+def first_min(events: Events) -> Pick:
+    pick = lowest(events)
+    return replace(pick, events=pick.events[::-1])
+
+
+def _by_moment(events: Events, number: str) -> tuple[list[tuple[Event, ...]], int]:
+    """The dated records, with those of one time together."""
+    if not number.isdecimal() or not 0 < int(number[:7]) < 10**6:
+        raise FormError(f"{number} is not a whole number from 1 up")
+    dated = groupby((one for one in events.some() if one.time), lambda one: one.order[0])
+    return [tuple(own) for _, own in dated], int(number)
+
+
+def _nth(events: Events, number: str, step: int, adjective: str) -> Pick:
+    moments, count = _by_moment(events, number)
+    if count > len(moments):
+        text = (
+            f"No record of a {adjective} one: the chart has {events.label} at {phrasing.counted(len(moments), 'time')}."
+        )
+        raise Abstention(Status.NOT_FOUND, text, events.sure[::-1])
+    return Pick(moments[::step][count - 1], events, adjective)
+
+
+@operator(in_paper=("earliest",))
+def nth(events: Events, number: str) -> Pick:
+    return _nth(events, number, 1, phrasing.ordinal(number))
+
+
+@operator(in_paper=("latest",))
+def nth_last(events: Events, number: str) -> Pick:
+    return _nth(events, number, -1, f"{phrasing.ordinal(number)} latest")
+
+
+@operator(in_paper=())
+def first(events: Events, number: str) -> Events:
+    moments, count = _by_moment(events, number)
+    return replace(events, sure=tuple(chain(*moments[:count])), conditions=(*events.conditions, f"(the first {count})"))
+
+
+@operator(in_paper=())
+def last(events: Events, number: str) -> Events:
+    moments, count = _by_moment(events, number)
+    return replace(events, sure=tuple(chain(*moments[-count:])), conditions=(*events.conditions, f"(the last {count})"))
+
+
+@operator(in_paper=("latest",))
+def only(events: Events) -> Pick:
+    """The one that is meant, where there is no choice."""
+    days = tuple(dict.fromkeys(one.time.date if one.time else "no date" for one in events.some()))
+    if len(days) > 1:
+        text = f"There are {len(days)} dates for {events.label}; say the first or the last: {phrasing.listed(days)}."
+        raise Abstention(Status.AMBIGUOUS, text, events.sure[::-1], days)
+    return earliest(events)

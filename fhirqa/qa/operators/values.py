@@ -1,24 +1,70 @@
 """What operators take and give."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
-from fhirqa.records.chart import Event, Section
+from fhirqa.records.chart import Event, Kind, Section
+from fhirqa.records.concept import Concept
 from fhirqa.records.quantity import Quantity
 from fhirqa.records.time import Interval
 
 Truth = bool | None  # None: the record cannot tell
 
 
+@dataclass(frozen=True, eq=False)
+class Index:
+    """A chart as of now, with what is slow to find in a large one."""
+
+    chart: Section
+
+    @cached_property
+    def groups(self) -> dict[tuple[Kind, Concept, tuple[Concept, ...]], list[Event]]:
+        """The events that are about the same thing."""
+        groups = defaultdict(list)
+        for event in self.chart.events:
+            groups[event.kind, event.concept, event.categories].append(event)
+        return dict(groups)
+
+    @cached_property
+    def places(self) -> dict[Event, int]:
+        return {event: place for place, event in enumerate(self.chart.events)}
+
+    def among(self, test: Callable[[Event], bool]) -> list[Event]:
+        """In the chart's order. `test` may look only at an event's kind and concepts."""
+        return sorted(
+            (event for own in self.groups.values() if test(own[0]) for event in own), key=self.places.__getitem__
+        )
+
+    @cached_property
+    def stays(self) -> list[Event]:
+        return [event for event in self.among(lambda one: one.kind is Kind.ENCOUNTER) if "admission" in event.flags]
+
+    @cached_property
+    def part_of(self) -> dict[str, str]:
+        return {
+            one.reference: one.encounter for one in self.among(lambda one: one.kind is Kind.ENCOUNTER) if one.encounter
+        }
+
+    @cached_property
+    def routes(self) -> frozenset[str]:
+        return frozenset(event.route.casefold() for event in self.chart.events)
+
+
 @dataclass(frozen=True, slots=True)
 class Scope:
-    chart: Section  # as of now
+    index: Index
     now: datetime
     link: Callable[[str], frozenset[str]]  # a phrase's codes in this chart
     label: str = ""  # what the question called its concept
+
+    @property
+    def chart(self) -> Section:
+        return self.index.chart
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +151,17 @@ class Pick:
     among: Events
     adjective: str
     bound: str | None = None  # the true extreme may lie beyond the value, on this side
+
+    def __str__(self) -> str:
+        """As a landmark."""
+        what = (
+            "the admission"
+            if "admission" in self.event.flags
+            else next(iter(self.event.places), "")
+            if "icu" in self.event.flags
+            else phrasing.name(self.event)
+        )
+        return f"{what} ({self.event.time.date if self.event.time else 'no date'})"
 
     @property
     def event(self) -> Event:

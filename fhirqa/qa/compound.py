@@ -1,0 +1,207 @@
+"""Questions with several parts: two results compared, an event as a landmark, concepts joined by "and" or "or".
+
+Each part is the question with the other parts blanked out, so offsets hold, and is parsed as a question of its own.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import reduce
+
+from fhirqa.grammar.tree import Call, Codes, Form, Name, Text, nodes
+from fhirqa.grammar.types import Type
+from fhirqa.qa.answer import Abstention, Status
+from fhirqa.qa.clauses import X
+from fhirqa.qa.forms import as_answer
+from fhirqa.qa.operators import OPERATORS
+from fhirqa.qa.parser import Parse, QuestionParser
+from fhirqa.qa.segments import Segments
+
+Span = tuple[int, int]
+Parsers = Callable[[str], QuestionParser]
+
+_THAN = re.compile(
+    r"(?i)\b(?:(?P<up>greater|higher|more|larger|bigger)|less|lower|smaller)\s+than\b|\b(?:(?P<risen>up)|down)\s+from\b"
+)
+_CHANGE = re.compile(
+    r"(?i)\b(?:by\s+)?(?:how\s+much\s+)?(?:changes?d?|differences?|differs?|variation|variance|delta)\b"
+    r"|\bhow\s+much\s+(?:higher|lower)\b"
+)
+_AGAINST = re.compile(
+    r"(?i)\b(?:(?:when\s+|as\s+)?compared\s+(?:to|with)|in\s+comparison\s+(?:to|with)|relative\s+to|versus|vs\.?|against|than|and|to|from)\b"
+)
+_BETWEEN = re.compile(r"(?i)\b(?:between|by how much|how much)\b")
+_EARLIER = re.compile(r"(?i)\b(?:the\s+)?(?:one\s+|time\s+)?(?:before(?:\s+that)?|previous(?:ly)?|prior)\b")
+_LANDMARK = re.compile(
+    r"(?i)\b(?:(?:right|just|immediately)\s+)?"
+    r"(?:(?P<before>before|prior\s+to|until)|(?P<after>after|following|since)|during|while)\s+(?P<what>[^,?]+)"
+)
+_EXCEPT = re.compile(r"(?i)\b(?:other\s+than|except(?:\s+for)?|besides|apart\s+from|excluding)\s+(?P<what>[^,?]+)")
+_JOINT = re.compile(
+    r"(?i)\s*(?:,|,?\s*(?P<word>and|or|but|&)(?P<negated>\s+not)?)\s*(?:(?:an?|the|any|her|his|my|their|on)\s+)*"
+)
+_LEAD_IN = re.compile(r"(?i)\b(?:both|either(?:\s+of)?|any\s+of|one\s+of)\b")
+_MOST_CONCEPTS = 6
+
+
+def parse_question(question: str, parsers: Parsers, plain: QuestionParser, only_found: bool = False) -> Parse:
+    """`plain` has the whole question. Only what it does not understand is taken apart."""
+    try:
+        return plain.parse(only_found)
+    except Abstention as abstention:
+        if abstention.answer.status is not Status.UNSUPPORTED or only_found:
+            raise
+        for attempt in (_comparison, _landmark, _exception, _coordination):
+            try:
+                if parse := attempt(question, plain.segments, parsers):
+                    return parse
+            except Abstention as other:
+                if other.answer.status is not Status.UNSUPPORTED:
+                    raise
+        raise
+
+
+def _blank(text: str, spans: Iterable[Span]) -> str:
+    for start, end in spans:
+        text = text[:start] + " " * (end - start) + text[end:]
+    return text
+
+
+def _keep(text: str, spans: list[Span]) -> str:
+    return "".join(char if any(start <= at < end for start, end in spans) else " " for at, char in enumerate(text))
+
+
+def _free(pattern: re.Pattern[str], segments: Segments) -> list[re.Match[str]]:
+    """Its matches that begin outside every tag and name."""
+    taken = [(one.start, one.end) for one in segments.tags if one.role != "person"] + list(segments.names)
+    return [match for match in pattern.finditer(segments.question) if not any(a <= match.start() < b for a, b in taken)]
+
+
+def _merged(form: Form, parts: list[Parse], label: str = "") -> Parse:
+    remark = "".join(dict.fromkeys(one.remark for one in parts))
+    return Parse(form, label, remark, min(one.confidence for one in parts))
+
+
+def _comparison(question: str, segments: Segments, parsers: Parsers) -> Parse | None:
+    changes = _free(_CHANGE, segments)
+    than = [] if any("much" in one[0].lower() for one in changes) else _free(_THAN, segments)
+    joints = than or (
+        sorted(_free(_AGAINST, segments), key=lambda one: (one[0].lower() in ("and", "to", "from"), -one.start()))
+        if changes
+        else []
+    )
+    text = _blank(question, [one.span() for one in (*changes, *_free(_BETWEEN, segments))]) if not than else question
+    for joint in joints:
+        left, right = _keep(text, [(0, joint.start())]), _keep(text, [(joint.end(), len(text))])
+        looks_back = _EARLIER.search(right)
+        right = _blank(right, [looks_back.span()] if looks_back else [])
+        sides = [parsers(side).segments for side in (left, right)]
+        if not (looks_back or than or all(side.has_selector for side in sides)):
+            continue
+        # What one side does not say, it shares with the other.
+        texts = [_with_shared(question, own, other) for own, other in (sides, sides[::-1])]
+        first, second = (parsers(one).parse(wanted=Type.EVENT) for one in texts)
+        assert isinstance(second.form, Call)
+        if (looks_back and not sides[1].has_selector) or second.form == first.form:
+            if second.form.operator != "latest":
+                return None
+            second = replace(second, form=Call("nth_last", (second.form.arguments[0], Name("2"))))
+        operator = "difference" if not than else "is_greater" if joint["up"] or joint["risen"] else "is_less"
+        if operator == "difference" and {getattr(one.form, "operator", "") for one in (first, second)} == {
+            "max",
+            "min",
+        }:
+            operator = "spread"
+        return _merged(Call(operator, (first.form, second.form)), [first, second], first.label)
+    return None
+
+
+def _with_shared(question: str, own: Segments, other: Segments) -> str:
+    spans = [one.span() for one in re.finditer(r"\S+", own.question)]
+    spans += (
+        []
+        if own.concept
+        else [(other.concept[0].start, other.concept[-1].end)]
+        if other.names
+        else [(one.start, one.end) for one in other.concept]
+    )
+    if not any(one.role in ("stay", "time") for one in own.tags):
+        spans += [
+            (one.start, one.end)
+            for one in other.tags
+            if one.role == "stay" or (one.role == "time" and own.has_selector and other.has_selector)
+        ]
+    return _keep(question, spans)
+
+
+def _landmark(question: str, segments: Segments, parsers: Parsers) -> Parse | None:
+    for match in reversed(_free(_LANDMARK, segments)):
+        parser = parsers(_keep(question, [match.span("what")]))
+        # Nothing happens during a test: "what grew during the last culture?" is about the culture.
+        if not (match["before"] or match["after"]) and (
+            {"lab", "microbiology"}.intersection(parser.segments.classes)
+            or any(cue.name == "tested" for cue, _ in parser.segments.cues)
+        ):
+            return parsers(_blank(question, [(match.start(), match.start("what"))])).parse()
+        anchor = parser.parse(wanted=Type.EVENT)
+        assert isinstance(anchor.form, Call)
+        name = "before" if match["before"] else "after" if match["after"] else "during"
+        name += "_end" if parser.segments.is_about_the_end and name != "during" else ""
+        landmark = anchor.form if parser.segments.has_selector else Call("only", anchor.form.arguments[:1])
+        following = re.finditer(r"(?i)\bnext\b", question) if match["after"] else ()
+        rest = _blank(question, [match.span(), *(one.span() for one in following)])
+        main = parsers(rest).parse(
+            conditions=(Call(name, (X, landmark)),),
+            nearest="earliest" if match["after"] and "since" not in match[0].lower() else "",
+        )
+        return _merged(main.form, [main, anchor], main.label)
+    return None
+
+
+def _exception(question: str, segments: Segments, parsers: Parsers) -> Parse | None:
+    for match in _free(_EXCEPT, segments):
+        parser = parsers(_keep(question, [match.span("what")]))
+        left_out = parser.parse(wanted=Type.EVENTS)
+        concept = next((one for one in nodes(left_out.form) if isinstance(one, Codes | Text)), None)
+        if concept and all(one.role == "person" for one in parser.segments.tags):
+            main = parsers(_blank(question, [match.span()])).parse(conditions=(Call("other_than", (X, concept)),))
+            return _merged(main.form, [main, left_out], main.label)
+    return None
+
+
+def _coordination(question: str, segments: Segments, parsers: Parsers) -> Parse | None:
+    items: list[Span] = []
+    joints: list[re.Match[str]] = []
+    for token in segments.concept:
+        gap = re.sub(r"^[)\]%]+", "", question[items[-1][1] : token.start]) if items else ""
+        in_name = items and any(start < items[-1][1] <= token.start < end for start, end in segments.names)
+        if items and not in_name and (joint := _JOINT.fullmatch(gap)):
+            joints.append(joint)
+            items.append((token.start, token.end))
+        else:
+            items[-1:] = [(items[-1][0] if items else token.start, token.end)]
+    connectives = {"or" if (one["word"] or "").lower() == "or" else "and" for one in joints if one["word"]}
+    if len(connectives) != 1 or len(items) > _MOST_CONCEPTS or any(one["negated"] for one in joints[:-1]):
+        return None
+    # "Type 1 or 2 diabetes" and "left or right hip" share words; a part that names nothing shows it.
+    text = _blank(question, [one.span() for one in _free(_LEAD_IN, segments)])
+    parts, doubts = [], []
+    for start, end in items:
+        parser = parsers(_blank(text, [(items[0][0], start), (end, items[-1][1])]))
+        if not parser.segments.names_a_thing:
+            return None
+        try:
+            parts.append(parser.parse())
+        except Abstention as abstention:
+            doubts.append(abstention)
+    forms = [as_answer(one.form) for one in parts]
+    is_yes_or_no = all(OPERATORS[form.operator].yes_or_no for form in forms)
+    if doubts and not (parts and is_yes_or_no and connectives == {"or"}):
+        raise doubts[0]
+    if joints[-1]["negated"]:
+        if not is_yes_or_no:
+            return None
+        forms[-1] = Call("negation", (forms[-1],))
+    operator = "together" if not is_yes_or_no else "either" if connectives == {"or"} else "both"
+    form = reduce(lambda first, second: Call(operator, (first, second)), forms)
+    return replace(_merged(form, parts), remark="", unless_true=doubts[0] if doubts else None)
