@@ -54,12 +54,13 @@ def main():
                 chosen.append(pairs)
     for pair in sorted(unlabelled):
         print(json.dumps(pair))
+    if unlabelled:
+        raise SystemExit(f"Label these {len(unlabelled)} pairs in {LABELS.name} first.")
     for pairs in chosen:
         own = calibrate(pairs)
-        labelled = [one for one in pairs if one.similar is not None]
-        right = sum((one.similarity >= own.threshold) == one.similar for one in labelled) / len(labelled)
-        print(f"{own.encoder}, {own.method}: {own.threshold}, right on {right:.0%} of {len(labelled)} of {len(pairs)}")
-        own = replace(own, origin=f"from {len(labelled)} model-labelled pairs of made-up records")
+        right = sum((one.similarity >= own.threshold) == one.similar for one in pairs) / len(pairs)
+        print(f"{own.encoder}, {own.method}: {own.threshold}, right on {right:.0%} of {len(pairs)}")
+        own = replace(own, origin=f"from {len(pairs)} model-labelled pairs of made-up records")
         own.write(
             path := Path(__file__).parents[1]
             / "fhirqa"

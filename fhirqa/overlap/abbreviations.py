@@ -23,11 +23,12 @@ def with_abbreviations(tokens: Tokens, found: list[Found]) -> list[Found]:
         uses = [
             at for at, word in enumerate(words) if word in spellings and _bare(tuple(words[at : at + size])) == short
         ]
-        for at in uses:
-            around = [one for one in found if one.first < at + size and one.last >= at]
-            if all(one.first >= at and one.last < at + size for one in around):
-                found = [one for one in found if one not in around] if around else found
-                found += [Found(at, at + size - 1, sense)] if sense else []
+        # A longer term that holds the abbreviation stays as it is.
+        in_longer = {at for one in found if one.last - one.first >= size for at in range(one.first, one.last + 1)}
+        uses = [at for at in uses if in_longer.isdisjoint(range(at, at + size))]
+        covered = {at + step for at in uses for step in range(size)}
+        found = [one for one in found if one.first not in covered and one.last not in covered]
+        found += [Found(at, at + size - 1, sense) for at in uses] if sense else []
     return found
 
 

@@ -15,6 +15,7 @@ from fhirqa.overlap.tokens import COLON, SYMBOL, Tokens
 Target = tuple[int, int, str | None]  # first word, last word and domain
 
 _SYMBOL_OVERHANG = 2  # characters past its gap: the x of a box, or the word that it must precede
+_FARTHEST = 60  # words. Text with no punctuation would else be one sentence
 _ENDED_BY_LABEL = NEGATED | HISTORICAL
 
 
@@ -91,6 +92,14 @@ class Context:
         at = bisect_right(self.starts, word)
         return self._bounds[at - 1], self._bounds[at]
 
+    def is_heading(self, first: int, last: int) -> bool:
+        """ "Allergies:" tells of no allergy."""
+        parts = self._tokens.parts
+        return (
+            ":" in parts[2 * last + 2]
+            and fold(" ".join(parts[2 * first + 1 : 2 * last + 2 : 2])) in self._finder.rules.sections
+        )
+
     def modifiers(
         self, targets: Sequence[Target], sentences: Sequence[tuple[int, int]]
     ) -> list[tuple[int, tuple[str, ...]]]:
@@ -107,8 +116,8 @@ class Context:
         for target, (start, end) in zip(targets, sentences, strict=True):
             bits, heading = sections.at(target[0])
             # A heading's own words, such as "history", are no cues.
-            low = bisect_left(self._firsts, sections.headings.get(start, start))
-            high = bisect_right(self._firsts, end, low)
+            low = bisect_left(self._firsts, max(sections.headings.get(start, start), target[0] - _FARTHEST))
+            high = bisect_right(self._firsts, min(end, target[1] + _FARTHEST), low)
             if low < high:
                 results.append(self._judged(target, self._cues[low:high], end, bits, heading))
             else:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -89,7 +90,7 @@ class Extractor:
         senses: list[Sense | None]
         if spans is None:
             found = with_abbreviations(tokens, self._terms.find(tokens, context.starts))
-            found.sort(key=lambda one: one.first)
+            found = sorted((one for one in found if not context.is_heading(one.first, one.last)), key=itemgetter(0))
             firsts, lasts = [one.first for one in found], [one.last for one in found]
             senses = [one.sense for one in found]
             spans = list(zip(tokens.starts[firsts].tolist(), tokens.ends[lasts].tolist(), strict=True))

@@ -48,6 +48,7 @@ class RuleSet:
     sections: dict[str, int] = field(default_factory=dict)  # headings, with the modifiers of what is under them
     continuing: frozenset[str] = frozenset()  # a line that ends in one of these goes on
     announcing: frozenset[str] = frozenset()  # a cue reaches past a colon that follows one of these
+    answers: frozenset[str] = frozenset()  # alone on the line under a form's question, they belong to it
     abbreviations: frozenset[str] = frozenset()  # a full stop after one of these ends no sentence
     markers: frozenset[str] = frozenset()  # words that give the language away
 
@@ -74,7 +75,10 @@ def own_rules(language: str) -> RuleSet:
     return RuleSet(
         [rule for group in groups for rule in _rules(group, table["classes"], shared["positions"])],
         {heading: _bits(names) for names, listing in table["sections"].items() for heading in phrases(listing)},
-        *(frozenset(phrases(table[name])) for name in ("continuing", "announcing", "abbreviations", "markers")),
+        *(
+            frozenset(phrases(table[name]))
+            for name in ("continuing", "announcing", "answers", "abbreviations", "markers")
+        ),
     )
 
 
@@ -104,4 +108,6 @@ def _alternatives(step: str, classes: dict[str, str]) -> list[str]:
 
 @cache
 def _source(word: str) -> str:
-    return {"*": r"\w+", "#": r"\d+"}.get(word) or _GAP.join(map(re.escape, re.split(r"[ /'.\-]", word)))
+    return {"*": r"\w+", "#": r"\d+", "####": r"(?:19|20)\d\d"}.get(word) or _GAP.join(
+        map(re.escape, re.split(r"[ /'.\-]", word))
+    )

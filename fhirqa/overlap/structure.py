@@ -27,6 +27,8 @@ def sentence_starts(tokens: Tokens, rules: RuleSet) -> list[int]:
         if marks & FULL_STOP:
             is_doubtful = len(before) == 1 or "?" in gap or before.lower() in rules.abbreviations
             is_start = not (is_doubtful and _goes_on(parts, at, rules)) or gap.count("\n") > 1
+        elif marks & COLON and word.lower() in rules.answers and parts[2 * at + 2] != " ":
+            is_start = False
         elif gap != "\n" and (marks & COLON or gap.count("\n") > 1 or gap.count("\r") > 1 or _BULLET.search(gap)):
             is_start = True
         else:
@@ -60,7 +62,7 @@ def _goes_on(parts: list[str], at: int, rules: RuleSet) -> bool:
     if "?" in gap:
         return "\n" not in gap and (2 * at + 3 == len(parts) or parts[2 * at + 2] != " ")
     if len(before) == 1 and before.isalpha():
-        return word.islower()
+        return word.islower() and gap == ". " and (before.isupper() or parts[2 * at - 2] == ".")
     return len(before) > 1 and gap[0] == "."
 
 

@@ -30,7 +30,7 @@ _GAP_MARKS = {
     PARENTHESIS: re.compile(r"\($"),
     WIDE: re.compile(r"\s\s$|\t"),
     CLOSING: re.compile(r"^\) "),
-    SYMBOL: re.compile(r"[\[(][\s+\-−–]*[\])]|[☐☑☒✓✔;]|[\[?]$"),
+    SYMBOL: re.compile(r"[\[(][\s+\-−–]*[\])]|[☐☑☒✓✔;]|[\[?+]$"),
 }
 _ENDINGS = {ending: domain for domain, listing in RULES["endings"].items() for ending in phrases(listing)}
 _ENDING = re.compile(f"(?<=[a-z]{{4}})({'|'.join(_ENDINGS)})$")

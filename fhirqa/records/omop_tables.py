@@ -49,7 +49,9 @@ def load_table(
         source = _relation(database, files, table) if files else database.sql("SELECT 1 AS absent LIMIT 0")
         headings = {name.strip().lower(): name.replace('"', '""') for name in source.columns}
         if files and (missing := [name for name in required if name not in headings]):
-            raise DataError(f"{files[0]}: its first line names no column {missing[0]}")
+            raise DataError(
+                f"{files[0]}: its first line names no column {missing[0]}, or some row has another number of cells"
+            )
         columns = []
         for name in (*required, *optional):
             cell = f"""nullif(trim("{headings[name]}"::TEXT), '')""" if name in headings else "NULL::TEXT"

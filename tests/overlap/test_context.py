@@ -52,6 +52,10 @@ def test_the_tricky_cases(extractor, case):
         "<Fever|N>: no, <Cough|>: yes",
         "<Headache|N>: No <Cough|>: Yes",
         "<Fever|N>? No\n<Cough|>? Yes",
+        "<Fever|N>:\nNo\n<Cough|>:\nYes",
+        "Denies <n/v|N>. +<cough|>",
+        "Should <fever|I> develop, take <aspirin|>. He should take <aspirin|>.",
+        "Had <pneumonia|H> in 2010.",
         "<Fever|N>\tNo\n<Cough|>\tYes",
         "<Headache|N>: No\n<cough|> since Monday",
         "[ ] <fever|N> [x] <cough|> [ ] <rash|N>",
@@ -82,6 +86,10 @@ def test_the_tricky_cases(extractor, case):
 )
 def test_modifiers(extractor, marked):
     check(extractor, marked)
+
+
+def test_a_heading_is_no_mention(extractor):
+    assert [one.sense.name for one in extractor.extract("Allergies: penicillin")] == ["penicillin"]
 
 
 def test_a_negative_test_was_still_done_and_cues_are_named(extractor):
