@@ -29,7 +29,7 @@ class Relation(Enum):
     REFUSED = -1.0
     UNKNOWN = 0.0
     RELATED = 0.25  # in one ICD category, or the one may be the other
-    KIND = 0.5  # the one is a kind of the other
+    KIND = 0.7  # the one is a kind of the other
     SAME = 1.0
 
 

@@ -43,7 +43,7 @@ def write_pairs(path: Path, pairs: Iterable[Pair]) -> None:
         [{True: "yes", False: "no"}[cell] if isinstance(cell, bool) else cell for cell in astuple(pair)]
         for pair in pairs
     )
-    write_csv(path, [column.name for column in fields(Pair)], rows)
+    write_csv(path, [column.name for column in fields(Pair)], rows, for_excel=True)
 
 
 def read_pairs(path: Path) -> list[Pair]:

@@ -149,7 +149,7 @@ def test_during_a_load_questions_are_answered_and_another_load_waits(load, store
 
     def meanwhile(_):
         seen.append(len(held(store)))
-        with pytest.raises(DataError, match="another load"):
+        with pytest.raises(DataError, match="another program"):
             load([OTHER])
 
     still_open = open_data(store)
