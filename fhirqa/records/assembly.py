@@ -141,7 +141,7 @@ class Assembly:
             return self._notes
 
     def _read_notes(self) -> Notes:
-        from fhirqa.records.notes import is_withdrawn, notes_in, without_copies
+        from fhirqa.records.notes import in_force, notes_in, without_copies
 
         self.read(set(LAYOUTS))
         skipped, unread = Counter[str](), Counter[str]()
@@ -152,8 +152,8 @@ class Assembly:
             if (gap := found.gaps.get(DOCUMENT)) and gap.extent is not Extent.NOT_OFFERED:
                 unread[f"patient whose documents the server withheld ({gap.reason})"] += 1
         latest = without_duplicates(held, skipped)
-        documents = [entry for entry in latest if not is_withdrawn(entry)]
-        skipped["document that is superseded or entered in error"] += len(latest) - len(documents)
+        documents = in_force(latest)
+        skipped["document that is replaced or entered in error"] += len(latest) - len(documents)
         results = self._resolved(
             [*documents, *self._main_events], lambda one: notes_in(one, self._main_events.get(one), self._references)
         )

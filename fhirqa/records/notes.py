@@ -9,15 +9,28 @@ from typing import Any
 from fhirqa.records.attachments import UnreadableError, preference, text_of
 from fhirqa.records.chart import Event, Kind, Note
 from fhirqa.records.datatypes import MalformedError, labels, moment
-from fhirqa.records.entries import Entry, base_of, contained_in, target_of
+from fhirqa.records.entries import Entry, base_of, contained_in, spellings, target_of
 from fhirqa.records.layout import LAYOUTS, TABLE, strings, walk
 from fhirqa.records.references import References
 
 _DOCUMENTS = TABLE["documents"]
 
 
-def is_withdrawn(document: Entry) -> bool:
-    return not set(labels(walk(document.load(), _DOCUMENTS["status"]))).isdisjoint(_DOCUMENTS["void"])
+def in_force(documents: list[Entry]) -> list[Entry]:
+    """Some systems call every note but the last superseded, so a document is replaced only when another says so."""
+    kept = [
+        one for one in documents if set(labels(walk(one.load(), _DOCUMENTS["status"]))).isdisjoint(_DOCUMENTS["void"])
+    ]
+    replaced = {
+        name
+        for entry in kept
+        for link in walk(entry.load(), ["relatesTo"])
+        if "replaces" in labels(walk(link, ["code"]))
+        for target in walk(link, ["target"])
+        for names in spellings(target_of(target))
+        for name in names
+    }
+    return [entry for entry in kept if replaced.isdisjoint(entry.names)]
 
 
 def notes_in(entry: Entry, event: Event | None, references: References) -> tuple[list[Note], Counter[str]]:

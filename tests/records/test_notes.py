@@ -61,9 +61,16 @@ def test_note_fields_and_withdrawn_documents():
     data = load(
         record("Condition", code=text("Gout"), note=[{"text": "Left toe."}], encounter=ref("Encounter/v")),
         document("Wrong patient.", status="entered-in-error"),
+        document("First draft.", "a", status="superseded"),
+        document(
+            "Older.", "b", status="superseded", relatesTo=[{"code": "replaces", "target": ref("DocumentReference/a")}]
+        ),
     )
-    assert [(one.text, one.encounter) for one in data.chart("p").notes().notes] == [("Left toe.", "Encounter/v")]
-    assert data.skipped == {"document that is superseded or entered in error": 1}
+    assert [(one.text, one.encounter) for one in data.chart("p").notes().notes] == [
+        ("Left toe.", "Encounter/v"),
+        ("Older.", ""),
+    ]
+    assert data.skipped == {"document that is replaced or entered in error": 2}
 
 
 def test_a_binary_may_be_contained_or_in_the_bundle():
