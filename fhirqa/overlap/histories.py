@@ -64,7 +64,7 @@ class History:
         events, gaps = section.events, (gap for gap in section.gaps if gap.extent in (Extent.ALL, Extent.SOME))
         skipped.update({f"patient whose {gap.what} the server withheld ({gap.reason})" for gap in gaps})
         unread.update(notes.unread)
-        encounters = {event.reference: event for event in events if event.kind is Kind.ENCOUNTER}
+        encounters = {one.reference: one for one in events if one.kind is Kind.ENCOUNTER and not one.is_component}
 
         def placed(one: Event | Note) -> tuple[str, str, float | None]:
             return one.reference, _stay(one.encounter, encounters), _seconds(one.time)
