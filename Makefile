@@ -28,6 +28,6 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,neural]"
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,neural,cluster]"
 	$(BIN)/python -m compileall -q fhirqa
 	touch $@ .venv/base

@@ -29,14 +29,35 @@ def replacing(path: Path) -> Iterator[Path]:
         raise DataError(f"{path}: cannot be written ({error.strerror})") from None
 
 
+@contextmanager
+def locked(path: Path, patience: float = 20) -> Iterator[None]:
+    """Keeps out writers in any process, waiting `patience` seconds. The system frees the lock of one that is killed."""
+    from filelock import FileLock, Timeout
+
+    real = path.resolve()
+    try:
+        real.parent.mkdir(parents=True, exist_ok=True)
+        held = FileLock(real.with_name(f".{real.name}.lock"), timeout=patience, mode=0o600).acquire()
+    except Timeout:
+        raise DataError(f"{path}: another program is writing it; try again when that has ended") from None
+    except OSError as error:
+        raise DataError(f"{path}: cannot be written ({error.strerror})") from None
+    with held:
+        yield
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write_text(text, encoding="utf-8")
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `as_typed` takes off."""
-    with replacing(path) as file, file.open("w", encoding="utf-8", newline="") as stream:
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], for_excel: bool = False) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `as_typed` takes off.
+
+    Excel reads UTF-8 only after a byte-order mark, so a sheet that people fill in has one.
+    """
+    encoding = "utf-8-sig" if for_excel else "utf-8"
+    with replacing(path) as file, file.open("w", encoding=encoding, newline="") as stream:
         for row in (header, *rows):
             csv.writer(stream).writerow(
                 f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell for cell in row

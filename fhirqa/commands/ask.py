@@ -22,6 +22,7 @@ def ask(
     model: options.ModelFolder = None,
     encoder: options.EncoderName = None,
     explain: Annotated[bool, Option("--explain", help="Show how the question was read.")] = False,
+    concept_map: options.ConceptMapFile = None,
     as_json: options.Json = False,
 ) -> None:
     """Ask a chart a question in English."""
@@ -36,7 +37,7 @@ def ask(
     patient, now = options.with_demo_defaults(data, patient or named_patient(question or ""), now)
     parse_now(now)  # a slip here should not wait for the data to load
     engine = Engine(model, encoder)
-    with options.opened(data) as dataset:
+    with options.opened(data, concept_map) as dataset:
         if batch:
             failed = 0
             for answer in engine.ask_batch(batch, dataset, patient, now):

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from fhirqa.commands import options
 from fhirqa.commands.terminal import print_json, print_table, reporting_errors, say, warn
 from fhirqa.errors import UsageError
+from fhirqa.writing import locked, write_text
 
 if TYPE_CHECKING:
     from fhirqa.corpus.annotations import Annotation
@@ -56,10 +57,12 @@ def import_(
     from fhirqa.qa.timeframes import parse_now
 
     asked_at = parse_now(now).isoformat() if now else ""
-    annotations = [
-        replace(one, asked_at=one.asked_at or asked_at, author=one.author or author) for one in _completed(files, data)
-    ]
-    _write(out, annotations, force)
+    with locked(out):  # it may be among the files, and open in `qa serve`
+        annotations = [
+            replace(one, asked_at=one.asked_at or asked_at, author=one.author or author)
+            for one in _completed(files, data)
+        ]
+        _write(out, annotations, force)
     if uncoded := sum(not one.kind for one in annotations):
         warn(f"{uncoded:,} questions took no code from an answer resource{'' if data else '; give --data'}.")
 
@@ -81,7 +84,6 @@ def stats(
 ) -> None:
     """Count a corpus's resource types and answer types."""
     from fhirqa.qa.learning.statistics import PAIR_HEADER, statistics
-    from fhirqa.writing import write_text
 
     found = statistics(_completed(files, data))
     if report:

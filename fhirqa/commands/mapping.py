@@ -80,6 +80,7 @@ def map_terms(
     """
     from fhirqa.mapper.mapper import Method
     from fhirqa.mapper.review import ReviewRow, read_review, with_new_rows, write_review
+    from fhirqa.writing import locked
 
     inputs = [terms, loinc, translations, cpt_table, *(reports or ()), *map(Path, data or ())]
     _check_outputs([review, concept_map, omop], inputs)
@@ -90,19 +91,20 @@ def map_terms(
     mapper = _mapper(
         loinc, name_column, examples, reports, translations, classes, cpt_table, cpt_digits, embeddings, encoder
     )
-    reviewed = read_review(review) if review and review.exists() else []
+    if review and review.exists():
+        read_review(review)  # a bad sheet should not wait for the suggestions
     with progress_bar() as progress:
         suggestions = mapper.suggest(local, Method(method), top, progress)
     options.report_skipped(mapper.unused(local))
-    if review or concept_map or omop:
-        rows = with_new_rows(reviewed, (ReviewRow.of(one, approve_from) for one in suggestions))
-        if review:
-            write_review(review, rows)
-            warn(f"{review}: {len(rows) - len(reviewed):,} rows added, {len(reviewed):,} kept as they were.")
-        if concept_map or omop:
-            _export(
-                read_review(review, mapper.index) if review else rows, concept_map, omop, omop_concepts, omop_vocabulary
-            )
+    rows = [ReviewRow.of(one, approve_from) for one in suggestions] if review or concept_map or omop else []
+    if review:
+        with locked(review):
+            reviewed = read_review(review) if review.exists() else []
+            write_review(review, rows := with_new_rows(reviewed, rows))
+        warn(f"{review}: {len(rows) - len(reviewed):,} rows added, {len(reviewed):,} kept as they were.")
+    if concept_map or omop:
+        rows = read_review(review, mapper.index) if review else with_new_rows([], rows)
+        _export(rows, concept_map, omop, omop_concepts, omop_vocabulary)
     _show(suggestions, as_json)
 
 
@@ -185,6 +187,7 @@ def words(
             out,
             ("word", "translation", "terms", "example"),
             ((one.word, "", one.terms, one.example) for one in unknown),
+            for_excel=True,
         )
     if as_json:
         for one in unknown:

@@ -12,6 +12,7 @@ def run(
     data: options.Data = None,
     patient: options.Who = None,
     now: options.Now = None,
+    concept_map: options.ConceptMapFile = None,
     as_json: options.Json = False,
 ) -> None:
     """Execute a logical form on a chart."""
@@ -21,5 +22,5 @@ def run(
 
     parsed = parse(form)
     patient, now = options.with_demo_defaults(data, patient, now)
-    with options.opened(data) as dataset:
+    with options.opened(data, concept_map) as dataset:
         show(Engine().run(parsed, dataset.chart(patient), now), as_json)

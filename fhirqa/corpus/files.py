@@ -50,7 +50,7 @@ def write_corpus(file: str | PathLike[str], annotations: Iterable[Annotation]) -
         case ".jsonl" | ".ndjson":
             write_text(path, "".join(orjson.dumps(one.to_json()).decode() + "\n" for one in annotations))
         case ".csv":
-            write_csv(path, list(_COLUMNS), map(_row, annotations))
+            write_csv(path, list(_COLUMNS), map(_row, annotations), for_excel=True)
         case ".xml":
             write_text(path, quehry.written(annotations))
         case _:

@@ -121,4 +121,4 @@ def write_review(path: Path, rows: Sequence[ReviewRow]) -> None:
         return
     kept = {row.line: dict(enumerate(row.cells)) for row in table.rows}
     lines = (kept.get(line or 0, {}) | changed for line, changed in changes)
-    write_csv(path, header, ([line.get(at, "") for at in range(len(header))] for line in lines))
+    write_csv(path, header, ([line.get(at, "") for at in range(len(header))] for line in lines), for_excel=True)

@@ -107,7 +107,7 @@ def _check_clinical(segments: Segments, catalogue: Catalogue, encoder: Encoder) 
     is_clinical = (
         has_term
         or foreign
-        or (segments.cues and not segments.classes)
+        or any(cue.firm or cue.key for cue, _ in segments.cues)
         or not CLINICAL_WORDS.isdisjoint(segments.phrase.words)
     )
     if not is_clinical and all(encoder.is_common(token.text) for token in segments.concept):

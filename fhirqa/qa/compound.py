@@ -11,17 +11,30 @@ from functools import reduce
 from fhirqa.grammar.tree import Call, Codes, Form, Name, Text, nodes
 from fhirqa.grammar.types import Type
 from fhirqa.qa.answer import Abstention, Status
-from fhirqa.qa.clauses import X
 from fhirqa.qa.forms import as_answer
 from fhirqa.qa.operators import OPERATORS
 from fhirqa.qa.parser import Parse, QuestionParser
 from fhirqa.qa.segments import Segments
+from fhirqa.qa.tags import DETERMINER, X
 
 Span = tuple[int, int]
 Parsers = Callable[[str], QuestionParser]
 
+_UP, _DOWN = "greater|higher|more|larger|bigger", "less|lower|smaller"
+_OTHER_ONE = (
+    rf"(?=\s+{DETERMINER}(?:first|second|third|initial|earliest|last|previous|prior|penult|next|one|that|what))"
+)
 _THAN = re.compile(
-    r"(?i)\b(?:(?P<up>greater|higher|more|larger|bigger)|less|lower|smaller)\s+than\b|\b(?:(?P<risen>up)|down)\s+from\b"
+    rf"(?i)\b(?:(?P<up>{_UP})|{_DOWN})(?:\s+|\s(?P<inside>[^?]*?)\s)(?P<than>than|compared\s+(?:to|with)|versus|vs)\b"
+    rf"|\b(?:(?P<risen>up\s+from|(?:above|exceed(?:s|ed)?){_OTHER_ONE})|down\s+from|below{_OTHER_ONE})\b"
+)
+_MOVES = re.compile(
+    r"(?i)\b(?:(?P<up>r[io]se|risen|increased?|(?:go|went|gone)\s+up|climb(?:ed)?)"
+    r"|f[ae]ll|fallen|drop(?:ped)?|decreased?|declined?|(?:go|went|gone)\s+down)\s+(?:from|between)\b"
+)
+_SAME_STAY = re.compile(
+    r"(?i)\bboth\b|\b(?:(?:from|of|in|on|during)\s+)?(?:that(?:\s+same)?|the\s+same)\s+(?:hospital\s+)?"
+    r"(?:visit|stay|admission|encounter|hospitali[sz]ation)(?:['’]s)?"
 )
 _CHANGE = re.compile(
     r"(?i)\b(?:by\s+)?(?:how\s+much\s+)?(?:changes?d?|differences?|differs?|variation|variance|delta)\b"
@@ -31,7 +44,9 @@ _AGAINST = re.compile(
     r"(?i)\b(?:(?:when\s+|as\s+)?compared\s+(?:to|with)|in\s+comparison\s+(?:to|with)|relative\s+to|versus|vs\.?|against|than|and|to|from)\b"
 )
 _BETWEEN = re.compile(r"(?i)\b(?:between|by how much|how much)\b")
-_EARLIER = re.compile(r"(?i)\b(?:the\s+)?(?:one\s+|time\s+)?(?:before(?:\s+that)?|previous(?:ly)?|prior)\b")
+_EARLIER = re.compile(
+    r"(?i)\b(?:the\s+)?(?:one\s+|time\s+)?(?:just\s+|right\s+)?(?:before(?:\s+(?:that|it))?|previous(?:ly)?|prior|preceding)\b"
+)
 _LANDMARK = re.compile(
     r"(?i)\b(?:(?:right|just|immediately)\s+)?"
     r"(?:(?P<before>before|prior\s+to|until)|(?P<after>after|following|since)|during|while)\s+(?P<what>[^,?]+)"
@@ -84,36 +99,49 @@ def _merged(form: Form, parts: list[Parse], label: str = "") -> Parse:
 
 def _comparison(question: str, segments: Segments, parsers: Parsers) -> Parse | None:
     changes = _free(_CHANGE, segments)
-    than = [] if any("much" in one[0].lower() for one in changes) else _free(_THAN, segments)
-    joints = than or (
-        sorted(_free(_AGAINST, segments), key=lambda one: (one[0].lower() in ("and", "to", "from"), -one.start()))
-        if changes
-        else []
-    )
-    text = _blank(question, [one.span() for one in (*changes, *_free(_BETWEEN, segments))]) if not than else question
-    for joint in joints:
-        left, right = _keep(text, [(0, joint.start())]), _keep(text, [(joint.end(), len(text))])
-        looks_back = _EARLIER.search(right)
-        right = _blank(right, [looks_back.span()] if looks_back else [])
-        sides = [parsers(side).segments for side in (left, right)]
-        if not (looks_back or than or all(side.has_selector for side in sides)):
+    question = _blank(question, [one.span() for one in _free(_SAME_STAY, segments)])
+    asks_how_much = re.search(r"(?i)\bhow\s+(?:much|far)\b", question)
+    for than in [] if asks_how_much else _free(_THAN, segments):
+        inside = than.span("inside") if than["inside"] else (than.start(), than.start())
+        text = _blank(question, [(than.start(), inside[0]), (inside[1], than.end())])
+        if sides := _sides(question, text, (than.end(), than.end()), parsers, is_sure=True):
+            return _compared("is_greater" if than["up"] or than["risen"] else "is_less", *sides)
+    moves = _free(_MOVES, segments)
+    text = _blank(question, [one.span() for one in (*changes, *moves, *_free(_BETWEEN, segments))])
+    joints = [one for one in _free(_AGAINST, segments) if text[one.start()] != " "] if changes or moves else []
+    for joint in sorted(joints, key=lambda one: (one[0].lower() in ("and", "to", "from"), -one.start())):
+        if not (sides := _sides(question, text, joint.span(), parsers)):
             continue
-        # What one side does not say, it shares with the other.
-        texts = [_with_shared(question, own, other) for own, other in (sides, sides[::-1])]
-        first, second = (parsers(one).parse(wanted=Type.EVENT) for one in texts)
-        assert isinstance(second.form, Call)
-        if (looks_back and not sides[1].has_selector) or second.form == first.form:
-            if second.form.operator != "latest":
-                return None
-            second = replace(second, form=Call("nth_last", (second.form.arguments[0], Name("2"))))
-        operator = "difference" if not than else "is_greater" if joint["up"] or joint["risen"] else "is_less"
-        if operator == "difference" and {getattr(one.form, "operator", "") for one in (first, second)} == {
-            "max",
-            "min",
-        }:
-            operator = "spread"
-        return _merged(Call(operator, (first.form, second.form)), [first, second], first.label)
+        if moves and not asks_how_much and not changes:
+            return _compared("is_less" if moves[0]["up"] else "is_greater", *sides)
+        is_spread = {getattr(one.form, "operator", "") for one in sides} == {"max", "min"}
+        return _compared("spread" if is_spread else "difference", *sides)
     return None
+
+
+def _compared(operator: str, first: Parse, second: Parse) -> Parse:
+    return _merged(Call(operator, (first.form, second.form)), [first, second], first.label)
+
+
+def _sides(
+    question: str, text: str, joint: Span, parsers: Parsers, is_sure: bool = False
+) -> tuple[Parse, Parse] | None:
+    """The two results on either side of `joint`. Unless it `is_sure` to join two, each must say which it is."""
+    left, right = _keep(text, [(0, joint[0])]), _keep(text, [(joint[1], len(text))])
+    looks_back = _EARLIER.search(right)
+    right = _blank(right, [looks_back.span()] if looks_back else [])
+    sides = [parsers(side).segments for side in (left, right)]
+    if not (looks_back or is_sure or all(side.has_selector for side in sides)):
+        return None
+    # What one side does not say, it shares with the other.
+    texts = [_with_shared(question, own, other) for own, other in (sides, sides[::-1])]
+    first, second = (parsers(one).parse(wanted=Type.EVENT) for one in texts)
+    assert isinstance(first.form, Call) and isinstance(second.form, Call)
+    if (looks_back and not sides[1].has_selector) or second.form == first.form:
+        if first.form.operator != "latest" or second.form.operator != "latest":
+            return None
+        second = replace(second, form=Call("nth_last", (second.form.arguments[0], Name("2"))))
+    return first, second
 
 
 def _with_shared(question: str, own: Segments, other: Segments) -> str:
@@ -163,7 +191,7 @@ def _exception(question: str, segments: Segments, parsers: Parsers) -> Parse | N
         parser = parsers(_keep(question, [match.span("what")]))
         left_out = parser.parse(wanted=Type.EVENTS)
         concept = next((one for one in nodes(left_out.form) if isinstance(one, Codes | Text)), None)
-        if concept and all(one.role == "person" for one in parser.segments.tags):
+        if concept and all(one.is_silent for one in parser.segments.tags):
             main = parsers(_blank(question, [match.span()])).parse(conditions=(Call("other_than", (X, concept)),))
             return _merged(main.form, [main, left_out], main.label)
     return None

@@ -79,7 +79,12 @@ def _wanted(form: Codes | Name | Text, scope: Scope) -> Wanted:
         system, bar, code = (f"umls|{member}" if _CUI.fullmatch(member) else member).partition("|")
         codes |= {code_of(system, code)} if bar else scope.link(member)
     _check_systems(codes, scope)
-    return Wanted(frozenset(codes), " or ".join(members))
+    return Wanted(frozenset(codes), " or ".join(_name_of(member, scope) for member in members))
+
+
+def _name_of(code: str, scope: Scope) -> str:
+    names = (concept.name for _, concept, _ in scope.index.groups if "|" in code and concept.is_in(frozenset({code})))
+    return phrasing.plain(next(names, code))
 
 
 def _check_systems(codes: set[str], scope: Scope) -> None:

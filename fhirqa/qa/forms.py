@@ -12,7 +12,6 @@ from fhirqa.normalizer.words import word_set
 from fhirqa.qa import phrasing
 from fhirqa.qa.absence import not_understood
 from fhirqa.qa.answer import Abstention, Status
-from fhirqa.qa.clauses import X
 from fhirqa.qa.linking import Option, codes_for, files_naming, kind_of
 from fhirqa.qa.operators import SIGNATURES
 from fhirqa.qa.operators.aggregates import BY_PERIOD
@@ -21,14 +20,17 @@ from fhirqa.qa.plans import OVER_NUMBERS, Plan
 from fhirqa.qa.ranker import Candidate, is_plural
 from fhirqa.qa.segments import Segments
 from fhirqa.qa.shapes import COMPARISONS
+from fhirqa.qa.tags import X
 from fhirqa.qa.views import View
 from fhirqa.records.chart import LASTING, MEDICATIONS, RESULTS, Event, Kind
 from fhirqa.records.quantity import Quantity
 
 _COUNTS_ORDERS = word_set("time, often, prescription, order, dose")
 _HOW_MUCH = word_set("much, amount, quantity, mg, milligrams, units, grams")
+_GETS = word_set("get, got, gotten")
 _STANDARD = ("loinc|", "snomed|", "rxnorm|")
 _ABOUT_THE_END = {"end_time", "end_reason", "time_since_end", "is_healed"}
+_AFTER_DISCHARGE = {"end_time", "time_since_end", "discharge_destination"}
 _TAKES_A_UNIT = {"duration", "time_since", "time_since_end"}
 _NEEDS_NO_VALUE = {"delta", "count", "list", "time", "time_since"}
 _ADDS_UP = {"mL", "ml", "L"}
@@ -48,9 +50,7 @@ def build(
 ) -> tuple[Form, list[str]]:
     """The form, and the names of like records that it leaves out."""
     plan, option = candidate.plan, candidate.option
-    links, left_out = _links_used(
-        plan, option, others, view.catalogue.spelled(segments.spelling), _is_ordered(segments)
-    )
+    links, left_out = _links_used(plan, option, others, view.catalogue.spelled(segments.spelling), segments)
     kinds = set(map(kind_of, links)) or _kinds_used(plan, option.kinds, _at_hand(segments, view), _is_ordered(segments))
     concepts = {link.entry.concept for link in links}
     records = view.index.among(lambda one: one.kind in kinds and not concepts.isdisjoint(one.concepts)) if links else []
@@ -176,9 +176,11 @@ def _kinds_used(plan: Plan, preferred: tuple[Kind, ...], at_hand: set[Kind], is_
 
 
 def _links_used(
-    plan: Plan, option: Option, others: list[Option], spelled: list[Entry], is_ordered: bool
+    plan: Plan, option: Option, others: list[Option], spelled: list[Entry], segments: Segments
 ) -> tuple[list[Link], list[str]]:
-    links = list(option.links)
+    links, is_ordered = list(option.links), _is_ordered(segments)
+    # "When did I last get it?" is about a dose, where doses are recorded.
+    first_choice = [Kind.ADMINISTRATION] if _GETS & segments.phrase.context and option.family == "medication" else []
     if plan.head == "delta" and not COMPARISONS & plan.filters:
         links += [link for other in others if other != option and plan.suits(other.kinds[0]) for link in other.links]
     if links and plan.head == "delta" and not _is_now(plan):
@@ -192,7 +194,7 @@ def _links_used(
         links = [link for link in typed if link.entry.profile.own_terms == {_CLASS_AND_TYPE}] or links
     elif plan.head != "delta" and option.family != "medication" and not any(link.entry in spelled for link in links):
         links = [link for link in links if not link.entry.is_category] or links
-    preferred = (*option.kinds, *(kind for other in others for kind in other.kinds))
+    preferred = (*first_choice, *option.kinds, *(kind for other in others for kind in other.kinds))
     kinds = _kinds_used(plan, preferred, set(map(kind_of, links)), is_ordered)
     links = [link for link in links if kind_of(link) in kinds]
     # A site with its own codes keeps "Heparin" and "Heparin Flush" apart, and so does a question in its words.
@@ -269,6 +271,12 @@ def _refined(plan: Plan, links: list[Link], kinds: set[Kind], records: list[Even
     )
     if plan.chain[:1] == ("latest",) and plan.head in ("time", "time_since") and is_start and not chosen_by_words:
         return replace(plan, chain=("earliest", *plan.chain[1:]))
+    if plan.chain == ("trend",) and "much" in segments.phrase.context and kinds <= RESULTS:
+        return replace(plan, chain=("change",))
+    # The last discharge is not that of a stay that goes on.
+    is_of_any_stay = kinds == {Kind.ENCOUNTER} and "scoped" not in plan.marks and "is_current" not in plan.filters
+    if is_of_any_stay and plan.chain[:1] == ("latest",) and plan.head in _AFTER_DISCHARGE:
+        return replace(plan, filters=plan.filters | {"is_healed"})
     # An output over some time is its total.
     is_flow = {"intake", "output"}.intersection(segments.classes) or (
         records and all("output" in one.flags for one in records)

@@ -7,11 +7,11 @@ from fhirqa.grammar.tree import Call, Form, Text
 from fhirqa.grammar.types import Type
 from fhirqa.normalizer.catalogue import Link
 from fhirqa.normalizer.encoder import Encoder
+from fhirqa.normalizer.terminology import terminology
 from fhirqa.normalizer.verify import Verdict
 from fhirqa.normalizer.words import words
 from fhirqa.qa import absence, forms, linking, phrasing
 from fhirqa.qa.answer import Abstention, Explanation, Span, Status
-from fhirqa.qa.clauses import X
 from fhirqa.qa.linking import Option
 from fhirqa.qa.model import Model
 from fhirqa.qa.operators import OPERATORS
@@ -20,6 +20,7 @@ from fhirqa.qa.ranker import Candidate, likeliest_frame, rank
 from fhirqa.qa.segments import Segments, segment
 from fhirqa.qa.shapes import COMPARISONS
 from fhirqa.qa.site import with_learned
+from fhirqa.qa.tags import X
 from fhirqa.qa.timeframes import read_month_first
 from fhirqa.qa.views import View
 from fhirqa.records.chart import MEDICATIONS, Kind
@@ -314,8 +315,11 @@ def _label(segments: Segments, option: Option) -> str:
         return _CLASS_NAMES.get(segments.classes[0], segments.classes[0])
     if not segments.concept:
         return {"encounter": "visit", "immunization": "vaccination"}.get(option.family, option.family.replace("_", " "))
+    if option.family == "encounter" and terminology("encounter").named(segments.phrase.words) == {"inpatient"}:
+        return "admission"
     cued = any(cue.firm or cue.name in ("shot", "given") for cue, _ in segments.cues)
     suffix = noun.get(option.family, "") if cued else ""
     if option.family == "medication" and not option.links:
-        suffix = "among the medications"
+        is_given = any(cue.name == "given" for cue, _ in segments.cues)
+        suffix = "being given" if is_given else "among the medications"
     return f"{segments.concept_text} {suffix if suffix.lower() not in segments.concept_text.lower() else ''}".strip()

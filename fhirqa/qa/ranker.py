@@ -24,7 +24,7 @@ def is_plural(word: str) -> bool:
 def wording(segments: Segments) -> list[str]:
     """The question's words and word pairs, with its concept, times and numbers masked."""
     parts = [(token.start, "CONCEPT") for token in segments.concept]
-    parts += [(tag.start, tag.role.upper()) for tag in segments.tags if tag.role != "person"]
+    parts += [(tag.start, tag.role.upper()) for tag in segments.tags if not tag.is_silent]
     parts += [(trigger.start, word) for trigger in segments.triggers for word in trigger.text.split()]
     sequence = ["^", *(word for _, word in sorted(parts, key=lambda part: part[0])), "$"]
     plural = ["PLURAL"] if segments.concept and is_plural(segments.concept[-1].text) else []

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 from fhirqa.normalizer.catalogue import Catalogue
 from fhirqa.normalizer.encoder import Encoder
@@ -11,9 +11,9 @@ from fhirqa.normalizer.spelling import complete, respell
 from fhirqa.normalizer.terminology import LONGEST_NAME, terminology
 from fhirqa.normalizer.verify import CLINICAL_WORDS, Phrase
 from fhirqa.normalizer.words import LETTERED, NEGATED, PREFIXES, TOKEN, stem, words
-from fhirqa.qa.clauses import Tag
 from fhirqa.qa.lexicon import END, START, Cue, Meaning, lexicon
 from fhirqa.qa.taggers import Token, tag
+from fhirqa.qa.tags import Tag
 
 _AUXILIARIES = {"is", "was", "were", "are", "did", "does", "has", "have", "had"}
 _WITHIN_NAMES, _ORDINALS = {"due"}, {"first", "second", "third"}
@@ -104,7 +104,7 @@ class Segments:
         if any(
             start <= self.concept[0].start and self.concept[-1].end <= end for start, end in self.names if self.concept
         ):
-            return self.spelling
+            return self.spelling + ")" * (self.spelling.count("(") - self.spelling.count(")"))
         pieces: list[str] = []
         for before, token in zip((None, *self.concept), self.concept, strict=False):
             gap = self.question[before.end : token.start] if before else ""
@@ -124,13 +124,36 @@ def segment(
     only_spans: bool = False,
 ) -> Segments:
     """What lies in `spans` belongs to the concept; with `only_spans`, nothing else does."""
+    read = partial(_segment, question, catalogue, encoder, patient_names, spans, only_spans)
+    found = read(of_stays=False)
+    return read(of_stays=True) if any(one.may_be_subject for one in found.tags) and _is_of_stays(found) else found
+
+
+def _is_of_stays(segments: Segments) -> bool:
+    """Whether nothing but a stay is left to ask about."""
+    if not segments.concept:
+        nouns = [one.meaning.cue for one in segments.triggers if one.meaning.cue]
+        return all(cue.within == "admission" or cue.name == "visit" for cue in nouns)
+    named = terminology("encounter").named(segments.phrase.words)
+    return named == {"inpatient"} or bool(terminology("person").named(segments.phrase.words) & {"discharge"})
+
+
+def _segment(
+    question: str,
+    catalogue: Catalogue,
+    encoder: Encoder,
+    patient_names: tuple[str, ...],
+    spans: Sequence[tuple[int, int]],
+    only_spans: bool,
+    of_stays: bool,
+) -> Segments:
     known = _known_words()
     own_names = tuple(word for name in patient_names for word in name.split() if word.lower() not in known)
     names = (
         () if only_spans else tuple(span for span in catalogue.names_in(question) if _is_a_name(question[slice(*span)]))
     )
     spans = [*spans, *names]
-    tags, tokens = tag(question, own_names, names)
+    tags, tokens = tag(question, own_names, names, of_stays)
     articles, shorthand = lexicon().articles, lexicon().shorthand
     tokens = [replace(one, text=word) for one in tokens for word in shorthand.get(one.text, one.text).split()]
     tokens = [

@@ -41,35 +41,49 @@ _DATE = (
     rf"|{_MONTH},?\s+(?:of\s+)?{_YEAR}|(?:the\s+year\s+(?:of\s+)?|year\s+)?{_YEAR})"
 )
 _CLOCK = r"(?:\d\d?(?::\d\d)?\s*[ap]m|\d\d?:\d\d|midnight|noon)"
+_THIS_OR_LAST = r"(?:this|last|(?:the\s+)?(?:current|present))"
 _NAMED = (
-    rf"(?:{any_of(RULES['day_parts'])}|(?:this|last)\s+(?:calendar\s+)?(?:year|month|week)"
+    rf"(?:{any_of(RULES['day_parts'])}|{_THIS_OR_LAST}\s+(?:calendar\s+)?(?:year|month|week)"
     rf"|(?:(?:last|this)\s+)?{any_of(_WEEKDAYS)}|(?:last|this)\s+{any_of(_MONTHS)}|{_AMOUNT}\s+(?:ago|back)|the\s+{_YEAR}'?s)"
 )
 TIME_UNIT = _UNIT
 # "04/last year" and "this month/02"
 _SLASHED = r"\d\d?(?:/\d\d?)?/(?:this|last)\s+year|(?:this|last)\s+month/\d\d?"
+_WHICH_YEAR = rf"(?:,?\s+(?:of\s+|in\s+)?(?:{_THIS_OR_LAST}|the\s+(?:last|previous|prior))\s+(?:calendar\s+)?year)"
+_WHICH_MONTH = rf"(?:{_THIS_OR_LAST}|the\s+(?:last|previous|prior))\s+month"
+_DAY_OF_MONTH = rf"(?:the\s+|day\s+)(\d\d?)(?:st|nd|rd|th)?\s+(?:day\s+)?of\s+({_WHICH_MONTH})"
+_IN_A_YEAR = rf"(?:{_MONTH}\s+{_DAY}|(?:the\s+)?{_DAY}\s+(?:of\s+)?{_MONTH}|{_MONTH}|\d\d?/\d\d?){_WHICH_YEAR}"
 _POINT = (
-    rf"(?:{_SLASHED}|the\s+previous\s+(?:year|month)|{_NAMED}"
-    rf"|{_MONTH}\s+(?:of\s+)?(?:this|last)\s+year|{_DATE}|{_MONTH}|{_CLOCK})"
+    rf"(?:{_SLASHED}|{_IN_A_YEAR}|{_DAY_OF_MONTH}|the\s+(?:previous|prior)\s+(?:calendar\s+)?(?:year|month)"
+    rf"|this\s+time\s+(?:last\s+(?:year|month|week)|{_AMOUNT}\s+ago)|{_NAMED}|{_DATE}|{_MONTH}|{_CLOCK})"
 )
 _RECENT = (
     rf"(?:past|last|previous|preceding|prior)\s+{_AMOUNT}|last\s+decade"
-    rf"|(?:the\s+(?:last|previous(?!\s+(?:year|month))|preceding)|past|(?<=in\s)last)\s+{_UNIT}\b"
+    rf"|(?:the\s+(?:last|previous(?!\s+(?:year|month))|preceding)|past|this\s+past|(?<=in\s)last)\s+{_UNIT}\b"
 )
-_ONWARD = r"(?:on|onwards?|or\s+later|(?:to|until|till)\s+(?:now|date|the\s+present|present))"
-_SINCE = r"(?:ever\s+since|since|on\s+or\s+after|starting(?:\s+(?:in|from))?)"
+_ONWARD = (
+    r"(?:on|onwards?|(?:going\s+)?forwards?|(?:or|and)\s+(?:later|after(?:wards?)?|beyond|onwards?)"
+    r"|(?:up\s+)?(?:to|until|till|through)\s+(?:now|today|date|the\s+present|present))"
+)
+_SINCE = (
+    r"(?:(?:in|for|over|during)\s+the\s+(?:time|period)\s+)?"
+    r"(?:(?:ever\s+)?since(?:\s+back\s+in)?|(?:on|in)\s+or\s+after|(?:going|dating|looking)\s+back\s+(?:to|as\s+far\s+as)"
+    r"|(?:starting|beginning)(?:\s+(?:in|from|on|with))?|(?:counting|looking)\s+from)"
+)
 _SHAPES = {
     "between": rf"(?:between|from)\s+(?P<a>{_POINT})\s*(?:and|to|through|until|till|-|–)\s*(?P<b>{_POINT})",
     "years": rf"(?:(?:in|during|for|over|from)\s+)?(?P<a>{_YEAR})\s*(?:-|–|to|through)\s*(?P<b>{_YEAR})",
-    "recent": rf"(?:(?:in|over|within|for|during|from|since|across|throughout|of)\s+)?(?:the\s+)?(?P<a>{_RECENT})",
+    "recent": rf"(?:(?:(?:looking\s+back\s+)?over|in|within|for|during|from|since|across|throughout|of)\s+)?"
+    rf"(?:the\s+)?(?P<a>{_RECENT})",
     "within": rf"(?:within|during|in)\s+(?P<a>{_AMOUNT})(?!\s+(?:of|ago|back|after|before))",
-    "onward": rf"(?:from|in)\s+(?P<a>{_POINT})\s+{_ONWARD}",
+    "onward": rf"(?:(?:from|in|{_SINCE})\s+)?(?P<a>{_POINT})\s+(?!on\s+\w){_ONWARD}",
     "since": rf"{_SINCE}\s+(?:the\s+(?:start|beginning)\s+of\s+)?(?P<a>{_POINT})",
     "after": rf"(?:after|later\s+than)\s+(?P<a>{_POINT})",
     "before": rf"(?:before|prior\s+to|earlier\s+than)\s+(?P<a>{_POINT})",
     "until": rf"(?:up\s+to|up\s+until|until|till|through|as\s+of|on\s+or\s+before|by)\s+(?P<a>{_POINT})",
-    "in": rf"(?:back\s+in|in|on|during|throughout|for|from|of)\s+(?!{_CLOCK})(?P<a>{_POINT})",
-    "bare": rf"(?P<a>{_SLASHED}|{_NAMED}|{_DATE}|{any_of(month for month in _MONTHS if month != 'may')})",
+    "in": rf"(?:back\s+[io]n|in|on|during|throughout|within|over|for|from|of)\s+"
+    rf"(?:the\s+(?:whole|month|course)\s+of\s+)?(?!{_CLOCK})(?P<a>{_POINT})",
+    "bare": rf"(?P<a>{_SLASHED}|{_IN_A_YEAR}|{_NAMED}|{_DATE}|{any_of(month for month in _MONTHS if month != 'may')})",
 }
 _NUMERIC = re.compile(r"(?<![\d/.-])(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
 _PATTERNS = {name: re.compile(rf"(?<![\w/.-]){shape}(?![\w/]|-\d)", re.IGNORECASE) for name, shape in _SHAPES.items()}
@@ -88,7 +102,7 @@ def find_timeframes(text: str) -> list[tuple[int, int]]:
 def interval_of(expression: str, now: datetime, month_first: bool = False) -> Interval:
     """Raises UsageError for an expression that cannot be read, or that could mean two things."""
     text = " ".join(expression.lower().split())
-    text = text.replace("the previous year", "last calendar year").replace("the previous month", "last calendar month")
+    text = _spelled_out(text, now)
     text = re.sub(_SLASHED, lambda match: _unslashed(match[0], now), text)
     text = _NUMERIC.sub(
         lambda match: f"{match[3]}-{match[1]}-{match[2]}" if month_first and int(match[1]) <= 12 else match[0], text
@@ -101,6 +115,21 @@ def interval_of(expression: str, now: datetime, month_first: bool = False) -> In
             except (ValueError, OverflowError):
                 break
     raise UsageError(f"cannot read the time {expression!r}; write one such as 'in 2017' or 'past 2 years'")
+
+
+def _spelled_out(text: str, now: datetime) -> str:
+    """With one spelling for each way of counting from now."""
+
+    def back(which: str) -> int:
+        return 0 if re.search("this|current|present", which) else 1
+
+    text = re.sub(_DAY_OF_MONTH, lambda one: f"{now - relativedelta(months=back(one[2])):%Y-%m}-{one[1]}", text)
+    if re.search(_IN_A_YEAR, text):
+        joint = "/" if re.search(rf"/\d+{_WHICH_YEAR}", text) else " "
+        text = re.sub(_WHICH_YEAR, lambda one: f"{joint}{now.year - back(one[0])}", text)
+    text = re.sub(r"this time last (\w+)", r"1 \1 ago", text).replace("this time ", "")
+    text = re.sub(r"(?:the )?(?:current|present)(?= (?:calendar|year|month|week))", "this", text)
+    return re.sub(r"the (?:previous|prior) (?:calendar )?(year|month)", r"last calendar \1", text)
 
 
 def _unslashed(text: str, now: datetime) -> str:
@@ -204,11 +233,10 @@ def _point(text: str, now: datetime) -> Interval:
     if name in _WEEKDAYS:
         days_back = (wall.weekday() - _WEEKDAYS.index(name)) % 7 or (7 if which == "last" else 0)
         return _whole(wall - timedelta(days=days_back), "days", now)
-    if match := re.fullmatch(rf"(?:(this|last) )?({_MONTH})(?: (?:of )?(this|last) year)?", text):
+    if match := re.fullmatch(rf"(?:(this|last) )?({_MONTH})(?: (\d{{4}}))?", text):
         month = next(number for number, name in enumerate(_MONTHS, 1) if name[:3] == match[2][:3])
         to_come = month > wall.month or (month == wall.month and match[1] == "last")
-        back = match[3] == "last" if match[3] else to_come and match[1] != "this"
-        return _whole(datetime(wall.year - back, month, 1), "months", now)
+        return _whole(datetime(int(match[3] or wall.year - (to_come and match[1] != "this")), month, 1), "months", now)
     return _written_date(text, now)
 
 

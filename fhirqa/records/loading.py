@@ -14,15 +14,14 @@ from itertools import chain
 from os import PathLike
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from fhirqa.errors import DataError, UsageError
+from fhirqa.errors import UsageError
 from fhirqa.records.credentials import Credentials
 from fhirqa.records.entries import Entry, entries_of
 from fhirqa.records.files import is_store, read_source
 from fhirqa.records.sources import Location, sort_out
 from fhirqa.records.store import SCHEMA, Store, attach, check_format, reporting
 from fhirqa.records.writer import ROWS_AT_A_TIME, GapRow, Writer
+from fhirqa.writing import locked
 
 _MEMORY = "1GB"
 # The oldest storage version with zstd, so that a newer DuckDB does not make files that an older one cannot read.
@@ -82,21 +81,17 @@ def load_store(
 @contextmanager
 def _working_copy(store: Path) -> Iterator[Path]:
     folder = store.with_name(f".{store.name}.loading")
-    store.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(store.with_name(f".{store.name}.lock"), timeout=0):
-            shutil.rmtree(folder, ignore_errors=True)  # left by a load that was killed
-            folder.mkdir(mode=0o700)
-            try:
-                copy = folder / "copy.duckdb"
-                if is_store(store):
-                    shutil.copyfile(store, copy)
-                yield copy
-                copy.chmod(0o600)
-                with copy.open("rb+") as file:
-                    os.fsync(file.fileno())
-                copy.replace(store)
-            finally:
-                shutil.rmtree(folder, ignore_errors=True)
-    except Timeout:
-        raise DataError(f"{store}: another load into this store is running; try again when it has ended") from None
+    with locked(store, patience=0):
+        shutil.rmtree(folder, ignore_errors=True)  # left by a load that was killed
+        folder.mkdir(mode=0o700)
+        try:
+            copy = folder / "copy.duckdb"
+            if is_store(store):
+                shutil.copyfile(store, copy)
+            yield copy
+            copy.chmod(0o600)
+            with copy.open("rb+") as file:
+                os.fsync(file.fileno())
+            copy.replace(store)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)

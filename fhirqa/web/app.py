@@ -16,8 +16,8 @@ from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.phrasing import sentence
 from fhirqa.web import annotate, api, ask, assets, login, mappings, pairs, questions
 from fhirqa.web.access import Access
+from fhirqa.web.conflicts import ConflictError
 from fhirqa.web.guard import Guard
-from fhirqa.web.locking import ConflictError
 from fhirqa.web.rendering import page
 from fhirqa.web.site import Site
 

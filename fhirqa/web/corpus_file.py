@@ -8,7 +8,8 @@ from fhirqa.corpus.annotations import Annotation
 from fhirqa.corpus.files import read_corpus, write_corpus
 from fhirqa.errors import UsageError
 from fhirqa.records.files import read_lines
-from fhirqa.web.locking import ConflictError, fingerprint, locked
+from fhirqa.web.conflicts import ConflictError, fingerprint
+from fhirqa.writing import locked
 
 
 def key_of(annotation: Annotation) -> str:

@@ -11,10 +11,11 @@ from fastapi.responses import Response
 from fhirqa.errors import UsageError
 from fhirqa.mapper.mapper import Mapper
 from fhirqa.mapper.review import ReviewRow, Status, read_review, write_review
-from fhirqa.web.locking import ConflictError, fingerprint, locked
+from fhirqa.web.conflicts import ConflictError, fingerprint
 from fhirqa.web.paging import Place, matching, paged
 from fhirqa.web.rendering import page
 from fhirqa.web.site import Served, Site
+from fhirqa.writing import locked
 
 router = APIRouter(prefix="/mappings")
 _OPEN = (Status.SUGGESTED, Status.NO_MATCH)

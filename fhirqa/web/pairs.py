@@ -11,11 +11,11 @@ from fhirqa.overlap.calibration import calibrate
 from fhirqa.overlap.pairs import Pair, read_pairs
 from fhirqa.overlap.report import impurity_plot
 from fhirqa.tables import read_table
-from fhirqa.web.locking import ConflictError, fingerprint, locked
+from fhirqa.web.conflicts import ConflictError, fingerprint
 from fhirqa.web.paging import Place
 from fhirqa.web.rendering import page
 from fhirqa.web.site import Served, Site
-from fhirqa.writing import write_csv
+from fhirqa.writing import locked, write_csv
 
 router = APIRouter(prefix="/pairs")
 
@@ -86,5 +86,5 @@ def label(
         lines = [list(one.cells) for one in table.rows]
         for row in own:
             lines[row][table.positions["similar"]] = "" if similar == "none" else similar
-        write_csv(path, table.header, lines)
+        write_csv(path, table.header, lines, for_excel=True)
     return desk(site, at) if similar == "none" else desk(site, after=at)

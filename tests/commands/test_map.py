@@ -5,7 +5,6 @@ import pytest
 
 from fhirqa.errors import DataError
 from fhirqa.records.concept_maps import ConceptMap
-from fhirqa.records.sources import open_data
 
 LOINC = "--loinc", Path(__file__).parents[1] / "mapper" / "loinc.csv"
 
@@ -80,8 +79,8 @@ def test_from_a_chart_through_review_back_to_the_chart(qa):
     sheet = Path("review.csv")
     sheet.write_text(reviewed := sheet.read_text().replace("no match,", "approved,2951-2"))
     assert qa("map", "export", sheet, *LOINC, "--concept-map", "map.json").exit_code == 0
-    events = map(ConceptMap.read(Path("map.json")).apply, open_data("chart.json").chart().events)
-    assert ("urn:lab|017", "loinc|2951-2") in [event.concept.codes for event in events]
+    count = "run", "count(λx.has_concept(x, loinc|2951-2))", "--data", "chart.json", "--json"
+    assert [lines(qa(*count, *more))[0]["value"] for more in ([], ["--concept-map", "map.json"])] == [0, 1]
     assert "0 rows added, 1 kept" in qa(*mapping).stderr and sheet.read_text() == reviewed
 
 

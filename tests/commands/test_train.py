@@ -47,7 +47,8 @@ def test_import_stats_validate_export(qa, corpus, tmp_path):
 
 
 def test_train_then_ask_and_a_bad_line_costs_no_model(qa, corpus, tmp_path):
-    assert qa("train", "--corpus", corpus, "--out", model := tmp_path / "model").exit_code == 0
+    model = tmp_path / "model"
+    assert qa("train", "--corpus", corpus, "--out", model).exit_code == 0
     corpus.write_text(corpus.read_text() + '{"question": "[x]", "simple_form": "nope("}\n')
     result = qa("train", "--corpus", corpus, "--out", model)
     assert (result.exit_code, "corpus.jsonl, line 4: the form ends too soon" in result.stderr) == (1, True)

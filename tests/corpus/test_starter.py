@@ -14,7 +14,7 @@ def plain(text):
 def test_it_is_large_varied_and_well_typed():
     examples = starter_corpus()
     assert len({plain(re.sub(r"\[.*\]", "", one.bracketed)) for one in examples}) >= 1500
-    assert all(one.phrase and shape_in(one) for one in examples)
+    assert all(one.kind and shape_in(one) for one in examples)
 
 
 def test_no_sentence_is_in_a_public_set(shared):

@@ -6,6 +6,7 @@ from benchmarks import quehry
 from fhirqa import Engine, FormError, open_data
 from fhirqa.grammar.tree import Codes
 from fhirqa.qa.operators import OPERATORS
+from tests.qa.test_hospital import EXAMPLES, WARD, WARD_NOW
 
 NOW = "2024-06-15T12:00:00Z"
 K, GOUT, DRUG = (f"λx.has_concept(x, '{name}')" for name in ("potassium", "gout", "allopurinol"))
@@ -109,7 +110,9 @@ def test_form(run, form, expected):
 
 
 def test_every_operator_is_tested():
-    tested = {operator.function for name, operator in OPERATORS.items() if any(f"{name}(" in form for form in FORMS)}
+    engine, chart = Engine(), open_data(WARD).chart()
+    forms = [*FORMS, *(engine.ask(question, chart, WARD_NOW).logical_form or "" for question, _ in EXAMPLES)]
+    tested = {OPERATORS[name].function for form in forms for name in re.findall(r"(\w+)\(", form) if name in OPERATORS}
     assert [name for name, operator in OPERATORS.items() if operator.function not in tested] == []
 
 

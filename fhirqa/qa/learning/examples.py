@@ -13,7 +13,6 @@ from fhirqa.normalizer.catalogue import Catalogue, Entry
 from fhirqa.normalizer.encoder import Encoder
 from fhirqa.qa import linking
 from fhirqa.qa.annotating import frame_of, shape_in
-from fhirqa.qa.clauses import Tag
 from fhirqa.qa.linking import Option
 from fhirqa.qa.operators.conditions import kinds_named
 from fhirqa.qa.parser import absent_options
@@ -21,6 +20,7 @@ from fhirqa.qa.plans import Plan, plans
 from fhirqa.qa.ranker import Candidate
 from fhirqa.qa.segments import Segments, segment
 from fhirqa.qa.site import Learned, with_learned
+from fhirqa.qa.tags import Tag
 from fhirqa.records.chart import Kind
 from fhirqa.records.concept import Concept
 

@@ -6,12 +6,12 @@ from fhirqa.package_data import phrases, read_toml
 from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.operators.registry import operator
-from fhirqa.qa.operators.values import Pick, Scope, Truth, Wanted
+from fhirqa.qa.operators.values import Events, Pick, Scope, Truth, Wanted
 from fhirqa.records.chart import RESULTS, Event, Kind
 from fhirqa.records.time import Moment
 
 # Each class, with the kinds of record that hold it.
-CLASSES = dict.fromkeys(("admission", "icu", "ward"), frozenset({Kind.ENCOUNTER}))
+CLASSES = dict.fromkeys(("visit", "admission", "icu", "ward"), frozenset({Kind.ENCOUNTER}))
 CLASSES |= dict.fromkeys(("lab", "microbiology", "vital", "output"), RESULTS) | {
     "intake": RESULTS | {Kind.ADMINISTRATION}
 }
@@ -24,6 +24,8 @@ ROUTES = {
 def in_class(event: Event, name: str) -> Truth:
     if name not in CLASSES:
         raise FormError(f"unknown class {name}; the classes are {', '.join(CLASSES)}")
+    if name == "visit":
+        return event.kind is Kind.ENCOUNTER and not event.encounter and not event.is_component
     if name == "ward" and event.kind is Kind.ENCOUNTER and event.encounter and event.categories:
         return True  # a unit's stay with an Encounter of its own
     if name == "intake" and event.kind is Kind.ADMINISTRATION:
@@ -51,11 +53,20 @@ def has_route(event: Event, route: str, *, scope: Scope) -> Truth:
 @operator(says="during {}", in_paper=())
 def during(event: Event, stay: Pick, *, scope: Scope) -> Truth:
     """By the visit that the record names, if it names one; else by its time."""
-    whole = stay.event
+    return _within(event, stay.event, scope)
+
+
+@operator(says="during any {}", in_paper=())
+def during_any(event: Event, stays: Events, *, scope: Scope) -> Truth:
+    truths = {_within(event, one, scope) for one in stays.complete()}
+    return True if True in truths else None if None in truths else False
+
+
+def _within(event: Event, whole: Event, scope: Scope) -> Truth:
     if event.reference == whole.reference and not whole.is_component:
         return True
-    if "admission" in whole.flags and (
-        named := event.encounter or (event.reference if "admission" in event.flags else "")
+    if in_class(whole, "visit") and (
+        named := event.encounter or (event.reference if in_class(event, "visit") and "admission" in event.flags else "")
     ):
         return whole.reference in (named, scope.index.part_of.get(named))
     if whole.time is None or (whole.end is None and not whole.current):

@@ -14,6 +14,7 @@ from fhirqa.records.quantity import Quantity
 from fhirqa.records.time import Interval
 
 Truth = bool | None  # None: the record cannot tell
+_STAYS = {"admission": "the admission", "icu": "the ICU stay"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +110,9 @@ class Events:
     exceptions: tuple[Event, ...] = ()  # passed over for the last condition alone
     asked: str = ""  # the subject in the question's words
 
+    def __str__(self) -> str:
+        return _STAYS.get(self.subject, self.subject).removeprefix("the ") + self.qualified
+
     @property
     def label(self) -> str:
         return self.subject + self.qualified
@@ -154,14 +158,10 @@ class Pick:
 
     def __str__(self) -> str:
         """As a landmark."""
-        what = (
-            "the admission"
-            if "admission" in self.event.flags
-            else next(iter(self.event.places), "")
-            if "icu" in self.event.flags
-            else phrasing.name(self.event)
-        )
-        return f"{what} ({self.event.time.date if self.event.time else 'no date'})"
+        event = self.event
+        what = next((name for flag, name in _STAYS.items() if flag in event.flags), phrasing.name(event))
+        days = dict.fromkeys(moment.date for moment in (event.time, event.end) if moment)
+        return f"{what} ({' to '.join(days) or 'no date'})"
 
     @property
     def event(self) -> Event:

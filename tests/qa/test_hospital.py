@@ -1,0 +1,72 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from fhirqa import Dataset, Engine, UsageError, open_data
+
+ROOT = Path(__file__).parents[2]
+WARD = ROOT / "benchmarks" / "ward" / "chart.json"
+WARD_NOW = "2024-11-20T12:00Z"
+PAGE = (ROOT / "docs" / "questions.md").read_text(encoding="utf-8")
+EXAMPLES = re.findall(r"^\| (?!Question|---)(.+) \| (.+) \|$", PAGE, re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def ask():
+    engine, chart = Engine(), open_data(WARD).chart()
+    return lambda question: engine.ask(question, chart, WARD_NOW)
+
+
+def shown(answer):
+    def cell(value):
+        return ("no", "yes")[value] if isinstance(value, bool) else value if isinstance(value, str) else f"{value:g}"
+
+    if answer.status != "answered":
+        return answer.status
+    if answer.type == "list":
+        return ", ".join(cell(item.value) for item in answer.value)
+    return f"{cell(answer.value)} {answer.unit or ''}".strip()
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        *EXAMPLES,
+        ("I can't remember when I was last discharged from the hospital. When was it?", "2024-05-24T15:30:00Z"),
+        ("First admission: was the second hemoglobin below the first?", "yes"),
+        ("When I was in the hospital the first time, what was my second hemoglobin?", "12.3 g/dL"),
+        ("How many ICU stays did the initial hospitalization include?", "0"),
+        ("What was the discharge time of the second hospital visit?", "2024-05-24T15:30:00Z"),
+        ("What was the pt's creatinine on the 18th of this month?", "2.9 mg/dL"),
+        ("What was the last creatinine in May of the current year?", "0.9 mg/dL"),
+        ("What was the first creatinine starting on November 15, 2024?", "1.9 mg/dL"),
+        ("Have the doctors ever diagnosed me with anything?", "yes"),
+        ("Was she prescribed any nonsense?", "unsupported"),
+    ],
+)
+def test_question(ask, question, expected):
+    assert shown(answer := ask(question)) == expected, answer.text
+
+
+def test_a_question_about_another_patient_is_refused(ask):
+    with pytest.raises(UsageError, match="about patient 10000001"):
+        ask("What was the last creatinine of patient 10000001?")
+
+
+def chart_with(day, **patient):
+    result = {"resourceType": "Observation", "id": "o", "subject": {"reference": "Patient/p"}}
+    result |= {"code": {"text": "Sodium"}, "effectiveDateTime": day, "valueQuantity": {"value": 140}}
+    return Dataset.from_resources([{"resourceType": "Patient", "id": "p", **patient}, result]).chart()
+
+
+@pytest.mark.parametrize(("country", "status"), [("US", "answered"), ("GB", "unsupported")])
+def test_only_a_us_chart_reads_dates_month_first(country, status):
+    chart = chart_with("2024-05-06", address=[{"country": country}])
+    answer = Engine().ask("What was the sodium on 05/06/2024?", chart, WARD_NOW)
+    assert (answer.status, "6 May" in answer.text) == (status, True)
+
+
+def test_a_chart_shifted_into_the_future_is_asked_as_of_its_end():
+    answer = Engine().ask("What was the last sodium?", chart_with("2180-05-06"))
+    assert (answer.value, "As of 2180-05-07" in answer.text) == (140, True)
