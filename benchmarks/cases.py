@@ -50,7 +50,9 @@ def main():
         for case in read_cases(folder):
             if not (errors_only and held_out(case)):
                 answer = engine.ask(case["question"], data.chart(case["patient"]), case["now"]).to_json()
-                tallies[folder.name, "held out" if held_out(case) else "development"][verdict := outcome(case, answer)] += 1
+                tallies[folder.name, "held out" if held_out(case) else "development"][
+                    verdict := outcome(case, answer)
+                ] += 1
                 if errors_only and verdict != "right":
                     print(f"{verdict}: {case['question']} {str(case['expect'])[:60]}\n    {answer['text']}")
     for part, tally in sorted(tallies.items()):

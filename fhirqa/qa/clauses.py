@@ -33,7 +33,7 @@ _PATTERNS = {
     r"(?=\s*(?:[?.,]|$))",
     "person": rf"{PATIENT_LABEL}(?P<id>{PATIENT_NUMBER})",
     "courtesy": any_of(phrases(RULES["courtesies"])).replace("'", "['’]")
-    + r"(?:,?\s+but\b)?|i\.e\b|^need(?=\s+(?:the|a|to)\b)|and(?=\s+(?:tell|give|show|let)\s+(?:me|us)\b)",
+    + r"(?:,?\s+but\b)?|i\.e\b|^and\b|^need(?=\s+(?:the|a|to)\b)|and(?=\s+(?:tell|give|show|let)\s+(?:me|us)\b)",
 }
 _COMPILED = {
     role: re.compile(rf"(?<![\w/-])(?:{pattern})(?![\w/])", re.IGNORECASE) for role, pattern in _PATTERNS.items()

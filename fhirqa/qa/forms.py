@@ -203,8 +203,8 @@ def _links_used(
     left_out = []
     is_coded = any(link.entry.concept.codes or link.entry.is_category for link in named)
     if plan.head != "delta" and is_local and is_coded and kinds <= RESULTS | MEDICATIONS:
-        others_named = (link.entry.concept.name for link in links if link not in named)
-        left_out, links = [name for name in others_named if " / " not in name], named
+        unnamed = (link.entry.concept for link in links if link not in named)
+        left_out, links = [one.name for one in unnamed if not one.ingredients], named
     _check_one_thing(plan, links)
     return links, left_out
 
@@ -273,6 +273,8 @@ def _refined(plan: Plan, links: list[Link], kinds: set[Kind], records: list[Even
         return replace(plan, chain=("earliest", *plan.chain[1:]))
     if plan.chain == ("trend",) and "much" in segments.phrase.context and kinds <= RESULTS:
         return replace(plan, chain=("change",))
+    if plan.head in ("first_max", "first_min") and any("time" in one.text.split() for one in segments.triggers):
+        return replace(plan, chain=(*plan.chain, "time"))
     # The last discharge is not that of a stay that goes on.
     is_of_any_stay = kinds == {Kind.ENCOUNTER} and "scoped" not in plan.marks and "is_current" not in plan.filters
     if is_of_any_stay and plan.chain[:1] == ("latest",) and plan.head in _AFTER_DISCHARGE:

@@ -82,10 +82,13 @@ def _word_by_word(key: tuple[str, ...], meanings: dict[tuple[str, ...], Meaning]
         parts[0] = (START, *parts[0])
     if len(parts) < 2 or not all(part in meanings for part in parts):
         return []
-    return [
+    readings = [
         Reading(frozenset().union(*(one.items for one in choice)), frozenset().union(*(one.needs for one in choice)))
         for choice in product(*(meanings[part].readings for part in parts))
     ]
+    # "Add" and "up" mean nothing, but "add up" is never passed over.
+    is_operator = all(one.items & OPERATORS.keys() - {"is_current"} and not one.needs for one in meanings[key].readings)
+    return [one for one in readings if one.items or not is_operator]
 
 
 @cache

@@ -138,7 +138,7 @@ def may_be(
     is_test = kind in (Kind.PROCEDURE, *RESULTS) and _TESTING & written - phrase.all_words
     if is_test and "condition" in files and not cued and not _OF_A_RESULT & phrase.context:
         return False
-    named_outright = {"tested", "visit", "plan", "vaccine"}.intersection(cued)
+    named_outright = {"tested", "microbiology", "visit", "plan", "vaccine"}.intersection(cued)
     return not at_home or kind in at_home or is_same or bool(named_outright)
 
 

@@ -26,6 +26,8 @@ _VERBS = {
     Kind.ORDER: "was ordered",
     Kind.PERSON: "was",
 }
+STAYS = {"admission": "admission", "icu": "ICU stay"}
+_ANY_VISIT = ("patient encounter procedure", "encounter")
 _NAMED_AT_MOST = 6
 
 
@@ -35,6 +37,8 @@ def plain(display: str) -> str:
 
 def name(event: Event) -> str:
     own = plain(event.concept.name)
+    if event.kind is Kind.ENCOUNTER and own.casefold() in _ANY_VISIT:
+        return next((name for flag, name in STAYS.items() if flag in event.flags), "visit")
     if event.kind is Kind.ALLERGY and "allerg" not in own.lower():
         return f"{own} allergy"
     if event.kind is Kind.IMMUNIZATION and "vaccin" not in own.lower():

@@ -18,6 +18,7 @@ from fhirqa.qa.tags import Tag
 _AUXILIARIES = {"is", "was", "were", "are", "did", "does", "has", "have", "had"}
 _WITHIN_NAMES, _ORDINALS = {"due"}, {"first", "second", "third"}
 _NEVER_FIRST, _NEVER_LAST = {"history", "family", "allergy", "allergic", "patient"}, ("allergy", " plan", " vaccine")
+_A_TEST = {"test", "tests", "testing"}
 _LONGEST_ENDING = 4
 _PATIENT_SHORTHAND = {"pt", "pts"}
 
@@ -80,6 +81,8 @@ class Segments:
     @property
     def cues(self) -> list[tuple[Cue, str]]:
         cues = [(trigger.meaning.cue, trigger.text) for trigger in self.triggers if trigger.meaning.cue]
+        if any(text in _A_TEST for _, text in cues):
+            cues = [(cue, text) for cue, text in cues if cue.name != "given"]
         # A lab test is one, whether it was "received", "given" or "done".
         return (
             [pair for pair in cues if pair[0].within or pair[0].firm or pair[0].key]
@@ -170,7 +173,7 @@ def _segment(
             if token.text not in _PATIENT_SHORTHAND or question[token.start : token.end] == "PT"
         ]
     given = {index for index, one in enumerate(tokens) if any(start <= one.start < end for start, end in spans)}
-    named = given if only_spans and given else given | _in_names(tokens)
+    named = given if only_spans and given else given | _in_names(tokens, given)
     after_last = TOKEN.search(question, tokens[-1].end) if tokens else None
     ends = not after_last or any(one.role == "time" and one.start == after_last.start() for one in tags)
     triggers, concept = _triggers(question, tokens, named, ends)
@@ -252,8 +255,8 @@ def _mend(tokens: list[Token], catalogue: Catalogue, encoder: Encoder) -> tuple[
     return mended, respelled
 
 
-def _in_names(tokens: list[Token]) -> set[int]:
-    """The tokens inside names of several words, where "high" or "count" is no operator."""
+def _in_names(tokens: list[Token], given: set[int]) -> set[int]:
+    """The tokens inside names of several words, where "high" or "count" is no operator. None splits a `given` one."""
     known, terms = lexicon(), terminology()
     content = [
         index
@@ -266,6 +269,8 @@ def _in_names(tokens: list[Token]) -> set[int]:
             run = content[start : start + length]
             texts = [tokens[index].text for index in run]
             if named.intersection(run) or not terms.named(name := words(" ".join(texts))) or len(name) < 2:
+                continue
+            if {run[0] - 1, run[0]} <= given or {run[-1], run[-1] + 1} <= given:
                 continue
             # "Hospital admission type" asks for the type.
             if (

@@ -32,8 +32,8 @@ _PATTERNS = {
     "the time": rf"the\s+(?P<position>{_POSITION})\s+time\s+(?:that\s+)?{_WAS}{_THERE}{_UNQUALIFIED}",
     "while": rf"(?:back\s+)?(?:while|when(?!\s+{_WAS}(?:{_POSITION}\s+)?(?:admitted|came|went)))\s+(?:{_WAS})?"
     rf"(?:(?P<position>{_POSITION}|most\s+recently)\s+)?{_THERE}{_WHICH_TIME}{_UNQUALIFIED}",
-    "there": rf"(?:in|from|during)\s+(?:{_PLACE}(?!\s+{_STAY.replace('?P<stay>', '')}|\s+(?:visit|encounter))"
-    rf"|{_OWNER}(?!hospital){_STAY}){_WHICH_TIME}{_UNQUALIFIED}",
+    "there": rf"(?:in|during|from(?!\s+(?:the\s+)?hospital))\s+"
+    rf"(?:{_PLACE}(?!\s+{any_of(_STAYS)})|{_OWNER}(?!hospital){_STAY}){_WHICH_TIME}{_UNQUALIFIED}",
     "this time": r"this\s+time(?:\s+a?round)?(?!\s+(?:last|a|one)\b)",
     "since": rf"since\s+(?:admission|{_WAS}admitted(?:\s+this\s+time)?)(?=\s*[?.,]|$)",
 }

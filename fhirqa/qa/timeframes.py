@@ -53,8 +53,9 @@ _WHICH_YEAR = rf"(?:,?\s+(?:of\s+|in\s+)?(?:{_THIS_OR_LAST}|the\s+(?:last|previo
 _WHICH_MONTH = rf"(?:{_THIS_OR_LAST}|the\s+(?:last|previous|prior))\s+month"
 _DAY_OF_MONTH = rf"(?:the\s+|day\s+)(\d\d?)(?:st|nd|rd|th)?\s+(?:day\s+)?of\s+({_WHICH_MONTH})"
 _IN_A_YEAR = rf"(?:{_MONTH}\s+{_DAY}|(?:the\s+)?{_DAY}\s+(?:of\s+)?{_MONTH}|{_MONTH}|\d\d?/\d\d?){_WHICH_YEAR}"
+_STAMP = rf"{_YEAR}-\d\d-\d\d(?:t|,?\s+(?:at\s+)?)\d\d?:\d\d(?::\d\d)?(?!\s*[ap]m)"
 _POINT = (
-    rf"(?:{_SLASHED}|{_IN_A_YEAR}|{_DAY_OF_MONTH}|the\s+(?:previous|prior)\s+(?:calendar\s+)?(?:year|month)"
+    rf"(?:{_STAMP}|{_SLASHED}|{_IN_A_YEAR}|{_DAY_OF_MONTH}|the\s+(?:previous|prior)\s+(?:calendar\s+)?(?:year|month)"
     rf"|this\s+time\s+(?:last\s+(?:year|month|week)|{_AMOUNT}\s+ago)|{_NAMED}|{_DATE}|{_MONTH}|{_CLOCK})"
 )
 _RECENT = (
@@ -83,7 +84,8 @@ _SHAPES = {
     "until": rf"(?:up\s+to|up\s+until|until|till|through|as\s+of|on\s+or\s+before|by)\s+(?P<a>{_POINT})",
     "in": rf"(?:back\s+[io]n|in|on|during|throughout|within|over|for|from|of)\s+"
     rf"(?:the\s+(?:whole|month|course)\s+of\s+)?(?!{_CLOCK})(?P<a>{_POINT})",
-    "bare": rf"(?P<a>{_SLASHED}|{_IN_A_YEAR}|{_NAMED}|{_DATE}|{any_of(month for month in _MONTHS if month != 'may')})",
+    "bare": rf"(?:at\s+(?={_STAMP}))?(?P<a>{_STAMP}|{_SLASHED}|{_IN_A_YEAR}|{_NAMED}|{_DATE}"
+    rf"|{any_of(month for month in _MONTHS if month != 'may')})",
 }
 _NUMERIC = re.compile(r"(?<![\d/.-])(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
 _PATTERNS = {name: re.compile(rf"(?<![\w/.-]){shape}(?![\w/]|-\d)", re.IGNORECASE) for name, shape in _SHAPES.items()}
@@ -223,6 +225,9 @@ def _point(text: str, now: datetime) -> Interval:
     if match := re.fullmatch(r"(this|last) (?:calendar )?(year|month|week)", text):
         this = _whole(wall, match[2] + "s", now)
         return this if match[1] == "this" else _whole(this.first - TICK, match[2] + "s", now)
+    if re.fullmatch(_STAMP, text):
+        year, month, day, hour, minute = map(int, re.findall(r"\d+", text)[:5])
+        return Interval(first := datetime(year, month, day, hour, minute), first + timedelta(minutes=1) - TICK)
     if text.endswith(("ago", "back")):
         return _whole(_ago(text, now), _amount(text)[1], now)
     if match := re.fullmatch(r"the (\d{3})0'?s", text):

@@ -120,8 +120,8 @@ def _with_other_names(events: tuple[Event, ...]) -> tuple[Event, ...]:
         )
 
     def with_ingredients(drug: Event) -> Event:
-        names = drug.concept.name.split(" / ") if drug.kind in MEDICATIONS and not drug.concept.codes else []
-        return replace(drug, categories=tuple(Concept(names=(name,)) for name in names)) if len(names) > 1 else drug
+        names = drug.concept.ingredients if drug.kind in MEDICATIONS else ()
+        return replace(drug, categories=tuple(Concept(names=(name,)) for name in names)) if names else drug
 
     kept = (one for one in events if "ward" not in one.flags or not is_repeated(one))
     return tuple(with_specimen(one) if "microbiology" in one.flags else with_ingredients(one) for one in kept)

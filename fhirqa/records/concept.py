@@ -1,6 +1,7 @@
 """What a record is about: its codes and its names."""
 
 import re
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -43,6 +44,12 @@ class Concept:
     def text_code(self) -> str:
         """Lets a form name a concept that has no code of its own."""
         return "text|" + "; ".join((self.name, *self.qualifiers))
+
+    @property
+    def ingredients(self) -> tuple[str, ...]:
+        """Of a mixture that has no code, and is named by them."""
+        parts = () if self.codes else tuple(re.split(r" / (?![^(]*\))", self.name))
+        return parts if len(parts) > 1 else ()
 
     def is_in(self, codes: frozenset[str]) -> bool:
         return not codes.isdisjoint(self.codes) or self.text_code in codes

@@ -42,6 +42,9 @@ def shown(answer):
         ("What was the last creatinine in May of the current year?", "0.9 mg/dL"),
         ("What was the first creatinine starting on November 15, 2024?", "1.9 mg/dL"),
         ("Have the doctors ever diagnosed me with anything?", "yes"),
+        ("Would you kindly add up all of my output yesterday?", "1325 mL"),
+        ("I was wondering what grew in my last urine culture.", "Escherichia coli"),
+        ("Was the sodium at 2024-11-18 04:20:00 lower than the one at 2024-11-17 04:10:00?", "no"),
         ("Was she prescribed any nonsense?", "unsupported"),
     ],
 )

@@ -69,7 +69,7 @@ def count_distinct(events: Events) -> Answer:
     """Of names. A mixture with no code of its own counts as its ingredients."""
     found = events.complete()
     concepts = {event.concept for event in found}
-    names = {part.casefold(): part for one in concepts for part in one.name.split("\0" if one.codes else " / ")}
+    names = {part.casefold(): part for one in concepts for part in one.ingredients or (one.name,)}
     told = phrasing.listed(sorted(names.values()))
     text = f"{len(names)} different, in {counted(len(found), 'record')} of {events.label}: {told}"
     return Answer(

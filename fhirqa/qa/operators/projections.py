@@ -20,6 +20,7 @@ from fhirqa.records.time import Moment
 _DAYS = {"minutes": 1 / 1440, "hours": 1 / 24, "days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 # An order is often renewed once a year, and the old one closed without a date.
 _RENEWAL = timedelta(days=400)
+_AN_AMOUNT = re.compile(r"(?i)\b(\d+\b|\d+[a-z]|half|one|two|three|four)")
 _FOR_SOME_DAYS = re.compile(r"(?i)(\bfor|x) ?\d+ ?(d|days?|wks?|weeks?)\b")  # such an order is often never closed
 
 
@@ -235,7 +236,9 @@ def dose(pick: Pick) -> Answer:
     number, each = dose_of(event), strengths(event)
     if number and (number.unit or not each):
         return quantity_answer(number, f"The dose is {number}: {told}", pick.events)
-    if re.search(r"\d ?(mg|mcg|g|units?|ml)\b", event.instructions, re.IGNORECASE) or (event.instructions and not each):
+    if re.search(r"\d ?(mg|mcg|g|units?|ml)\b", event.instructions, re.IGNORECASE) or (
+        _AN_AMOUNT.search(event.instructions) and not each
+    ):
         return texts(pick, [event.instructions], "a dose", "The instructions are")
     if not each:
         raise _silent(pick, "a dose")

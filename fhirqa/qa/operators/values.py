@@ -14,7 +14,6 @@ from fhirqa.records.quantity import Quantity
 from fhirqa.records.time import Interval
 
 Truth = bool | None  # None: the record cannot tell
-_STAYS = {"admission": "the admission", "icu": "the ICU stay"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +110,7 @@ class Events:
     asked: str = ""  # the subject in the question's words
 
     def __str__(self) -> str:
-        return _STAYS.get(self.subject, self.subject).removeprefix("the ") + self.qualified
+        return phrasing.STAYS.get(self.subject, self.subject) + self.qualified
 
     @property
     def label(self) -> str:
@@ -159,7 +158,9 @@ class Pick:
     def __str__(self) -> str:
         """As a landmark."""
         event = self.event
-        what = next((name for flag, name in _STAYS.items() if flag in event.flags), phrasing.name(event))
+        what = next(
+            (f"the {name}" for flag, name in phrasing.STAYS.items() if flag in event.flags), phrasing.name(event)
+        )
         days = dict.fromkeys(moment.date for moment in (event.time, event.end) if moment)
         return f"{what} ({' to '.join(days) or 'no date'})"
 
