@@ -44,14 +44,8 @@ def check_absence(
         raise not_understood(relatives)
     fitting = allowed(links, phrase, segments.cues)
     judged = {link.entry for link in links if link.verdict >= Verdict.PAST}
-    entries = [
-        entry
-        for entry in catalogue.entries
-        if entry not in judged
-        and not entry.is_category
-        and entry.group != Kind.PERSON
-        and may_be(Kind(entry.group), phrase, segments.cues)
-    ]
+    kinds = {kind for kind in Kind if kind is not Kind.PERSON and may_be(kind, phrase, segments.cues)}
+    entries = [one for one in catalogue.entries if one.group in kinds and not one.is_category and one not in judged]
     doubts = (
         [link.entry for link in fitting if link.verdict is Verdict.DOUBTFUL and not link.entry.is_category]
         # "Her last tetanus" is more likely the vaccine than the disease.

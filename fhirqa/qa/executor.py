@@ -83,7 +83,7 @@ def _wanted(form: Codes | Name | Text, scope: Scope) -> Wanted:
 
 
 def _name_of(code: str, scope: Scope) -> str:
-    names = (concept.name for _, concept, _ in scope.index.groups if "|" in code and concept.is_in(frozenset({code})))
+    names = (concept.name for concept, _ in scope.index.by_code.get(code, ()))
     return phrasing.plain(next(names, code))
 
 
@@ -93,7 +93,7 @@ def _check_systems(codes: set[str], scope: Scope) -> None:
     if not systems or "text|" in systems:
         return
     coded = 0
-    if any(not codes.isdisjoint(concept.codes) for _, concept, _ in scope.index.groups):
+    if not scope.index.by_code.keys().isdisjoint(codes):
         return
     for event in scope.chart.events:
         own = [code for concept in (*event.concepts, *event.clinicians) for code in concept.codes]
@@ -130,9 +130,10 @@ def _pool(subjects: list[_Bound], scope: Scope) -> list[Event]:
     """The records that the first condition may hold of."""
     first = subjects[0] if subjects else None
     if first and first.operator.function is has_concept:
-        return scope.index.among(lambda one: any(own.is_in(first.arguments[0].codes) for own in one.concepts))
+        return scope.index.with_codes(first.arguments[0].codes)
     if first and first.operator.function is of_kind:
-        return scope.index.among(lambda one: one.kind in kinds_named(first.arguments[0]))
+        kinds = kinds_named(first.arguments[0])
+        return scope.index.among(lambda one: one.kind in kinds)
     if first and first.operator.function is in_class:
         return scope.index.among(lambda one: one.kind in CLASSES.get(first.arguments[0], Kind))
     return list(scope.chart.events)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from fhirqa.normalizer.catalogue import Catalogue
 from fhirqa.normalizer.encoder import Encoder
@@ -31,7 +31,7 @@ class Trigger:
     meaning: Meaning
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Segments:
     question: str
     tags: tuple[Tag, ...]
@@ -41,7 +41,7 @@ class Segments:
     leftover: tuple[Token, ...] = ()  # unknown words outside a concept whose span was given
     names: tuple[tuple[int, int], ...] = ()  # where the question spells out a name in the chart
 
-    @property
+    @cached_property
     def marks(self) -> frozenset[str]:
         """What some reading of its words holds."""
         return frozenset(item for one in self.triggers for reading in one.meaning.readings for item in reading.items)
@@ -62,7 +62,7 @@ class Segments:
             terminology().named(self.phrase.words)
         )
 
-    @property
+    @cached_property
     def classes(self) -> list[str]:
         return list(dict.fromkeys(cue.within for cue, _ in self.cues if cue.within))
 
@@ -78,7 +78,7 @@ class Segments:
     def blocked(self) -> list[Trigger]:
         return [trigger for trigger in self.triggers if not trigger.meaning.readings]
 
-    @property
+    @cached_property
     def cues(self) -> list[tuple[Cue, str]]:
         cues = [(trigger.meaning.cue, trigger.text) for trigger in self.triggers if trigger.meaning.cue]
         if any(text in _A_TEST for _, text in cues):
@@ -94,7 +94,7 @@ class Segments:
     def is_past(self) -> bool:
         return any(word in lexicon().past_tense for trigger in self.triggers for word in trigger.text.split())
 
-    @property
+    @cached_property
     def phrase(self) -> Phrase:
         context = frozenset(word for trigger in self.triggers for word in words(trigger.text))
         if any(cue.name == "family" for cue, _ in self.cues):

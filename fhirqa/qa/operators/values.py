@@ -1,10 +1,11 @@
 """What operators take and give."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 
 from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
@@ -34,11 +35,25 @@ class Index:
     def places(self) -> dict[Event, int]:
         return {event: place for place, event in enumerate(self.chart.events)}
 
+    @cached_property
+    def by_code(self) -> dict[str, list[tuple[Concept, list[Event]]]]:
+        """The groups that have a code, each with its concept that does."""
+        found = defaultdict(list)
+        for own in self.groups.values():
+            for concept in own[0].concepts:
+                for code in (*concept.codes, concept.text_code):
+                    found[code].append((concept, own))
+        return dict(found)
+
     def among(self, test: Callable[[Event], bool]) -> list[Event]:
         """In the chart's order. `test` may look only at an event's kind and concepts."""
-        return sorted(
-            (event for own in self.groups.values() if test(own[0]) for event in own), key=self.places.__getitem__
-        )
+        return self._in_order(own for own in self.groups.values() if test(own[0]))
+
+    def with_codes(self, codes: frozenset[str]) -> list[Event]:
+        return self._in_order({id(own): own for code in codes for _, own in self.by_code.get(code, ())}.values())
+
+    def _in_order(self, groups: Iterable[list[Event]]) -> list[Event]:
+        return sorted(chain.from_iterable(groups), key=self.places.__getitem__)
 
     @cached_property
     def stays(self) -> list[Event]:
