@@ -1,6 +1,5 @@
 """The `qa` command. Each command imports what it needs when it runs, so that help is quick."""
 
-import gc
 from collections.abc import Callable
 
 import typer
@@ -20,12 +19,3 @@ for command in _COMMANDS:
 app.command("eval")(reporting_errors(train.evaluate))
 for module in (corpus, overlap, mapping):
     module.mount(app)
-
-
-def main() -> None:
-    # Starting up makes many objects and little garbage: searching it as often as usual costs a quarter of the time.
-    gc.set_threshold(200_000)
-    try:
-        app()
-    finally:
-        gc.freeze()

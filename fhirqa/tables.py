@@ -1,19 +1,19 @@
 """Tables as people save them."""
 
 import csv
-import gzip
 import io
 import re
 import zipfile
-import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from fhirqa.errors import DataError
+from fhirqa.reading import check_members, read_lines
+from fhirqa.reading import read_bytes as read_bytes
 from fhirqa.writing import as_typed
 
 Columns = Mapping[str, Sequence[str]]
@@ -22,6 +22,7 @@ _Line = tuple[int, list[str]]
 _SEPARATORS = ",\t;|"
 _LINES_SEARCHED_FOR_HEADER = 30
 _WORKBOOKS = (".xlsx", ".xlsm")
+_MOST_CELLS = 50_000_000  # of a workbook, the empty ones among the filled included
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +70,36 @@ def parse_table(content: bytes, path: Path, columns: Columns, optional: Collecti
         readings = {name: iter(lines) for name, lines in _sheets(content, path).items()}
     else:
         text = decode(content, path)
-        readings = {separator: _delimited(text, separator, path) for separator in _SEPARATORS}
+        readings = {separator: _delimited(_lines(text), separator, path) for separator in _SEPARATORS}
+    key, (number, header), positions, lines = _find_header(readings, path, columns, optional)
+    rows = tuple(
+        Row(number, _fitted(cells, header, key, f"{path}, line {number}"), positions) for number, cells in lines
+    )
+    sheet = key if path.suffix.lower() in _WORKBOOKS else ""
+    return Table(path, tuple(cell.strip() for cell in header), positions, rows, number, sheet)
+
+
+def stream_table(path: Path, columns: Columns, optional: Collection[str] = ()) -> Iterator[list[str]]:
+    """The wanted cells of each row of a database's export, of any size. No error quotes the file."""
+    readings = {separator: _delimited(read_lines(path, newline=""), separator, path) for separator in _SEPARATORS}
+    separator, (_, header), positions, lines = _find_header(readings, path, columns, optional, may_quote=False)
+    wanted = [positions.get(name, -1) for name in columns]
+    for number, cells in lines:
+        # A database leaves no cell out, so a short row was cut off, or is the rest of a cell without quotes.
+        if len(cells) != len(header) and (len(cells) < len(header) or any(map(str.strip, cells[len(header) :]))):
+            raise _misfit(cells, header, separator, f"{path}, line {number}")
+        cells.append("")  # for the columns that are not there
+        yield [cells[at] for at in wanted]
+
+
+def _find_header(
+    readings: Mapping[str, Iterator[_Line]],
+    path: Path,
+    columns: Columns,
+    optional: Collection[str],
+    may_quote: bool = True,
+) -> tuple[str, _Line, dict[str, int], Iterator[_Line]]:
+    """Among a file's sheets or separators: the one that fits best, its header, the columns' places and the rows."""
     tops = {key: _top(lines) for key, lines in readings.items()}
     needed = [name for name in columns if name not in optional]
     headers = [(key, at, _positions(line[1], columns)) for key, top in tops.items() for at, line in enumerate(top[0])]
@@ -84,6 +114,8 @@ def parse_table(content: bytes, path: Path, columns: Columns, optional: Collecti
     top, error = tops[key]
     number, header = top[at]
     if missing := [name for name in needed if name not in positions]:
+        if not may_quote:
+            raise DataError(f"{path}: its header names no column {missing[0]}")
         found = ", ".join(repr(cell[:40]) for cell in header[:25])
         raise DataError(
             f"{path}, line {number}: no {missing[0]} column among {found}; "
@@ -98,19 +130,7 @@ def parse_table(content: bytes, path: Path, columns: Columns, optional: Collecti
         alike = {other for other, _, found in headers if found.keys() >= positions.keys()}
         if len(alike) > 1:
             raise DataError(f"{path}: the sheets {', '.join(sorted(alike))} have the same columns; keep one in a file")
-    lines = (line for part in (top[at + 1 :], readings[key]) for line in part)
-    rows = tuple(
-        Row(number, _fitted(cells, header, key, f"{path}, line {number}"), positions) for number, cells in lines
-    )
-    sheet = key if path.suffix.lower() in _WORKBOOKS else ""
-    return Table(path, tuple(cell.strip() for cell in header), positions, rows, number, sheet)
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        return gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-    except (OSError, EOFError, zlib.error) as error:
-        raise DataError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error})") from None
+    return key, top[at], positions, chain(top[at + 1 :], readings[key])
 
 
 def decode(content: bytes, path: Path) -> str:
@@ -134,9 +154,12 @@ def _top(lines: Iterator[_Line]) -> tuple[list[_Line], DataError | None]:
     return top, None
 
 
-def _delimited(text: str, separator: str, path: Path) -> Iterator[_Line]:
+def _lines(text: str) -> Iterator[str]:
+    return (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+
+
+def _delimited(lines: Iterable[str], separator: str, path: Path) -> Iterator[_Line]:
     csv.field_size_limit(1 << 30)  # a cell may hold a whole report
-    lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
     reader, number = csv.reader(lines, delimiter=separator, strict=True), 1
     try:
         for cells in reader:
@@ -150,12 +173,24 @@ def _delimited(text: str, separator: str, path: Path) -> Iterator[_Line]:
 def _sheets(content: bytes, path: Path) -> dict[str, list[_Line]]:
     from openpyxl import load_workbook
 
-    sheets = {}
+    sheets, seen = {}, 0
     try:
-        for sheet in load_workbook(io.BytesIO(content), data_only=True).worksheets:
-            lines = enumerate(([_shown(cell) for cell in row] for row in sheet.iter_rows()), 1)
-            sheets[sheet.title] = [line for line in lines if any(map(str.strip, line[1]))]
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
+        check_members(zipfile.ZipFile(io.BytesIO(content)).infolist(), path)
+        # Read-only sheets cost nothing for the empty million rows that a formatted column leaves.
+        book: Any = load_workbook(io.BytesIO(content), data_only=True, read_only=True)
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs declare them wrongly
+            lines, width = [], 0
+            for number, row in enumerate(sheet.iter_rows(), 1):
+                if filled := {at: text for at, cell in enumerate(row) if (text := _shown(cell)).strip()}:
+                    lines.append((number, filled))
+                    width = max(width, max(filled) + 1)
+                if max(seen := seen + (len(row) or 1), len(lines) * width) > _MOST_CELLS:
+                    raise DataError(f"{path}: more than {_MOST_CELLS:,} cells; save the table alone, as CSV")
+            sheets[sheet.title] = [(number, [cells.get(at, "") for at in range(width)]) for number, cells in lines]
+    except (DataError, MemoryError):
+        raise
+    except Exception as error:  # openpyxl lets through whatever a damaged part causes
         raise DataError(f"{path}: not a readable xlsx workbook ({error})") from None
     return sheets
 
@@ -183,11 +218,15 @@ def _positions(header: list[str], columns: Columns) -> dict[str, int]:
     return positions
 
 
+def _misfit(cells: list[str], header: list[str], separator: str, place: str) -> DataError:
+    return DataError(
+        f"{place}: {len(cells)} cells under {len(header)} headings; quote a cell with {separator!r} or a line break"
+    )
+
+
 def _fitted(cells: list[str], header: list[str], separator: str, place: str) -> tuple[str, ...]:
     if any(map(str.strip, cells[len(header) :])):
         if len(header) > 1:
-            raise DataError(
-                f"{place}: {len(cells)} cells under {len(header)} headings; quote a cell with {separator!r}"
-            )
+            raise _misfit(cells, header, separator, place)
         cells = [separator.join(cells)]  # a plain list has no separator
     return (*map(as_typed, cells[: len(header)]), *[""] * (len(header) - len(cells)))

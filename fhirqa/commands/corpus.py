@@ -85,6 +85,7 @@ def stats(
     """Count a corpus's resource types and answer types."""
     from fhirqa.qa.learning.statistics import PAIR_HEADER, statistics
 
+    options.check_report(report)
     found = statistics(_completed(files, data))
     if report:
         write_text(report, found.to_html())

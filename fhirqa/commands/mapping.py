@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 from fhirqa.commands import options
 from fhirqa.commands.terminal import print_json, print_table, progress_bar, reporting_errors, say, warn
 from fhirqa.errors import UsageError
+from fhirqa.writing import check_writable, locked, write_csv
 
 if TYPE_CHECKING:
     from fhirqa.mapper.evaluation import Evaluation
@@ -80,7 +81,6 @@ def map_terms(
     """
     from fhirqa.mapper.mapper import Method
     from fhirqa.mapper.review import ReviewRow, read_review, with_new_rows, write_review
-    from fhirqa.writing import locked
 
     inputs = [terms, loinc, translations, cpt_table, *(reports or ()), *map(Path, data or ())]
     _check_outputs([review, concept_map, omop], inputs)
@@ -176,8 +176,6 @@ def words(
     as_json: options.Json = False,
 ) -> None:
     """List the terms' words that LOINC does not know."""
-    from fhirqa.writing import write_csv
-
     if out and out.exists():
         raise UsageError(f"{out} exists and may hold translations; name a new file")
     local = _read_terms(terms, data, name_column)
@@ -288,6 +286,7 @@ def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> Non
     for path in filter(None, outputs):
         if path.resolve() in taken:
             raise UsageError(f"{path} is named twice and would be overwritten; name another file to write")
+        check_writable(path)
         taken.add(path.resolve())
 
 

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from fhirqa.commands.terminal import warn
+from fhirqa.errors import UsageError
+from fhirqa.writing import check_writable
 
 if TYPE_CHECKING:
     from fhirqa.records.dataset import Dataset
@@ -34,6 +36,14 @@ ConceptMapFile = Annotated[
     Path | None, Option("--concept-map", metavar="FILE", help="A ConceptMap that gives local tests their LOINC codes.")
 ]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
+
+
+def check_report(report: Path | None) -> None:
+    """The suffix keeps a slip of the hand from costing a corpus."""
+    if report:
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise UsageError(f"{report}: a report is named .html")
+        check_writable(report)
 
 
 def report_skipped(skipped: Counter[str]) -> None:

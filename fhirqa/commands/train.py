@@ -74,6 +74,7 @@ def evaluate(
     from fhirqa.records.demo import DEMO_NOW
     from fhirqa.writing import write_text
 
+    options.check_report(report)
     methods = [loo, folds is not None, test is not None]
     if sum(methods) > 1 or not (any(methods) or by_patient) or (test and by_patient):
         raise UsageError("give one of --loo, --folds K and --test FILE; --by-patient goes with the first two")

@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
+import orjson
+
 from fhirqa.errors import DataError
+from fhirqa.records.time import Moment
 
 FORMAT_VERSION = 1
 _BRACKETED = re.compile(r"\[([^\[\]]*)\]")
@@ -81,7 +84,7 @@ class Annotation:
     def from_json(cls, line: Any, origin: str = "") -> Self:
         if not isinstance(line, dict):
             raise DataError("not a JSON object")
-        if line.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        if line.get("version") not in (None, FORMAT_VERSION, str(FORMAT_VERSION)):
             raise DataError(
                 f"corpus format {line['version']!r}, and this release reads {FORMAT_VERSION}; upgrade fhirqa"
             )
@@ -95,6 +98,7 @@ class Annotation:
                 raise DataError(f'"{key}" must be {"a list" if is_list else "text"}')
         if not given.get("question", "").strip() or not (given.get("simple_form") or given.get("form")):
             raise DataError('a line needs a "question" and a "simple_form" or "form"')
+        _check_time(given.get("asked_at", "").strip())
         question, answer = given.pop("question"), tuple(given.pop("answer", ()))
         if not all(isinstance(one, str) for one in answer):
             raise DataError('"answer" must list references such as "Observation/1"')
@@ -102,6 +106,10 @@ class Annotation:
         given["tags"] = tuple(_span(Tag, one, question) for one in given.get("tags", ()))
         given |= {"answer": answer, "origin": origin}
         given["extra"] = {key: value for key, value in line.items() if key not in _KEYS and key != "version"}
+        try:
+            orjson.dumps(given["extra"])
+        except orjson.JSONEncodeError:
+            raise DataError("its other keys are nested too deeply to be kept") from None
         simple_form = given.pop("simple_form", "")
         return (
             cls(question, simple_form, concepts, **given)
@@ -111,6 +119,17 @@ class Annotation:
 
 
 _KEYS = {one.name for one in fields(Annotation)} - {"extra", "origin"}
+
+
+def _check_time(asked_at: str) -> None:
+    """A spreadsheet rewrites dates, and 03/04/2025 could be either of two."""
+    try:
+        if asked_at:
+            Moment.parse(asked_at)
+    except ValueError:
+        raise DataError(
+            f"cannot read the time {asked_at[:40]!r}; write it as 2024-06-15 or 2024-06-15T12:00Z"
+        ) from None
 
 
 def _span(kind: Any, given: Any, question: str) -> Any:

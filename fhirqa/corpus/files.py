@@ -11,7 +11,7 @@ import orjson
 from fhirqa.corpus import quehry
 from fhirqa.corpus.annotations import Annotation
 from fhirqa.errors import DataError, UsageError
-from fhirqa.records.files import read_lines
+from fhirqa.reading import read_lines
 from fhirqa.writing import write_csv, write_text
 
 _TABLES = (".csv", ".tsv", ".xlsx")

@@ -9,7 +9,7 @@ from fhirqa.corpus.annotations import Annotation, Mention, Tag
 from fhirqa.errors import DataError
 from fhirqa.grammar.syntax import parse
 from fhirqa.grammar.tree import Call, Form, Lambda
-from fhirqa.tables import read_bytes
+from fhirqa.reading import read_bytes
 
 _ROLES = {"patient": "person", "temporal_ref": "time", "location_ref": "location"}
 _TYPES = {role: name for name, role in _ROLES.items()}
@@ -26,6 +26,8 @@ def read(path: Path) -> Iterator[Annotation]:
             yield _annotation(node, origin)
         except (KeyError, IndexError, ValueError):
             raise DataError(f"{origin}: it lacks its text or form, or its tokens and concepts do not fit") from None
+        except RecursionError:
+            raise DataError(f"{origin}: its form is nested too deeply") from None
 
 
 def _annotation(node: Element, origin: str) -> Annotation:

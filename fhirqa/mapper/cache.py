@@ -1,20 +1,17 @@
 """Arrays that are costly to make, kept between runs."""
 
 import hashlib
-import os
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
 from fhirqa.errors import DataError
-from fhirqa.writing import replacing
+from fhirqa.writing import cache_folder, replacing
 
 VERSION = 1
 Arrays = dict[str, NDArray[Any]]
@@ -26,7 +23,7 @@ def digest(*parts: bytes) -> str:
 
 def cached(key: str, make: Callable[[], Arrays]) -> Arrays:
     """A damaged file is made again, and a folder that cannot be written only costs time."""
-    path = Path(os.environ.get("FHIRQA_CACHE") or user_cache_path("fhirqa"), f"loinc-v{VERSION}-{key}.npz")
+    path = cache_folder() / f"loinc-v{VERSION}-{key}.npz"
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as stream:
         return dict(np.load(stream, allow_pickle=False))
     arrays = make()

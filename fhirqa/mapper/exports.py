@@ -8,9 +8,9 @@ from pathlib import Path
 
 from fhirqa.errors import DataError, UsageError
 from fhirqa.mapper.review import ReviewRow, Status
+from fhirqa.reading import read_bytes
 from fhirqa.records.concept import Concept
 from fhirqa.records.concept_maps import TEXT_SYSTEM, Link, concept_map_resource
-from fhirqa.tables import read_bytes
 from fhirqa.writing import write_csv, write_text
 
 _OMOP_COLUMNS = (
@@ -80,18 +80,10 @@ def _check_replaceable(path: Path, mark: bytes, kind: str) -> None:
 
 
 def _concept_ids(path: Path) -> dict[str, str]:
-    import duckdb
+    from fhirqa.records.omop_tables import loinc_ids
 
-    # The file has millions of rows, so it is filtered as it is read.
-    query = """SELECT concept_code, concept_id FROM read_csv(?, header = true, all_varchar = true)
-        WHERE vocabulary_id = 'LOINC' AND standard_concept = 'S'"""
     if not path.is_file():
         raise DataError(f"{path}: no such file; OMOP's CONCEPT.csv comes from https://athena.ohdsi.org/")
-    try:
-        with duckdb.connect() as database:
-            ids = dict(database.execute(query, [str(path.resolve())]).fetchall())
-    except duckdb.Error as error:
-        raise DataError(f"{path}: not OMOP's CONCEPT table ({str(error).splitlines()[0]})") from None
-    if not ids:
+    if not (ids := loinc_ids(path)):
         raise DataError(f"{path}: has no standard concept of the vocabulary LOINC")
     return ids

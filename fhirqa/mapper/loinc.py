@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fhirqa.errors import DataError
-from fhirqa.tables import Row, Table, parse_table, read_bytes
+from fhirqa.reading import check_members, read_bytes
+from fhirqa.tables import Row, Table, parse_table
 
 WHERE_TO_GET = "LOINC is not bundled: download it (free, with an account) from https://loinc.org/downloads/"
 CODE_HEADINGS = ("loinc", "loinc_num", "loinc code", "loinc number", "loinc id", "LOINC #")
@@ -104,6 +105,7 @@ def _unzipped(content: bytes, path: Path) -> tuple[bytes, Path]:
             if not named:
                 raise DataError(f"{path}: holds no Loinc.csv. {WHERE_TO_GET}")
             member = max(named, key=lambda one: one.file_size)
+            check_members([member], path)
             return archive.read(member), path / member.filename.lstrip("/")
-    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError) as error:
         raise DataError(f"{path}: not a readable zip file ({error})") from None

@@ -10,9 +10,10 @@ from typing import Any
 from fhirqa.errors import DataError
 from fhirqa.mapper.loinc import CODE_HEADINGS, code_in
 from fhirqa.package_data import phrases, read_toml
+from fhirqa.reading import read_bytes
 from fhirqa.records.chart import RESULTS, Kind
 from fhirqa.records.sources import open_data
-from fhirqa.tables import decode, read_bytes, read_table
+from fhirqa.tables import decode, read_table
 
 _COLUMNS = {"loinc": CODE_HEADINGS} | {
     name: tuple(phrases(listing)) for name, listing in read_toml("mapper/data/columns.toml")["reports"].items()

@@ -21,8 +21,9 @@ from fhirqa.normalizer.likeness import Likeness
 from fhirqa.normalizer.trained import Settings, normalizer_for
 from fhirqa.qa.operators import OPERATORS
 from fhirqa.qa.site import Learned, SiteTerms
+from fhirqa.reading import read_bytes
 from fhirqa.records.concept import Concept
-from fhirqa.writing import replacing, write_text
+from fhirqa.writing import check_writable, locked, replacing, write_text
 
 FORMAT_VERSION = 1
 STARTER_FOLDER = Path(__file__).parent / "data" / "starter"
@@ -48,7 +49,7 @@ class Model:
             saved = orjson.loads(path.read_bytes())
             if saved["format_version"] != FORMAT_VERSION:
                 raise DataError(
-                    f"{folder} has model format {saved['format_version']}; this release reads {FORMAT_VERSION}"
+                    f"{folder} has model format {saved['format_version']!r}; this release reads {FORMAT_VERSION}"
                 )
             if any(
                 name not in OPERATORS
@@ -73,11 +74,14 @@ class Model:
                 f"{folder} is not a model folder: {Path(error.filename).name} cannot be read ({error.strerror})"
             ) from None
         except (ValueError, KeyError, TypeError, AttributeError, UsageError):
-            raise DataError(f"{path} is damaged, or is not a model") from None
+            raise DataError(f"{path} is damaged, or is not a model; `qa train` makes one") from None
 
     def save(self, folder: str | PathLike[str]) -> None:
+        with locked(path := check_folder(folder)):  # else two at once would remove each other's arrays
+            self._write(path)
+
+    def _write(self, path: Path) -> None:
         """The arrays go under a new name first, so that a model already there is whole until the last step."""
-        path = check_folder(folder)
         saved: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "encoder": self.encoder,
@@ -103,8 +107,9 @@ class Model:
 def check_folder(folder: str | PathLike[str]) -> Path:
     """The model's file in it. Raises UsageError if saving there would overwrite something else."""
     path = Path(folder, _FILE)
-    if path.parent.is_file() or (path.exists() and b'"corpus_hash"' not in path.read_bytes()[:1000]):
+    if path.parent.is_file() or (path.is_file() and b'"corpus_hash"' not in read_bytes(path)[:1000]):
         raise UsageError(f"{folder} holds something that is not a model; name another folder")
+    check_writable(path)
     return path
 
 

@@ -110,7 +110,8 @@ def entries_of(located: Iterable[tuple[Resource, str, str]]) -> Iterator[Entry]:
         try:
             text = orjson.dumps(resource).decode()
         except orjson.JSONEncodeError as error:
-            raise DataError(f"{origin}: a resource of type {kind} cannot be held as JSON ({error})") from None
+            cause = "it is nested too deeply" if "Recursion" in str(error) else error
+            raise DataError(f"{origin}: a resource of type {kind} cannot be held as JSON ({cause})") from None
         entry = Entry(
             kind, str(resource.get("id") or _id_in(url) or _digest(resource)), url, subject_of(resource), origin, text
         )

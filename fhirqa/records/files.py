@@ -1,10 +1,7 @@
 """Finds FHIR files and reads the resources in them."""
 
-import gzip
 import io
-import json
 import os
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -14,6 +11,8 @@ from typing import Any
 import orjson
 
 from fhirqa.errors import DataError
+from fhirqa.reading import check_size
+from fhirqa.reading import read_lines as read_lines
 from fhirqa.records.layout import strings
 
 Resource = dict[str, Any]
@@ -79,9 +78,16 @@ def read_json(path: Path) -> Iterator[tuple[int, Any]]:
         try:
             first = orjson.loads(line)
         except orjson.JSONDecodeError:  # not NDJSON, then
-            first = _parsed(line + "".join(rest for _, rest in lines), path, number)
+            first = _parsed(_joined(line, lines, path), path, number)
         yield number, first
     yield from ((number, _parsed(line, path, number)) for number, line in filled)
+
+
+def _joined(first: str, lines: Iterator[tuple[int, str]], path: Path) -> str:
+    text, size = io.StringIO(), 0
+    for _, line in chain([(0, first)], lines):
+        check_size(size := size + text.write(line), path)
+    return text.getvalue()
 
 
 def _parsed(text: str, path: Path, first_line: int) -> Any:
@@ -90,24 +96,6 @@ def _parsed(text: str, path: Path, first_line: int) -> Any:
     except orjson.JSONDecodeError as error:
         cause = "this is XML or HTML; only JSON is read" if text.lstrip().startswith("<") else error.msg
         raise DataError(f"{path}, line {first_line + error.lineno - 1}: not valid JSON ({cause})") from None
-
-
-def read_lines(path: Path) -> Iterator[str]:
-    """The lines of a JSON or NDJSON file, gzipped or not."""
-    number = 1
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as binary:
-            stream = io.BufferedReader(binary)
-            for line in io.TextIOWrapper(stream, encoding=json.detect_encoding(stream.peek(4)[:4])):
-                yield line
-                number += 1
-    except UnicodeDecodeError as error:
-        number += error.object[: error.start].count(b"\n")
-        raise DataError(
-            f"{path}, line {number}: not UTF-8 text; save it as UTF-8, or name it .gz if it is gzipped"
-        ) from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise DataError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error})") from None
 
 
 def is_bundle(document: Any) -> bool:

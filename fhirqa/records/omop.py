@@ -128,7 +128,7 @@ def _notes(rows: list[Row], skipped: Counter[str]) -> Notes:
 
 def _event(row: Row) -> Event:
     table, own_id, time, end, visit, code, names, source_code, source_names, source, number, text, unit = row
-    place = f"{table} {own_id}"
+    place = f"{table} {own_id}" if own_id else table
     # What was not mapped has only its source value, which may be a name or a code.
     is_name = bool(source) and sum(map(str.isalpha, source)) > sum(map(str.isdigit, source))
     codes = [one for one in (code, source_code) if one] or [f"source|{source}"] * bool(source)

@@ -1,19 +1,24 @@
 """OMOP's tables in CSV or Parquet files, as DuckDB tables whose columns are all text."""
 
-import gzip
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 
 from fhirqa.errors import DataError
+from fhirqa.reading import read_lines
 from fhirqa.records.store import SETTINGS
+from fhirqa.tables import stream_table
 
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 _ROWS_AT_A_TIME = 10_000
-_LONGEST_LINE = 16 << 20
+# Athena's files have millions of rows, tabs, and quotes that are only text.
+_ATHENA = "concept_id\tconcept_name\t", "concept_id\tconcept_synonym_name"
+_PLAIN_TEXT: dict[str, Any] = {"header": True, "all_varchar": True, "skiprows": 0}
 _WHOLE = r"'^(\d+)\.0+$', '\1'"
 # OMOP's names of code systems, where ours differ by more than case.
 SYSTEM = """CASE lower({0}) WHEN 'icd10cm' THEN 'icd10' WHEN 'icd9cm' THEN 'icd9' ELSE lower({0}) END"""
@@ -45,31 +50,46 @@ def load_table(
 ) -> bool:
     """Copies these columns, with NULL for what is empty or missing. False if the folder has no such table."""
     files = table_files(folder, table)
-    with reading(files[0] if files else folder):
-        source = _relation(database, files, table) if files else database.sql("SELECT 1 AS absent LIMIT 0")
-        headings = {name.strip().lower(): name.replace('"', '""') for name in source.columns}
-        if files and (missing := [name for name in required if name not in headings]):
-            raise DataError(
-                f"{files[0]}: its first line names no column {missing[0]}, or some row has another number of cells"
-            )
-        columns = []
-        for name in (*required, *optional):
-            cell = f"""nullif(trim("{headings[name]}"::TEXT), '')""" if name in headings else "NULL::TEXT"
-            # Ids that went through a data frame with gaps come back as 12.0.
-            columns.append(f"{f'regexp_replace({cell}, {_WHOLE})' if name.endswith('_id') else cell} AS {name}")
-        source.project(", ".join(columns)).filter(f"coalesce({', '.join(required)}) IS NOT NULL").create(table)
+    load_files(database, files, table, required, optional)
     return bool(files)
 
 
-def _relation(database: duckdb.DuckDBPyConnection, files: list[Path], table: str) -> duckdb.DuckDBPyRelation:
-    names = [str(file).replace("[", "[[]") for file in files]
-    if files[0].suffix.lower() == ".parquet":
-        return database.read_parquet(names, union_by_name=True)
-    options: dict[str, Any] = {"header": True, "all_varchar": True, "skiprows": 0, "max_line_size": _LONGEST_LINE}
-    # Athena's files have tabs, and quotes that are only text.
-    with (gzip.open if files[0].suffix.lower() == ".gz" else open)(files[0], "rb") as file:
-        is_athena = table.startswith("concept") and file.read(11).lower() == b"concept_id\t"
-    return database.read_csv(names, quotechar="" if is_athena else '"', escapechar="" if is_athena else '"', **options)
+def load_files(
+    database: duckdb.DuckDBPyConnection, files: list[Path], table: str, required: Sequence[str], optional: Sequence[str]
+) -> None:
+    names = (*required, *optional)
+    database.execute(f"CREATE TABLE {table} ({', '.join(f'{name} TEXT' for name in names)})")
+    for file in files:
+        with reading(file):
+            for part in _parts(database, file, names, optional):
+                headings = {name.strip().lower(): name.replace('"', '""') for name in part.columns}
+                if missing := [name for name in required if name not in headings]:
+                    raise DataError(f"{file}: its header names no column {missing[0]}")
+                columns = ", ".join(_column(name, headings.get(name)) for name in names)
+                part.project(columns).filter(f"coalesce({', '.join(required)}) IS NOT NULL").insert_into(table)
+
+
+def _column(name: str, heading: str | None) -> str:
+    cell = f"""nullif(trim("{heading}"::TEXT), '')""" if heading else "NULL::TEXT"
+    # Ids that went through a data frame with gaps come back as 12.0.
+    return f"{f'regexp_replace({cell}, {_WHOLE})' if name.endswith('_id') else cell} AS {name}"
+
+
+def _parts(
+    database: duckdb.DuckDBPyConnection, file: Path, names: Sequence[str], optional: Sequence[str]
+) -> Iterator[duckdb.DuckDBPyRelation]:
+    pattern = str(file.absolute()).replace("[", "[[]")
+    if file.suffix.lower() == ".parquet":
+        yield database.read_parquet(pattern)
+    elif next(read_lines(file), "").lower().startswith(_ATHENA):
+        yield database.read_csv(pattern, sep="\t", quotechar="", escapechar="", **_PLAIN_TEXT)
+    else:
+        # DuckDB takes mixed line ends only in a mode where an open quote swallows the next patients' rows.
+        rows = stream_table(file, {name: [name] for name in names}, optional)
+        while batch := list(islice(rows, _ROWS_AT_A_TIME)):
+            database.register("batch", dict(zip(names, np.array(batch, dtype=object).T.copy(), strict=True)))
+            yield database.table("batch")
+            database.unregister("batch")
 
 
 def rows_of(database: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[Any, ...]]:
@@ -92,6 +112,14 @@ def load_concepts(database: duckdb.DuckDBPyConnection, folder: Path) -> bool:
         ) USING (concept_id) WHERE concept_id <> '0' AND concept_name IS NOT NULL
         QUALIFY row_number() OVER (PARTITION BY concept_id ORDER BY concept_name) = 1""")
     return is_there
+
+
+def loinc_ids(file: Path) -> dict[str, str]:
+    """The id of each standard LOINC concept in a CONCEPT table."""
+    with duckdb.connect(config=SETTINGS | {"temp_directory": ""}) as database:
+        load_files(database, [file], "concept", ["concept_code", "concept_id", "vocabulary_id", "standard_concept"], [])
+        query = "SELECT concept_code, concept_id FROM concept WHERE vocabulary_id = 'LOINC' AND standard_concept = 'S'"
+        return dict(rows_of(database, query))
 
 
 def read_concepts(folder: Path) -> Iterator[tuple[Any, ...]]:

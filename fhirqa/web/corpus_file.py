@@ -7,7 +7,7 @@ from pathlib import Path
 from fhirqa.corpus.annotations import Annotation
 from fhirqa.corpus.files import read_corpus, write_corpus
 from fhirqa.errors import UsageError
-from fhirqa.records.files import read_lines
+from fhirqa.reading import read_lines
 from fhirqa.web.conflicts import ConflictError, fingerprint
 from fhirqa.writing import locked
 

@@ -90,3 +90,9 @@ def test_the_published_dump_converts_to_the_same_charts(shared):
         assert list(map(astuple, converted.chart(patient.id).events)) == list(
             map(astuple, given.chart(patient.id).events)
         )
+
+
+def test_a_date_that_a_spreadsheet_rewrote_is_named_with_its_line(tmp_path):
+    (path := tmp_path / "c.csv").write_text("question,form,asked_at\nAny [fever]?,delta(lambda(concept)),03/04/2025\n")
+    with pytest.raises(DataError, match="line 2: cannot read the time '03/04/2025'"):
+        read_corpus(path)

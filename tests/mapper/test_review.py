@@ -100,5 +100,5 @@ def test_omop(tmp_path, file, rows):
         "06,0,Lab,SGOT,11,LOINC,1970-01-01,2099-12-31,",
         "007,0,Lab,AST,0,None,1970-01-01,2099-12-31,",
     ]
-    with pytest.raises(DataError, match="not OMOP's CONCEPT table"):
+    with pytest.raises(DataError, match="names no column concept_code"):
         write_omop(path, rows, file("other.csv", "a,b\n1,2\n"))

@@ -46,7 +46,7 @@ def test_forms_of_a_file(tmp_path, name, content):
         ("a.json", b"[" * 5000, ", line 1: not valid JSON"),
         ("a.ndjson", LINE * 400 + b'"\xe9"\n', ", line 401: not UTF-8"),
         ("a.json", gzip.compress(LINE), ", line 1: not UTF-8 text; .* name it .gz"),
-        ("a.json.gz", LINE, r": cannot be read \(Not a gzipped file"),
+        ("a.json.gz", LINE, ": cannot be read, as it is damaged or is not gzipped"),
         ("a.json.gz", gzip.compress(LINE)[:-12], ": cannot be read"),
         ("a.json", LINE[:-2] + b', "a":' + b"[" * 300 + b"]" * 300 + b"}", ": a resource of type Patient cannot be"),
         ("a.json", b'{"resourceType": "bundle "}', ": resourceType is 'bundle '; FHIR spells it 'Bundle'"),

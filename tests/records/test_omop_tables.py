@@ -1,0 +1,50 @@
+import duckdb
+import pytest
+
+from fhirqa.errors import DataError
+from fhirqa.records.omop_tables import load_table
+
+ROWS = [("1", 'Asthma, "mild".\r\nRash.', None), ("2", "Ménière", None)]
+HEADER, FIRST, SECOND = "person_id,note_text", '1,"Asthma, ""mild"".\r\nRash."', "2.0,Ménière"
+
+
+def loaded(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(text.encode())
+    with duckdb.connect() as database:
+        load_table(database, folder, "note", ["person_id", "note_text"], ["note_date"])
+        return database.execute("FROM note").fetchall()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{HEADER}\r\n{FIRST}\n{SECOND}\r",
+        f"\ufeff{HEADER}\n{FIRST}\n   \n,\n{SECOND}",
+        f"Exported notes\n\nPerson ID,NOTE TEXT\n{FIRST}\n{SECOND}\n",
+    ],
+    ids=["mixed line ends", "blank rows", "title"],
+)
+def test_as_people_save_them(tmp_path, text):
+    assert loaded(tmp_path, {"NOTE.csv": text}) == ROWS
+
+
+def test_each_part_has_its_own_header(tmp_path):
+    assert (
+        loaded(tmp_path, {"note/1.csv": f"{HEADER}\n{FIRST}", "note/2.csv": "note_text;person_id\nMénière;2"}) == ROWS
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f'{HEADER}\n1,"secret\n2,"another patient"\n', "line 2: a quote is not closed"),
+        (f"{HEADER}\n1,one line\nand a secret\n", "line 3: 1 cells under 2 headings"),
+        ("1,secret\n", "its header names no column person_id"),
+    ],
+)
+def test_a_broken_table_is_refused_unquoted(tmp_path, text, cause):
+    with pytest.raises(DataError, match=cause) as raised:
+        loaded(tmp_path, {"NOTE.csv": text})
+    assert "secret" not in str(raised.value)
