@@ -1,9 +1,12 @@
 """Phrases as unit vectors. The default runs on onnxruntime, so the base install needs no torch."""
 
+import errno
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +21,8 @@ Vectors = NDArray[np.float32]
 
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = "onnx/model_quantized.onnx"
+_DISK_ERRORS = errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENOSPC, errno.EDQUOT
+_HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 _MAX_TOKENS = 64
 _VECTORS_KEPT = 50_000
 _BULK_STEP = 512
@@ -62,20 +67,17 @@ class Encoder(ABC):
 
 class OnnxEncoder(Encoder):
     def _file(self, name: str) -> str:
-        if Path(self.name).is_dir():
+        if self.name != DEFAULT_ENCODER or Path(self.name).is_dir():
+            if not Path(self.name, _WEIGHTS).is_file():
+                raise DataError(
+                    f"{self.name}: not an encoder; give --encoder a folder with {_TOKENIZER} and {_WEIGHTS}"
+                )
             return str(Path(self.name, name))
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import try_to_load_from_cache
 
         # Looking in the cache first means that no request is made once the files are there.
-        if isinstance(cached := try_to_load_from_cache(self.name, name), str):
-            return cached
-        try:
-            return str(hf_hub_download(self.name, name))
-        except Exception as error:  # the hub raises its HTTP library's errors as well as its own
-            raise DataError(
-                f"the encoder {self.name} is needed, and could not be downloaded ({type(error).__name__}); "
-                f"run once with a network, or give --encoder a folder that holds its {_TOKENIZER} and {_WEIGHTS}"
-            ) from None
+        cached = try_to_load_from_cache(self.name, name)
+        return cached if isinstance(cached, str) else _download()[name]
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -100,7 +102,7 @@ class OnnxEncoder(Encoder):
         try:
             return load(path)
         except Exception as error:  # both libraries raise bare exceptions
-            raise DataError(f"{path}: not a usable encoder file ({error})") from None
+            raise DataError(f"{path}: not a usable encoder file ({error}); delete it, and fetch it again") from None
 
     def is_common(self, word: str) -> bool:
         return len(self._tokenizer.encode(word, add_special_tokens=False).ids) == 1
@@ -122,6 +124,24 @@ class OnnxEncoder(Encoder):
         return stacked
 
 
+def _download() -> dict[str, str]:
+    """Both files at once, so that one run with a network is enough."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return {name: str(hf_hub_download(DEFAULT_ENCODER, name, token=False)) for name in (_WEIGHTS, _TOKENIZER)}
+    except Exception as error:  # the hub raises its HTTP library's errors as well as its own
+        if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
+            cause, fix = f"saved ({error.strerror})", "set HF_HOME to a folder that can be written"
+        else:
+            cause = f"downloaded ({type(error).__name__})"
+            fix = f"with a network, run `hf download {DEFAULT_ENCODER} {_TOKENIZER} {_WEIGHTS}`"
+        raise DataError(
+            f"the encoder {DEFAULT_ENCODER} is needed, and could not be {cause}; "
+            f"{fix}, or give --encoder a folder with its files"
+        ) from None
+
+
 class TorchEncoder(Encoder):
     """Any sentence-transformers model."""
 
@@ -130,7 +150,9 @@ class TorchEncoder(Encoder):
         try:
             from sentence_transformers import SentenceTransformer
         except ImportError:
-            raise DataError(f"the encoder {self.name} needs the extra `neural`: pip install '.[neural]'") from None
+            raise DataError(f"the encoder {self.name} needs the extra `neural`: pip install 'fhirqa[neural]'") from None
+        with suppress(OSError, ValueError):  # no request is made for one that is in the cache
+            return SentenceTransformer(self.name, device="cpu", local_files_only=True)
         try:
             return SentenceTransformer(self.name, device="cpu")
         except (OSError, ValueError) as error:
@@ -147,4 +169,10 @@ class TorchEncoder(Encoder):
 @cache
 def load_encoder(name: str = DEFAULT_ENCODER) -> Encoder:
     """A folder, or a model's name on huggingface.co."""
-    return OnnxEncoder(name) if name == DEFAULT_ENCODER or Path(name, _WEIGHTS).exists() else TorchEncoder(name)
+    if name == DEFAULT_ENCODER or Path(name, _WEIGHTS).exists():
+        return OnnxEncoder(name)
+    is_torch = any(Path(name, file).exists() for file in ("modules.json", "config.json"))
+    # Anything else is a slip, which OnnxEncoder names when it is first needed.
+    return (
+        TorchEncoder(name) if is_torch or (_HUB_NAME.fullmatch(name) and not Path(name).exists()) else OnnxEncoder(name)
+    )

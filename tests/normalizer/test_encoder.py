@@ -47,3 +47,9 @@ def test_bulk_encoding_gives_the_same_vectors():
     assert (encoder.encode_bulk(texts, seen.append) == encoder.encode(texts)).all()
     assert seen[-1] == len(texts)
     assert encoder.encode_bulk([]).shape == (0, 384)
+
+
+@pytest.mark.parametrize("name", ["", "absent"])
+def test_a_slip_in_a_folders_name_is_not_taken_for_a_model_on_the_hub(tmp_path, name):
+    with pytest.raises(DataError, match="not an encoder; give --encoder a folder"):
+        load_encoder(str(tmp_path / name)).encode(["asthma"])
