@@ -22,7 +22,7 @@ _PATTERNS = {
     rf"(?:\s+of\s+administration)?|(?:via|by)\s+(?:the\s+)?(?P<known>{_ROUTE})"
     rf"|(?P<adverb>{any_of(one for one in ROUTES if one.endswith('ly'))})"
     rf"|(?P<labelled>{_ROUTE})[\s-]route|route:?\s+(?P<label>{_ROUTE})|(?P<adjective>{_ROUTE})(?=\s+{_DRUG}\b)"
-    rf"|(?:(?<=given\s)|(?<=prescribed\s)|(?<=ordered\s)|(?<=administered\s)|(?<=taken\s))(?:as\s+)?(?P<given>{_ROUTE})"
+    rf"|(?:(?<=given\s)|(?<=prescribed\s)|(?<=ordered\s)|(?<=order\s)|(?<=administered\s)|(?<=taken\s))(?:as\s+(?:an?\s+)?)?(?P<given>{_ROUTE})"
     r"(?=\s*(?:[?.,]|$)|\s+(?:for|to|in|on|during|since|this|last)\b)",
     "ordinal": rf"(?P<position>{any_of(_ORDINALS)})(?![\s-]+(?:degree|trimester|toe|finger|rib|hand|line))",
     "several": rf"(?:between\s+{DETERMINER})?(?P<end>last|latest|most recent|final|first|earliest|initial|1st)"

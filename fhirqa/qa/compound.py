@@ -13,11 +13,11 @@ from fhirqa.grammar.types import Type
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.forms import as_answer
 from fhirqa.qa.operators import OPERATORS
+from fhirqa.qa.pairs import Span, find_pair
 from fhirqa.qa.parser import Parse, QuestionParser
 from fhirqa.qa.segments import Segments
 from fhirqa.qa.tags import DETERMINER, X
 
-Span = tuple[int, int]
 Parsers = Callable[[str], QuestionParser]
 
 _UP, _DOWN = "greater|higher|more|larger|bigger", "less|lower|smaller"
@@ -27,14 +27,6 @@ _OTHER_ONE = (
 _THAN = re.compile(
     rf"(?i)\b(?:(?P<up>{_UP})|{_DOWN})(?:\s+|\s(?P<inside>[^?]*?)\s)(?P<than>than|compared\s+(?:to|with)|versus|vs)\b"
     rf"|\b(?:(?P<risen>up\s+from|(?:above|exceed(?:s|ed)?){_OTHER_ONE})|down\s+from|below{_OTHER_ONE})\b"
-)
-_MOVES = re.compile(
-    r"(?i)\b(?:(?P<up>r[io]se|risen|increased?|(?:go|went|gone)\s+up|climb(?:ed)?)"
-    r"|f[ae]ll|fallen|drop(?:ped)?|decreased?|declined?|(?:go|went|gone)\s+down)\s+(?:from|between)\b"
-)
-_SAME_STAY = re.compile(
-    r"(?i)\bboth\b|\b(?:(?:from|of|in|on|during)\s+)?(?:that(?:\s+same)?|the\s+same)\s+(?:hospital\s+)?"
-    r"(?:visit|stay|admission|encounter|hospitali[sz]ation)(?:['’]s)?"
 )
 _CHANGE = re.compile(
     r"(?i)\b(?:by\s+)?(?:how\s+much\s+)?(?:changes?d?|differences?|differs?|variation|variance|delta)\b"
@@ -55,7 +47,9 @@ _EXCEPT = re.compile(r"(?i)\b(?:other\s+than|except(?:\s+for)?|besides|apart\s+f
 _JOINT = re.compile(
     r"(?i)\s*(?:,|,?\s*(?P<word>and|or|but|&)(?P<negated>\s+not)?)\s*(?:(?:an?|the|any|her|his|my|their|on)\s+)*"
 )
-_LEAD_IN = re.compile(r"(?i)\b(?:both|either(?:\s+of)?|any\s+of|one\s+of)\b")
+_LEAD_IN = re.compile(
+    r"(?i)\b(?:both|either(?:\s+of)?|(?:any|one|any\s+one|at\s+least\s+one)\s+of(?:\s+(?:the\s+following|these))?)\b"
+)
 _MOST_CONCEPTS = 6
 
 
@@ -66,7 +60,7 @@ def parse_question(question: str, parsers: Parsers, plain: QuestionParser, only_
     except Abstention as abstention:
         if abstention.answer.status is not Status.UNSUPPORTED or only_found:
             raise
-        for attempt in (_comparison, _landmark, _exception, _coordination):
+        for attempt in (_comparison, _two_results, _landmark, _exception, _coordination):
             try:
                 if parse := attempt(question, plain.segments, parsers):
                     return parse
@@ -99,24 +93,31 @@ def _merged(form: Form, parts: list[Parse], label: str = "") -> Parse:
 
 def _comparison(question: str, segments: Segments, parsers: Parsers) -> Parse | None:
     changes = _free(_CHANGE, segments)
-    question = _blank(question, [one.span() for one in _free(_SAME_STAY, segments)])
     asks_how_much = re.search(r"(?i)\bhow\s+(?:much|far)\b", question)
     for than in [] if asks_how_much else _free(_THAN, segments):
         inside = than.span("inside") if than["inside"] else (than.start(), than.start())
         text = _blank(question, [(than.start(), inside[0]), (inside[1], than.end())])
         if sides := _sides(question, text, (than.end(), than.end()), parsers, is_sure=True):
             return _compared("is_greater" if than["up"] or than["risen"] else "is_less", *sides)
-    moves = _free(_MOVES, segments)
-    text = _blank(question, [one.span() for one in (*changes, *moves, *_free(_BETWEEN, segments))])
-    joints = [one for one in _free(_AGAINST, segments) if text[one.start()] != " "] if changes or moves else []
+    text = _blank(question, [one.span() for one in (*changes, *_free(_BETWEEN, segments))])
+    joints = [one for one in _free(_AGAINST, segments) if text[one.start()] != " "] if changes else []
     for joint in sorted(joints, key=lambda one: (one[0].lower() in ("and", "to", "from"), -one.start())):
         if not (sides := _sides(question, text, joint.span(), parsers)):
             continue
-        if moves and not asks_how_much and not changes:
-            return _compared("is_less" if moves[0]["up"] else "is_greater", *sides)
         is_spread = {getattr(one.form, "operator", "") for one in sides} == {"max", "min"}
         return _compared("spread" if is_spread else "difference", *sides)
     return None
+
+
+def _two_results(question: str, segments: Segments, parsers: Parsers) -> Parse | None:
+    if not (pair := find_pair(segments)):
+        return None
+    parser = parsers(_blank(question, pair.spent))
+    if not parser.segments.concept or parser.segments.has_selector:
+        return None
+    results = parser.parse(wanted=Type.EVENTS)
+    picks = (Call(name, (results.form, *map(Name, numbers))) for name, *numbers in pair.selectors)
+    return replace(results, form=Call(pair.operator, tuple(picks)))
 
 
 def _compared(operator: str, first: Parse, second: Parse) -> Parse:

@@ -1,5 +1,6 @@
 """The parser's lexicon, read from data/lexicon.toml and checked against the operators."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -40,6 +41,8 @@ class Meaning:
     cue: Cue | None = None
     is_noun: bool = False
     relative: str = ""
+    is_idle: bool = False
+    may_end_a_name: bool = False
 
     @property
     def asks_yes_or_no(self) -> bool:
@@ -74,6 +77,18 @@ def _cue(name: str, rules: dict[str, Any]) -> Cue:
     return Cue(
         name, tuple(dict.fromkeys(kinds)), rules.get("firm", False), rules.get("key", False), rules.get("within", "")
     )
+
+
+def _inflections(word: str) -> set[str]:
+    """The regular ones. Those that are no words do no harm."""
+    base = word.removesuffix("e")
+    if re.search("[^aeiou]y$", word):
+        return {word, word[:-1] + "ies", word[:-1] + "ied", word + "ing"}
+    return {
+        word,
+        word + ("es" if word.endswith(("s", "sh", "ch")) else "s"),
+        *(one + end for one in (base, word + word[-1]) for end in ("ed", "ing")),
+    }
 
 
 def _word_by_word(key: tuple[str, ...], meanings: dict[tuple[str, ...], Meaning]) -> list[Reading]:
@@ -121,6 +136,9 @@ def lexicon() -> Lexicon:
     for relative in rules["relatives"]:
         for meaning in entries(f"{relative}, {rules['relative_names'].get(relative, '')}"):
             meaning.cue, meaning.relative, meaning.readings = cues["family"], relative, [Reading()]
+    for name in ("idle_words", "idle_nouns"):
+        for form in (form for word in phrases(rules[name]) for form in _inflections(word)):
+            meanings.setdefault((form,), Meaning([Reading()], is_idle=True, may_end_a_name=name == "idle_nouns"))
     for meaning in meanings.values():
         meaning.readings = list(dict.fromkeys(meaning.readings))
     for key, meaning in meanings.items():

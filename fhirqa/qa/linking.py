@@ -213,6 +213,6 @@ def codes_in_form(form: Form, catalogue: Catalogue, text: str) -> frozenset[str]
 
 
 def in_doubt(phrase: str, entries: list[Entry]) -> Abstention:
-    names = tuple(dict.fromkeys(entry.concept.name for entry in entries))
+    names = tuple(dict.fromkeys(entry.concept.name for entry in sorted(entries, key=lambda one: not one.concept.names)))
     text = f'Nothing is recorded as "{phrase}", but the chart does not rule out that this is meant: {listed(names)}.'
     return Abstention(Status.AMBIGUOUS, text, choices=names)

@@ -23,7 +23,7 @@ from fhirqa.qa.site import with_learned
 from fhirqa.qa.tags import X
 from fhirqa.qa.timeframes import read_month_first
 from fhirqa.qa.views import View
-from fhirqa.records.chart import MEDICATIONS, Kind
+from fhirqa.records.chart import MEDICATIONS, RESULTS, Kind
 
 _RUNNERS_UP = 4
 _CLASS_NAMES = {"lab": "lab test", "microbiology": "microbiology test", "vital": "vital sign", "ward": "ward stay"}
@@ -104,6 +104,7 @@ class QuestionParser:
             remark += absence.caveat(segments, self._catalogue) + absence.related(segments, self._links)
         self._ranked = rank(candidates, segments, self._model.ranker)
         best = self._ranked[0][0]
+        _check_idle_words(segments, best.option)
         if nearest and best.plan.chain[:1] == ("latest",) and "latest" not in best.plan.marks:
             best = replace(best, plan=replace(best.plan, chain=(nearest, *best.plan.chain[1:])))
         conditions += (Call("has_reason", (X, Text(reason))),) if reason else ()
@@ -227,6 +228,13 @@ def candidates_for(arrangements: list[Plan], options: list[Option], segments: Se
     return exact or candidates
 
 
+def _check_idle_words(segments: Segments, option: Option) -> None:
+    if segments.concept and not segments.cues and option.kinds[0] not in (*RESULTS, Kind.ENCOUNTER, Kind.PERSON):
+        opening = next((one.start for one in segments.triggers if any(own.items for own in one.meaning.readings)), 0)
+        if idle := [one.text for one in segments.triggers if one.meaning.is_idle and one.start > opening]:
+            raise absence.not_understood(idle)
+
+
 def _is_also_a_test(segments: Segments) -> bool:
     return {"observation", "medication"} <= linking.files_naming(segments.phrase.words)
 
@@ -241,13 +249,17 @@ def _asks_for_a_level(plan: Plan, segments: Segments) -> bool:
 def class_options(segments: Segments) -> list[Option]:
     """For "any allergies?" and "what medications is she on?"."""
     nouns = [trigger.meaning.cue for trigger in segments.triggers if trigger.meaning.is_noun and trigger.meaning.cue]
+    # "The first drug on her orders" is about drugs.
+    nouns = [cue for cue in nouns if cue.name != "order"] or nouns
     nouns = nouns or [cue for cue, _ in segments.cues if cue.name in _OF_DRUGS]
+    if any(tag.role == "route" for tag in segments.tags) and all(cue.name == "order" for cue in nouns):
+        return [Option(linking.in_order(set(MEDICATIONS), segments.cues))]
     if classes := [cue for cue in nouns if cue.within]:
         return [Option(classes[0].kinds[:1])]
     if (
         not nouns
         and any(tag.role == "stay" for tag in segments.tags)
-        and all(cue.name == "visit" for cue, _ in segments.cues)
+        and all(cue.name == "visit" or text in ("run", "ran") for cue, text in segments.cues)
     ):
         return [Option((Kind.ENCOUNTER,))]
     nouns = nouns or [cue for cue, _ in segments.cues if cue.name == "diagnosed"]

@@ -1,5 +1,6 @@
 """What only the chart can settle about a plan. Each rule gives a better one, or None."""
 
+import re
 from dataclasses import dataclass, replace
 
 from fhirqa.normalizer.catalogue import Link
@@ -14,7 +15,7 @@ from fhirqa.qa.views import View
 from fhirqa.records.chart import LASTING, MEDICATIONS, RESULTS, Event, Kind
 from fhirqa.records.quantity import Quantity
 
-_COUNTS_ORDERS = word_set("time, often, prescription, order, dose")
+_COUNTS_ORDERS = re.compile(r"\b(times?|often|prescriptions?|scripts?|orders?|doses?)\b")
 _HOW_MUCH = word_set("much, amount, quantity, mg, milligrams, units, grams")
 _AFTER_DISCHARGE = {"end_time", "time_since_end", "discharge_destination"}
 _ADDS_UP = {"mL", "ml", "L"}
@@ -52,6 +53,7 @@ def refined(setting: Setting) -> Plan:
         _beginning,
         _amount_of_change,
         _time_of_extreme,
+        _level,
         _last_discharge,
         _flow,
         _all_of_them,
@@ -87,6 +89,14 @@ def _time_of_extreme(it: Setting) -> Plan | None:
     """ "The first time it peaked" is a time."""
     says_time = any("time" in one.text.split() for one in it.segments.triggers)
     return it.chained(*it.plan.chain, "time") if it.plan.head in ("first_max", "first_min") and says_time else None
+
+
+def _level(it: Setting) -> Plan | None:
+    """ "Where did her sodium end up?" asks for no place."""
+    are_numbers = it.records and all(isinstance(one.value, Quantity) and not one.sites for one in it.records)
+    said = {one.text for one in it.segments.triggers}
+    says_where = "where" in said and said.isdisjoint(("drawn", "measured", "done", "performed", "taken"))
+    return it.chained(*it.plan.chain[:-1]) if it.plan.head == "location" and are_numbers and says_where else None
 
 
 def _last_discharge(it: Setting) -> Plan | None:
@@ -173,7 +183,8 @@ def _finding(it: Setting) -> Plan | None:
 def _for_orders(it: Setting) -> Plan | None:
     """In hospital, "how much was prescribed" is the sum of many orders. Elsewhere it is the dose."""
     plan, segments, words = it.plan, it.segments, it.segments.phrase.context
-    if plan.head == "count" and not segments.concept and it.kinds <= MEDICATIONS and not words & _COUNTS_ORDERS:
+    counts_orders = any(_COUNTS_ORDERS.search(one.text) for one in segments.triggers)
+    if plan.head == "count" and not segments.concept and it.kinds <= MEDICATIONS and not counts_orders:
         return it.chained(*plan.chain[:-1], "count_distinct")
     is_loose_dose = plan.chain == ("latest", "dose") and "latest" not in plan.marks and words & _HOW_MUCH
     if plan.head != "sum" and not is_loose_dose:
@@ -181,6 +192,7 @@ def _for_orders(it: Setting) -> Plan | None:
     if not it.records or not it.kinds <= MEDICATIONS - {Kind.ADMINISTRATION}:
         return it.chained("sum") if is_loose_dose and it.kinds == {Kind.ADMINISTRATION} and segments.is_past else None
     stays = {stay.reference for stay in it.view.index.stays}
-    if segments.is_past and asks_of_orders(segments) and all(one.encounter in stays for one in it.records):
+    is_sure = segments.is_past or (plan.head == "sum" and "loose" not in plan.marks)
+    if is_sure and asks_of_orders(segments) and all(one.encounter in stays for one in it.records):
         return it.chained("sum_ordered")
     return it.chained("latest", "dose") if "loose" in plan.marks and "total" not in words else None

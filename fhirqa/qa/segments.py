@@ -272,6 +272,10 @@ def _in_names(tokens: list[Token], given: set[int]) -> set[int]:
                 continue
             if {run[0] - 1, run[0]} <= given or {run[-1], run[-1] + 1} <= given:
                 continue
+            if given.intersection(run) and all(
+                (own := known.meanings.get((tokens[index].text,))) and own.cue for index in run if index not in given
+            ):
+                continue
             # "Hospital admission type" asks for the type.
             if (
                 (onward := known.meanings.get((texts[-1], *(one.text for one in tokens[run[-1] + 1 : run[-1] + 2]))))
@@ -366,7 +370,7 @@ def _absorb(triggers: list[Trigger], concept: list[Token], catalogue: Catalogue)
             if (
                 not isinstance(part, Trigger)
                 or " " in part.text
-                or _is_inert(part.meaning)
+                or (_is_inert(part.meaning) and not part.meaning.is_idle)
                 or part.text in ("history", "hx")
             ):
                 continue
@@ -374,13 +378,24 @@ def _absorb(triggers: list[Trigger], concept: list[Token], catalogue: Catalogue)
             pairs = {(left, stem(part.text)), (stem(part.text), right)}
             if part.text in ("and", "or"):
                 pairs = {(left, right)}
-            if pairs & catalogue.word_pairs or (
-                part.text == "without"
-                and (catalogue.has_word(NEGATED + right) or NEGATED + right in terminology().vocabulary)
+            ends_a_name = part.meaning.may_end_a_name and isinstance(before, Token) and part.start - before.end == 1
+            if (
+                pairs & catalogue.word_pairs
+                or (ends_a_name and not _is_a_test_or_visit(concept, catalogue))
+                or (
+                    part.text == "without"
+                    and (catalogue.has_word(NEGATED + right) or NEGATED + right in terminology().vocabulary)
+                )
             ):
                 triggers = [trigger for trigger in triggers if trigger is not part]
                 concept = sorted([*concept, Token(part.text, part.start, part.end)], key=lambda token: token.start)
     return triggers, concept
+
+
+def _is_a_test_or_visit(concept: list[Token], catalogue: Catalogue) -> bool:
+    text = " ".join(token.text for token in concept)
+    in_chart = any(entry.domain == "observation" for entry in catalogue.spelled(text))
+    return in_chart or any(terminology(file).named(words(text)) for file in ("observation", "encounter"))
 
 
 def _lexicon_word_as_concept(triggers: list[Trigger]) -> tuple[list[Trigger], list[Token]]:

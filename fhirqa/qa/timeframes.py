@@ -38,7 +38,7 @@ _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = (
     rf"(?:{_YEAR}[-/]\d\d?[-/]\d\d?|{_YEAR}-(?:0\d|1[0-2])(?!\d)|\d\d?[-/.]\d\d?[-/.]{_YEAR}|\d\d?/{_YEAR}"
     rf"|{_MONTH}\s+{_DAY}\b(?:,?\s+{_YEAR})?|(?:the\s+)?{_DAY}\s+(?:of\s+)?{_MONTH}(?:,?\s+{_YEAR})?"
-    rf"|{_MONTH},?\s+(?:of\s+)?{_YEAR}|(?:the\s+year\s+(?:of\s+)?|year\s+)?{_YEAR})"
+    rf"|{_MONTH},?\s+(?:of\s+)?{_YEAR}|(?:(?:the\s+)?(?:calendar\s+)?year\s+(?:of\s+)?)?{_YEAR})"
 )
 _CLOCK = r"(?:\d\d?(?::\d\d)?\s*[ap]m|\d\d?:\d\d|midnight|noon)"
 _THIS_OR_LAST = r"(?:this|last|(?:the\s+)?(?:current|present))"
@@ -71,18 +71,20 @@ _SINCE = (
     r"(?:(?:ever\s+)?since(?:\s+back\s+in)?|(?:on|in)\s+or\s+after|(?:going|dating|looking)\s+back\s+(?:to|as\s+far\s+as)"
     r"|(?:starting|beginning)(?:\s+(?:in|from|on|with))?|(?:counting|looking)\s+from)"
 )
+_START_OF = r"(?:the\s+(?:start|beginning)\s+of\s+)?"
 _SHAPES = {
     "between": rf"(?:between|from)\s+(?P<a>{_POINT})\s*(?:and|to|through|until|till|-|–)\s*(?P<b>{_POINT})",
     "years": rf"(?:(?:in|during|for|over|from)\s+)?(?P<a>{_YEAR})\s*(?:-|–|to|through)\s*(?P<b>{_YEAR})",
     "recent": rf"(?:(?:(?:looking\s+back\s+)?over|in|within|for|during|from|since|across|throughout|of)\s+)?"
     rf"(?:the\s+)?(?P<a>{_RECENT})",
     "within": rf"(?:within|during|in)\s+(?P<a>{_AMOUNT})(?!\s+(?:of|ago|back|after|before))",
-    "onward": rf"(?:(?:from|in|{_SINCE})\s+)?(?P<a>{_POINT})\s+(?!on\s+\w){_ONWARD}",
-    "since": rf"{_SINCE}\s+(?:the\s+(?:start|beginning)\s+of\s+)?(?P<a>{_POINT})",
+    "onward": rf"(?:(?:from|in|{_SINCE})\s+)?{_START_OF}(?P<a>{_POINT})\s+(?!on\s+\w){_ONWARD}",
+    "since": rf"{_SINCE}\s+{_START_OF}(?P<a>{_POINT})",
+    "to now": rf"between\s+{_START_OF}(?P<a>{_POINT})\s+and\s+(?:now|today|the\s+present)",
     "after": rf"(?:after|later\s+than)\s+(?P<a>{_POINT})",
     "before": rf"(?:before|prior\s+to|earlier\s+than)\s+(?P<a>{_POINT})",
     "until": rf"(?:up\s+to|up\s+until|until|till|through|as\s+of|on\s+or\s+before|by)\s+(?P<a>{_POINT})",
-    "in": rf"(?:back\s+[io]n|in|on|during|throughout|within|over|for|from|of)\s+"
+    "in": rf"(?:back\s+[io]n|in|on|during|throughout|within|across|over|for|from|of)\s+"
     rf"(?:the\s+(?:whole|month|course)\s+of\s+)?(?!{_CLOCK})(?P<a>{_POINT})",
     "bare": rf"(?:at\s+(?={_STAMP}))?(?P<a>{_STAMP}|{_SLASHED}|{_IN_A_YEAR}|{_NAMED}|{_DATE}"
     rf"|{any_of(month for month in _MONTHS if month != 'may')})",
@@ -162,10 +164,10 @@ def _interval(shape: str, match: re.Match[str], now: datetime) -> Interval:
         first = _point(match["a"], anchor)
         return Interval(min(first.first, last.first), max(first.last, last.last), first.zone or last.zone)
     point = _point(match["a"], now)
-    if shape in ("since", "onward", "after", "before") and re.search(r"ago|back", match["a"]):
+    if shape in ("since", "onward", "to now", "after", "before") and re.search(r"ago|back", match["a"]):
         point = Interval(_ago(match["a"], now), _ago(match["a"], now), now.tzinfo)
     match shape:
-        case "since" | "onward":
+        case "since" | "onward" | "to now":
             return Interval(point.first, zone=point.zone)
         case "after":
             return Interval(point.last + TICK, zone=point.zone)
@@ -232,7 +234,7 @@ def _point(text: str, now: datetime) -> Interval:
         return _whole(_ago(text, now), _amount(text)[1], now)
     if match := re.fullmatch(r"the (\d{3})0'?s", text):
         return Interval(datetime(int(match[1]) * 10, 1, 1), datetime(int(match[1]) * 10 + 10, 1, 1) - TICK)
-    if match := re.fullmatch(rf"(?:the year (?:of )?|year )?({_YEAR})", text):
+    if match := re.fullmatch(rf"(?:(?:the )?(?:calendar )?year (?:of )?)?({_YEAR})", text):
         return _whole(datetime(int(match[1]), 1, 1), "years", now)
     which, _, name = text.rpartition(" ")
     if name in _WEEKDAYS:

@@ -1,7 +1,6 @@
 """What a record is about: its codes and its names."""
 
 import re
-import re
 from dataclasses import dataclass
 from functools import lru_cache
 

@@ -71,7 +71,7 @@ def test_a_saved_model_knows_the_sites_words_and_is_still_guarded(settings, tmp_
         64,
         settings.normalizer,
     )
-    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".json", ".npz"]
+    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".json", ".lock", ".npz"]
 
 
 def test_the_seed_decides_the_network():
