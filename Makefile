@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test model
+.PHONY: demo test wheel model
 
 demo: .venv/base
 	$(BIN)/qa ask "What was her highest A1c in the past 2 years?"
@@ -15,6 +15,10 @@ test: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+	$(MAKE) wheel
+
+wheel:
+	$(PYTHON) tests/wheel_check.py
 
 model: .venv/base
 	$(BIN)/python -m fhirqa.qa.starter

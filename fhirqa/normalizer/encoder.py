@@ -8,7 +8,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, cached_property
+from math import inf
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,7 @@ _TOKENIZER = "tokenizer.json"
 _WEIGHTS = "onnx/model_quantized.onnx"
 _DISK_ERRORS = errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENOSPC, errno.EDQUOT
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
+_PAUSE_AFTER_FAILURE = 60  # seconds; the hub retries for half a minute, which no batch should wait for on each line
 _MAX_TOKENS = 64
 _VECTORS_KEPT = 50_000
 _BULK_STEP = 512
@@ -66,6 +69,8 @@ class Encoder(ABC):
 
 
 class OnnxEncoder(Encoder):
+    _failure, _next_try = "", -inf
+
     def _file(self, name: str) -> str:
         if self.name != DEFAULT_ENCODER or Path(self.name).is_dir():
             if not Path(self.name, _WEIGHTS).is_file():
@@ -77,7 +82,14 @@ class OnnxEncoder(Encoder):
 
         # Looking in the cache first means that no request is made once the files are there.
         cached = try_to_load_from_cache(self.name, name)
-        return cached if isinstance(cached, str) else _download()[name]
+        if isinstance(cached, str):
+            return cached
+        if monotonic() > self._next_try:
+            try:
+                return _download()[name]
+            except DataError as error:
+                self._failure, self._next_try = str(error), monotonic() + _PAUSE_AFTER_FAILURE
+        raise DataError(self._failure)
 
     @cached_property
     def _tokenizer(self) -> Any:

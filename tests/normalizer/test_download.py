@@ -55,11 +55,11 @@ def hub():
 
 @pytest.fixture
 def ask(hub, tmp_path):
-    def start(**variables):
+    def start(question=QUESTION, **variables):
         own = {name: value for name, value in os.environ.items() if not name.upper().startswith(("HF_", "HUGGING"))}
         own |= {"HF_HOME": str(tmp_path / "hf"), "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}"}
         own |= {"no_proxy": "127.0.0.1"} | variables
-        command = [sys.executable, "-m", "fhirqa", "ask", QUESTION]
+        command = [sys.executable, "-m", "fhirqa", "ask", question]
         return subprocess.Popen(command, env=own, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     return start
@@ -85,6 +85,13 @@ def test_a_killed_download_is_made_good_and_then_nothing_is_asked(hub, ask):
 def test_with_no_network_the_message_says_how_to_fetch_it(hub, ask):
     status, printed = outcome(ask(HF_HUB_OFFLINE="1"))
     assert (status, f"hf download {DEFAULT_ENCODER}" in printed, hub.requests) == (1, True, [])
+
+
+def test_a_batch_tries_a_failing_hub_once(hub, ask, tmp_path):
+    hub.files.clear()
+    (batch := tmp_path / "batch.jsonl").write_text(f'{{"question": "{QUESTION}"}}\n' * 3)
+    printed = outcome(ask(f"--batch={batch}"))[1]
+    assert (printed.count("could not be downloaded"), sum("/resolve/" in one for one in hub.requests)) == (3, 1)
 
 
 def test_with_nowhere_to_save_it(ask, tmp_path):
