@@ -47,7 +47,7 @@ def as_written(sense: Sense) -> Sense:
         names += map(short_name, sense.names)
     if sense.domain is Domain.MEASUREMENT:
         names += lab_aliases(sense.name)
-    return replace(sense, aliases=tuple(filter(_is_written, dict.fromkeys(names))), is_searched=False)
+    return replace(sense, aliases=tuple(filter(is_written, dict.fromkeys(names))), is_searched=False)
 
 
 def short_name(name: str) -> str:
@@ -55,7 +55,7 @@ def short_name(name: str) -> str:
     return rewritten(name, _CLASSIFICATION).strip(" ,") or name
 
 
-def _is_written(name: str) -> bool:
+def is_written(name: str) -> bool:
     words = content_words(re.sub(r"\([^)]*\)", "", name))
     return bool(words) and not _UNWRITTEN.match(name) and (key_of(words), name.isupper()) not in _MISLEADING
 

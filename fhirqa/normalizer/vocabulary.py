@@ -91,7 +91,7 @@ class Vocabulary:
     def compile(cls, senses: Iterable[Sense], is_open: bool = False) -> Self:
         rows, codes, offsets, text = array("Q"), array("Q"), array("Q", [0]), bytearray()
         for number, sense in enumerate(senses):
-            text += orjson.dumps([sense.system, sense.code, sense.domain, sense.names])
+            text += orjson.dumps([sense.system, sense.code, sense.domain, sense.names, sense.aliases])
             offsets.append(len(text))
             codes.append(number_of(code_key(sense.id)))
             for key, order, spelling, demands, rank in _entries(sense):
@@ -152,8 +152,8 @@ class Vocabulary:
 
     def _sense(self, number: int) -> Sense:
         start, end = self._arrays["offsets"][number : number + 2]
-        system, code, domain, names = orjson.loads(self._arrays["text"][start:end].tobytes())
-        return Sense(system, code, Domain(domain), tuple(names))
+        system, code, domain, names, aliases = orjson.loads(self._arrays["text"][start:end].tobytes())
+        return Sense(system, code, Domain(domain), tuple(names), tuple(aliases))
 
 
 def _run(keys: NDArray[np.uint64], key: int) -> slice:

@@ -10,7 +10,7 @@ from fhirqa.overlap.grouping import By, Cohort, Visits
 from fhirqa.overlap.histories import Fact, History, Text
 from fhirqa.overlap.matching import Match, Matcher
 from fhirqa.overlap.pairs import PER_DOMAIN, band_of
-from fhirqa.overlap.points import Point, PointReader
+from fhirqa.overlap.points import Passage, Point, PointReader
 from fhirqa.overlap.rules import MODIFIERS
 from fhirqa.overlap.tally import EVERYONE, Key, Tally
 from fhirqa.overlap.thresholds import Thresholds
@@ -37,6 +37,7 @@ _AGED = {"visit": min, "record": max}  # a patient's age at the start of a visit
 class _Group:
     coded: list[Point] = field(default_factory=list)
     texts: list[tuple[Text, list[Point]]] = field(default_factory=list)
+    passages: list[Passage] = field(default_factory=list)
     times: list[float | None] = field(default_factory=list)
     populations: set[str] = field(default_factory=lambda: {EVERYONE})
 
@@ -56,7 +57,8 @@ class Comparison:
         for by in get_args(By):
             _describe(history, by, groups[by], tally)
             for name, group in groups[by].items():
-                matches = self.matcher.match(group.coded, [point for _, points in group.texts for point in points])
+                written = [point for _, points in group.texts for point in points]
+                matches = self.matcher.match(group.coded, written, group.passages)
                 judged = [(match, self._is_matched(match)) for match in matches]
                 for match, is_matched in judged:
                     side, domain = match.point.side, match.point.meaning.domain
@@ -95,14 +97,16 @@ class Comparison:
                     group.populations |= {
                         one.name for one in self.cohorts if one.has(point.meaning.concept, fact.terms)
                     }
+        coded = dict.fromkeys(point.meaning for point in record.coded)
         for text in history.texts:
-            points = self.reader.written(text)
+            points, passages = self.reader.written(text, coded)
             for point in points:
                 tally.left_out.update(
                     ("modified", name) for name, bit in MODIFIERS.items() if point.meaning.modifiers & bit
                 )
             for group in homes(text, "notes"):
                 group.texts.append((text, points))
+                group.passages += passages
         return {"record": {history.patient: record}, "visit": dict(sorted(visits.items()))}
 
 

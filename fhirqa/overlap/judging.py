@@ -11,15 +11,17 @@ from fhirqa.normalizer.spelling import respell
 from fhirqa.normalizer.verify import Phrase, Verdict, contradicts, known_apart, verify
 from fhirqa.normalizer.vocabulary import Domain
 from fhirqa.normalizer.wordforms import content_words, word_numbers
-from fhirqa.normalizer.words import words
+from fhirqa.normalizer.words import word_set, words
 from fhirqa.overlap.histories import RULES
 from fhirqa.overlap.points import Meaning, without_modifier
+from fhirqa.overlap.wordings import are_opposed
 from fhirqa.package_data import phrases
 
 _APART = {frozenset(pair) for pair in RULES["verify"]["apart"]}
-_UNSAID = word_numbers(RULES["verify"]["unsaid"])
+_RIVALS = [word_set(listing) for listing in RULES["verify"]["rivals"]]
 _GENERAL = {frozenset(words(name)) for name in phrases(RULES["verify"]["general"])}
-_ALIKE = [word_numbers(listing) for listing in RULES["verify"]["alike"]]
+_UNSPECIFIED = re.compile("(?i)unspecified")
+_LAST_NINES = re.compile(r"(?<=\|\w{3})9[09]*$")
 _ICD_CATEGORY = re.compile(r"icd(?:9|10)\|\w{3}")
 
 
@@ -30,6 +32,7 @@ class Relation(Enum):
     UNKNOWN = 0.0
     RELATED = 0.25  # in one ICD category, or the one may be the other
     KIND = 0.7  # the one is a kind of the other
+    STATED = 0.9  # a passage has all the words of the code
     SAME = 1.0
 
 
@@ -38,7 +41,6 @@ class Reading:
     phrase: Phrase
     profile: Profile
     is_general: bool
-    wordings: tuple[frozenset[int], ...]  # what each name needs said
     keys: frozenset[object]  # meanings that share none of these are related only by their cosine
 
 
@@ -48,15 +50,14 @@ def reading(meaning: Meaning) -> Reading:
     names = tuple(dict.fromkeys(short_name(without_modifier(name)) for name in concept.names))
     own = profile(replace(concept, names=(meaning.written, names[0]) if meaning.written else names), meaning.terms)
     phrase = Phrase(words(names[0] if names else "") + tuple(word for one in concept.qualifiers for word in words(one)))
-    said = (*names, meaning.written) if meaning.written else (*names, *(re.sub(r"\(.*?\)", "", one) for one in names))
-    wordings = tuple(filter(None, {word_numbers(name) - _UNSAID for name in said}))
     categories = {match[0] for code in meaning.codes if (match := _ICD_CATEGORY.match(code))}
     return Reading(
         phrase,
         own,
         not _GENERAL.isdisjoint(map(frozenset, (phrase.words, words(meaning.written)))),
-        wordings,
-        frozenset[object]().union(meaning.codes, categories, own.own_terms, *wordings),
+        frozenset[object]().union(
+            meaning.codes, categories, own.own_terms, *map(word_numbers, (*names, meaning.written))
+        ),
     )
 
 
@@ -65,8 +66,8 @@ def relation(coded: Meaning, text: Meaning) -> Relation:
     mine, theirs = reading(coded), reading(text)
     if not mine.phrase.words or not theirs.phrase.words:
         return Relation.SAME if coded.codes & text.codes else Relation.UNKNOWN
-    sides = {"left", "right"} & mine.profile.written, {"left", "right"} & theirs.profile.written
-    if all(sides) and sides[0].isdisjoint(sides[1]):
+    chosen = ((group & mine.profile.written, group & theirs.profile.written) for group in _RIVALS)
+    if any(a and b and a.isdisjoint(b) for a, b in chosen) or are_opposed(mine.phrase.words, words(text.written)):
         return Relation.REFUSED
     if coded.codes & text.codes:
         return Relation.SAME
@@ -98,11 +99,7 @@ def relation(coded: Meaning, text: Meaning) -> Relation:
 
 
 def _icd(meaning: Meaning) -> list[str]:
-    return [code for code in meaning.codes if code.startswith("icd10|")]
-
-
-def is_spelled_out(coded: Meaning, text: Meaning, nearby: frozenset[int]) -> bool:
-    """Whether a mention and the words around it hold a whole name of the code: "a cyst in the upper left kidney"."""
-    own = frozenset[int]().union(*reading(text).wordings)
-    own = own.union(*(group for group in _ALIKE if group & own))
-    return any(name & own and name <= own | nearby for name in reading(coded).wordings)
+    """The unspecified code of a group stands for the group: M88.9 for M88."""
+    codes = [code for code in meaning.codes if code.startswith("icd10|")]
+    is_group = _UNSPECIFIED.search(meaning.concept.name) or meaning.written
+    return [_LAST_NINES.sub("", code) for code in codes] if is_group else codes

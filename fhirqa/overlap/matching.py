@@ -9,9 +9,9 @@ import numpy as np
 
 from fhirqa.normalizer.default_vocabulary import short_name
 from fhirqa.normalizer.encoder import Encoder, Vectors
-from fhirqa.overlap.judging import Relation, is_spelled_out, reading, relation
-from fhirqa.overlap.points import Meaning, Point, without_modifier
-from fhirqa.overlap.rules import HISTORICAL, OTHER_PERSON
+from fhirqa.overlap.judging import Relation, reading, relation
+from fhirqa.overlap.points import Meaning, Passage, Point, without_modifier
+from fhirqa.overlap.rules import HISTORICAL
 from fhirqa.records.concept import Concept
 
 Method = Literal["verified", "paper"]
@@ -47,11 +47,24 @@ class Matcher:
         vectors = [self._mean(one.concept.names, one.value) if one.concept.names else blank for one in meanings]
         return np.array(vectors, dtype=np.float64)
 
-    def match(self, coded: Sequence[Point], written: Sequence[Point]) -> list[Match]:
-        """Modified mentions are no data points. They only confirm codes that are about the past or a relative."""
-        wanted = {0, *(point.meaning.modifiers for point in coded)}
-        written = [point for point in written if _about(point.meaning) in wanted]
+    def match(self, coded: Sequence[Point], written: Sequence[Point], passages: Sequence[Passage]) -> list[Match]:
+        """Modified mentions are no data points. They only confirm codes: see `_confirms`."""
+        matches = self._nearest(coded, written)
+        stating = {one.coded: one.point for one in reversed(passages) if _confirms(one.point.meaning, one.coded)}
+        for at, (point, _, similarity, _) in enumerate(matches[: len(coded)]):
+            if similarity < Relation.STATED.value and (passage := stating.get(point.meaning)):
+                mine, theirs = self._vectors([point.meaning, passage.meaning])
+                cosine = round(float(mine @ theirs), 4)
+                matches[at] = Match(point, passage, round(_raised(cosine, Relation.STATED), 4), cosine)
+        return matches
+
+    def _nearest(self, coded: Sequence[Point], written: Sequence[Point]) -> list[Match]:
         counted = [point for point in written if not point.meaning.modifiers]
+        kinds = {point.meaning.modifiers: point.meaning for point in coded}.values()
+        confirming = (
+            point for point in written if point.meaning.modifiers and any(_confirms(point.meaning, k) for k in kinds)
+        )
+        written = counted if self._method == "paper" else [*counted, *confirming]
         if not (coded and written):
             return [Match(point, None, 0, 0) for point in (*coded, *counted)]
         rows, columns = _distinct(coded), _distinct(written)
@@ -78,34 +91,36 @@ class Matcher:
         return matches
 
 
-def _about(meaning: Meaning) -> int:
-    """A relative's past is the relative's."""
-    return OTHER_PERSON if meaning.modifiers == OTHER_PERSON | HISTORICAL else meaning.modifiers
+def _confirms(written: Meaning, coded: Meaning) -> bool:
+    """Now or in the past, the two are about the same person. What is denied or only supposed confirms nothing."""
+    return written.modifiers | HISTORICAL == coded.modifiers | HISTORICAL
+
+
+def _raised(cosine: float, found: Relation) -> float:
+    return _REFUSED if found is Relation.REFUSED else cosine + found.value * (1 - cosine)
 
 
 def _distinct(points: Sequence[Point]) -> dict[Meaning, Point]:
     found: dict[Meaning, Point] = {}
     for point in points:
         first = found.setdefault(point.meaning, point)
-        found[point.meaning] = first._replace(nearby=first.nearby | point.nearby) if point.nearby else first
+        found[point.meaning] = first._replace(stated=first.stated | point.stated) if point.stated else first
     return found
 
 
 def _verified(cosines: Vectors, coded: list[Meaning], written: list[Point]) -> Vectors:
     scores = cosines.copy()
-    about = np.array([_about(point.meaning) for point in written])
     keys = [reading(point.meaning).keys for point in written]
     for row, meaning in enumerate(coded):
         own = reading(meaning).keys
-        fits = (about == meaning.modifiers) | ((about == 0) & (meaning.modifiers == HISTORICAL))
-        scores[row, ~fits] = _REFUSED
-        for column, cosine in zip(fits.nonzero()[0].tolist(), cosines[row, fits].tolist(), strict=True):
-            if cosine >= _VERIFIED_FROM or not own.isdisjoint(keys[column]):
-                point = written[column]
+        for column, (point, cosine) in enumerate(zip(written, cosines[row].tolist(), strict=True)):
+            if not _confirms(point.meaning, meaning):
+                scores[row, column] = _REFUSED
+            elif (is_stated := bool(point.stated) and meaning in point.stated) or (
+                cosine >= _VERIFIED_FROM or not own.isdisjoint(keys[column])
+            ):
                 found = relation(meaning, point.meaning)
-                if found in (Relation.UNKNOWN, Relation.RELATED) and is_spelled_out(
-                    meaning, point.meaning, point.nearby
-                ):
-                    found = Relation.KIND
-                scores[row, column] = _REFUSED if found is Relation.REFUSED else cosine + found.value * (1 - cosine)
+                if is_stated and found not in (Relation.REFUSED, Relation.SAME):
+                    found = Relation.STATED
+                scores[row, column] = _raised(cosine, found)
     return scores

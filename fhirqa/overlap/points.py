@@ -1,17 +1,21 @@
 """The paper's data points: a coded event, or a concept that a note mentions."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 from typing import Literal, NamedTuple
 
 from fhirqa.normalizer.default_vocabulary import as_written
 from fhirqa.normalizer.vocabulary import Domain, Sense, Vocabulary, code_key
-from fhirqa.normalizer.wordforms import word_numbers
+from fhirqa.normalizer.wordforms import content_words
 from fhirqa.overlap.extraction import Extractor, Mention
 from fhirqa.overlap.histories import RULES, Fact, History, Text
+from fhirqa.overlap.passages import Passages, Span
 from fhirqa.overlap.rules import HISTORICAL, MODIFIERS, OTHER_PERSON
+from fhirqa.overlap.wordings import Wording, names_in, wordings
 from fhirqa.records.concept import Concept, code_of
 
 Side = Literal["coded", "text"]
@@ -20,7 +24,8 @@ _MODIFIED_NAMES = {MODIFIERS[name]: re.compile(pattern) for name, pattern in RUL
 _SIDE = re.compile(r"(?i)\b(left|right|bilateral)\b")
 _SIDE_BEFORE = re.compile(r"(?i)\b(left|right|bilateral)[ -](?:(?!and |or |with )[a-z]+ )?$")
 _SIDE_AFTER = re.compile(r"(?i) (?:of|on|in) (?:the |his |her )?(left|right)\b")
-_NEARBY = 60  # characters on each side of a mention that may complete it
+_NEARBY = 60  # characters on each side of a mention that may give its side
+_SEARCHED = ("condition", "procedure")  # drugs and tests are named, not described
 _LONGEST_EXAMPLE = 120
 
 
@@ -47,7 +52,14 @@ class Point(NamedTuple):
     meaning: Meaning
     source: Fact | Text
     sentence: str = ""
-    nearby: frozenset[int] = frozenset()  # the words around a mention
+    stated: frozenset[Meaning] = frozenset()  # the codes whose words stand in or around a mention
+
+
+class Passage(NamedTuple):
+    """Where a note states a code. It confirms that code alone, and is no data point."""
+
+    coded: Meaning
+    point: Point
 
 
 def site_senses(concepts: Sequence[tuple[str, Concept]]) -> Iterator[Sense]:
@@ -67,6 +79,7 @@ class PointReader:
         self._extractor, self._vocabularies, self._is_plain = extractor, vocabularies, is_plain
         self._ignored = HISTORICAL * with_history
         self._coded = lru_cache(1 << 15)(self._coded_meaning)
+        self._wordings = lru_cache(1 << 15)(self._wordings_of)
         self._written = lru_cache(1 << 15)(self._written_meaning)
 
     def coded(self, history: History) -> list[Point]:
@@ -75,25 +88,67 @@ class PointReader:
             for one in history.facts
         ]
 
-    def written(self, text: Text) -> list[Point]:
+    def written(self, text: Text, coded: Iterable[Meaning]) -> tuple[list[Point], list[Passage]]:
         """Each concept once for each side of the body and set of modifiers that it has in the note."""
         points: dict[tuple[str, tuple[str, ...], int], Point] = {}
-        for mention in self._extractor.extract(text.text):
+        mentions = self._extractor.extract(text.text)
+        stated, passages = self._passages(text, mentions, () if self._is_plain else coded)
+        for mention in mentions:
             assert mention.sense
-            modifiers = mention.modifiers & ~self._ignored | OTHER_PERSON * text.is_about_relative
+            modifiers = self._modifiers(mention.modifiers, text)
             before, own, after = _around(mention, text.text, _NEARBY)
             side = _SIDE.search(own) or _SIDE_BEFORE.search(before) or _SIDE_AFTER.match(after)
             meaning = self._written(mention.sense, " ".join(own.split()), side and side[1].lower(), modifiers)
             key = meaning.code, meaning.concept.qualifiers, modifiers
-            nearby = word_numbers(before + own + after)
-            if key in points:
-                points[key] = points[key]._replace(nearby=points[key].nearby | nearby)
-            else:
-                sentence = " ".join("".join(_around(mention, text.text, _LONGEST_EXAMPLE)).split())
-                points[key] = Point("text", meaning, text, sentence, nearby)
+            point = points.get(key) or Point("text", meaning, text, _sentence(mention, text.text))
+            points[key] = point._replace(stated=point.stated.union(stated.get(mention.start, ())))
         # "Wrist fracture" adds nothing to "left wrist fracture".
-        sided = {(code, modifiers) for code, side, modifiers in points if side}
-        return [point for (code, side, modifiers), point in points.items() if side or (code, modifiers) not in sided]
+        sided = {(code, bits) for (_, side, bits), point in points.items() if side for code in point.meaning.codes}
+        kept = [
+            point
+            for (_, side, bits), point in points.items()
+            if side or sided.isdisjoint((code, bits) for code in point.meaning.codes)
+        ]
+        return kept, passages
+
+    def _modifiers(self, bits: int, text: Text) -> int:
+        return bits & ~self._ignored | OTHER_PERSON * text.is_about_relative
+
+    def _passages(
+        self, text: Text, mentions: list[Mention], coded: Iterable[Meaning]
+    ) -> tuple[dict[int, list[Meaning]], list[Passage]]:
+        """The codes that each mention helps to state, by its start, and the passages."""
+        stated: dict[int, list[Meaning]] = defaultdict(list)
+        wanted = [(meaning, own) for meaning in coded if (own := self._wordings(meaning))]
+        finder = Passages(text.text if wanted else "")
+        holders = {offset: one for one in mentions for offset in range(one.start, one.end)} if wanted else {}
+        found: list[tuple[Meaning, tuple[Span, ...]]] = []
+        for meaning, spans in ((meaning, spans) for meaning, own in wanted for spans in finder.stating(own)):
+            touched = {holders.get(start) for start, _ in spans}
+            for mention in filter(None, touched):
+                stated[mention.start].append(meaning)
+            # Part of a longer term may be another thing, as in "portal hypertension". The verify step decides.
+            whole = touched.pop()
+            if touched or not whole or len(content_words(text.text[whole.start : whole.end])) <= len(spans):
+                found.append((meaning, spans))
+        loose = sorted({span for _, spans in found for span in spans if span[0] not in holders})
+        holders |= {one.start: one for one in (self._extractor.extract(text.text, loose) if loose else ())}
+        passages = []
+        for meaning, spans in found:
+            parts = [holders[start] for start, _ in spans]
+            modifiers = self._modifiers(reduce(or_, (one.modifiers for one in parts)), text)
+            words = " ".join(text.text[spans[0][0] : spans[-1][1]].lower().split())
+            own = replace(meaning, code=f"text|{words}", concept=Concept(names=(words,)), modifiers=modifiers)
+            passages.append(Passage(meaning, Point("text", own, text, _sentence(parts[0], text.text))))
+        return stated, passages
+
+    def _wordings_of(self, meaning: Meaning) -> tuple[Wording, ...]:
+        if meaning.terms not in _SEARCHED or not meaning.concept.names:
+            return ()
+        name, *others = map(without_modifier, meaning.concept.names)
+        others += (without_modifier(one) for each in self._vocabularies for one in names_in(each, name, meaning.codes))
+        is_icd = any(code.startswith("icd10|") for code in meaning.codes)
+        return wordings(" ".join((name, *meaning.concept.qualifiers)), others, is_icd)
 
     def _coded_meaning(self, concept: Concept, domain: str, terms: str, value: str, is_about_relative: bool) -> Meaning:
         known = [sense for code in concept.codes for one in self._vocabularies for sense in one.coded(code)[:1]]
@@ -112,7 +167,8 @@ class PointReader:
         return Meaning((concept.codes or (concept.text_code,))[0], named, codes, domain, terms, value, "", modifiers)
 
     def _written_meaning(self, sense: Sense, written: str, side: str | None, modifiers: int) -> Meaning:
-        alike = (other for one in self._vocabularies for other in one.named(written) if other.domain == sense.domain)
+        named = (other for one in self._vocabularies for name in (written, sense.name) for other in one.named(name))
+        alike = (other for other in named if other.domain == sense.domain)
         codes = frozenset(code_key(code_of(one.system, one.code)) for one in (sense, *alike))
         concept = Concept((), sense.names, (side,) if side else ())
         terms = "immunization" if "vaccin" in sense.name.lower() else RULES["terms"][sense.domain]
@@ -124,6 +180,10 @@ def without_modifier(name: str) -> str:
     for pattern in _MODIFIED_NAMES.values():
         name = name[match.end() :] if (match := pattern.match(name)) else name
     return name
+
+
+def _sentence(mention: Mention, text: str) -> str:
+    return " ".join("".join(_around(mention, text, _LONGEST_EXAMPLE)).split())
 
 
 def _around(mention: Mention, text: str, width: int) -> tuple[str, str, str]:

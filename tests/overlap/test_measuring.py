@@ -32,13 +32,15 @@ def test_both_directions_and_only_unmodified_mentions(tmp_path):
     assert {name for name, found in verdicts(rows, "coded").items() if found} == {
         "Myocardial infarction",
         "Furosemide 40 MG Oral Tablet",
+        "Anemia",
     }
     assert verdicts(rows, "text") == {"myocardial infarction": True, "furosemide": True, "rash": False}
-    assert counts(result) == [(2, 5), (2, 3)]
+    assert counts(result) == [(3, 5), (2, 3)]
     assert counts(result, domain="drug") == [(1, 1), (1, 1)]
     assert result.left_out("modified") == {"negated": 1, "other_person": 1, "historical": 1}
     assert [(one.name, one.examples) for one in result.unmatched("text")] == [("rash", [("Rash", "p")])]
-    assert verdicts(run(tmp_path, [document(note), *codes], with_history=True)[1], "coded")["Anemia"]
+    assert verdicts(run(tmp_path, [document(note), *codes], with_history=True)[1], "text")["anemia"]
+    assert not verdicts(run(tmp_path, [document(note), *codes], method="paper")[1], "coded")["Anemia"]
 
 
 def test_opposites_match_only_by_the_papers_method(tmp_path):

@@ -1,0 +1,81 @@
+"""Codes that a note states in other words, and near misses. Model-labelled."""
+
+import pytest
+import simple_icd_10_cm as icd
+
+from tests.overlap.builders import document, fact, run
+from tests.records.builders import coded
+
+STATED = [
+    ("D49.512", "CT shows a solid mass in the upper pole of the left kidney."),
+    ("C79.51", "There are metastases to two ribs."),
+    ("K63.1", "We found a perforated ileum."),
+    ("K83.8", "The common bile duct is dilated."),
+    ("Z90.5", "Status post nephrectomy."),
+    ("Z79.01", "Takes apixaban."),
+    ("Z88.0", "He is allergic to amoxicillin."),
+    ("H05.20", "Marked proptosis."),
+    ("H35.61", "Several intraretinal hemorrhages in the right eye."),
+    ("N13.6", "Drained for pionephrosis."),
+    ("R59.0", "Adenopathy in the axilla."),
+    ("I10", "PAST MEDICAL HISTORY:\nHypertension."),
+    ("Z80.3", "Her mother had a carcinoma in one breast."),
+    ("Pain of knee", "The knee has been very sore."),
+]
+NOT_STATED = [
+    ("D49.512", "CT shows a solid mass in the upper pole of the right kidney."),
+    ("D49.512", "The right kidney is large. A mass fills this kidney. The left lung is clear."),
+    ("D49.512", "There is no solid mass in the upper pole of the left kidney."),
+    ("D49.512", "The left kidney is without any mass."),
+    ("D49.512", "A mass in the liver and a normal left kidney."),
+    ("C79.51", "Rule out metastases to the ribs."),
+    ("C79.51", "His father had metastases to two ribs."),
+    ("K83.8", "The common bile duct is not dilated."),
+    ("Z80.3", "She has a carcinoma in one breast."),
+    ("I10", "Portal hypertension."),
+    ("I10", "No history of hypertension."),
+    ("I10", "Family history of hypertension."),
+    ("R50.9", "Hay fever."),
+    ("E11.9", "Diabetes insipidus."),
+    ("E10.9", "Type 2 diabetes for 1 year."),
+    ("E87.5", "Hypokalemia."),
+    ("E43", "Mild protein-calorie malnutrition."),
+    ("N17.9", "Chronic failure of both kidneys."),
+    ("C61", "Due for prostate cancer screening."),
+    ("C61", "A benign tumor of the prostate."),
+    ("B19.10", "Hepatitis B vaccine given."),
+    ("B19.10", "Hepatitis C."),
+    ("F32.9", "A depressed skull fracture."),
+    ("Z88.0", "Takes amoxicillin for an allergic cough."),
+    ("Hypophosphatemia", "Hyperphosphatemia."),
+    ("Proctitis", "Anal pain."),
+    ("Fracture of wrist", "Wrist pain and ankle fracture."),
+    ("Fracture of right wrist", "Left wrist fracture. The fracture of the wrist was cast."),
+]
+
+
+@pytest.fixture(scope="module")
+def rows(tmp_path_factory):
+    resources = []
+    for number, (code, note) in enumerate(STATED + NOT_STATED):
+        is_icd = icd.is_valid_item(code)
+        named = coded(code, "http://hl7.org/fhir/sid/icd-10-cm", display=icd.get_description(code)) if is_icd else code
+        resources += [fact(named, of=number), document(note, of=number)]
+    return run(tmp_path_factory.mktemp("passages"), resources, jobs=1)[1]
+
+
+def own_rows(rows, case, side):
+    patient = str((STATED + NOT_STATED).index(case))
+    return [row for row in rows if (row["patient"], row["side"]) == (patient, side)]
+
+
+@pytest.mark.parametrize("case", STATED + NOT_STATED, ids=" ".join)
+def test_a_code_is_found_in_other_words_and_only_so(rows, case):
+    (row,) = own_rows(rows, case, "coded")
+    assert (row["matched"] == "true") == (case in STATED), (row["best_match_name"], row["similarity"])
+
+
+def test_a_passage_is_shown_and_is_no_data_point(rows):
+    case = "K83.8", "The common bile duct is dilated."
+    assert own_rows(rows, case, "coded")[0]["best_match"] == "text|bile duct is dilated"
+    assert not own_rows(rows, case, "text")
