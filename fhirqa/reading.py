@@ -13,6 +13,7 @@ from typing import Any
 from fhirqa.errors import DataError
 
 LARGEST_PIECE = 1 << 30  # of what is held at once: a line, a JSON document, a table
+LONGEST_NOTE = 1_000_000  # characters. Finding a note's concepts takes over a hundred bytes for each
 _FREELY_INFLATED = 32 << 20
 _HIGHEST_RATIO = 300  # exports shrink about twentyfold; deflate can reach a thousand
 

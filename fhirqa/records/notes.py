@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from fhirqa.reading import LONGEST_NOTE
 from fhirqa.records.attachments import UnreadableError, preference, text_of
 from fhirqa.records.chart import Event, Kind, Note
 from fhirqa.records.datatypes import MalformedError, labels, moment
@@ -50,7 +51,13 @@ def notes_in(entry: Entry, event: Event | None, references: References) -> tuple
     texts, unread = _attached(attachments, entry, references)
     if not event and not attachments:
         unread["document without an attachment"] += 1
-    return [replace(blank, text=text) for text in (*texts, *fields) if text.strip()], unread
+    return within_limit([replace(blank, text=text) for text in (*texts, *fields) if text.strip()], unread), unread
+
+
+def within_limit(notes: list[Note], unread: Counter[str]) -> list[Note]:
+    """`unread` gains the others."""
+    unread.update(f"note of over {LONGEST_NOTE:,} characters" for note in notes if len(note.text) > LONGEST_NOTE)
+    return [note for note in notes if len(note.text) <= LONGEST_NOTE]
 
 
 def _attached(attachments: list[Any], entry: Entry, references: References) -> tuple[list[str], Counter[str]]:

@@ -14,7 +14,7 @@ from fhirqa.package_data import read_toml
 from fhirqa.records.chart import Chart, Event, Kind, Note, Notes, Patient, Section, Value
 from fhirqa.records.concept import Concept, plain_name
 from fhirqa.records.concept_maps import ConceptMap
-from fhirqa.records.notes import without_copies
+from fhirqa.records.notes import within_limit, without_copies
 from fhirqa.records.omop_tables import load_concepts, load_table, table_files
 from fhirqa.records.quantity import Quantity
 from fhirqa.records.time import Moment
@@ -121,9 +121,10 @@ def _notes(rows: list[Row], skipped: Counter[str]) -> Notes:
         for _, own_id, time, _, visit, *_, text, _ in rows
         if text
     ]
-    kept = without_copies(notes)
+    unread = +Counter({"note without text": len(rows) - len(notes)})
+    kept = without_copies(notes := within_limit(notes, unread))
     skipped["copy of another note"] += len(notes) - len(kept)
-    return Notes(tuple(kept), +Counter({"note without text": len(rows) - len(notes)}))
+    return Notes(tuple(kept), unread)
 
 
 def _event(row: Row) -> Event:

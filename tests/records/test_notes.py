@@ -36,6 +36,7 @@ def test_formats(content, kind, expected):
         ([attachment("%PDF-1.4")], "attachment that is not text"),
         ([attachment(b"\xe9t\xe9")], "attachment that is not in its declared character set, or UTF-8"),
         ([{"data": "no fever!"}], "attachment that is not base64"),
+        ([attachment("a" * 1_000_001)], "note of over 1,000,000 characters"),
         ([attachment(" ")], "empty attachment"),
         ([{"url": "Binary/gone"}], "attachment whose URL leads to no Binary in the data"),
         ([{"url": "Binary/theirs"}], "attachment whose Binary is another patient's"),

@@ -1,8 +1,11 @@
+from collections import Counter
+
 import duckdb
 import pytest
 
 from fhirqa.errors import DataError
 from fhirqa.records.omop_tables import load_table
+from fhirqa.records.population import gather
 
 ROWS = [("1", 'Asthma, "mild".\r\nRash.', None), ("2", "Ménière", None)]
 HEADER, FIRST, SECOND = "person_id,note_text", '1,"Asthma, ""mild"".\r\nRash."', "2.0,Ménière"
@@ -48,3 +51,12 @@ def test_a_broken_table_is_refused_unquoted(tmp_path, text, cause):
     with pytest.raises(DataError, match=cause) as raised:
         loaded(tmp_path, {"NOTE.csv": text})
     assert "secret" not in str(raised.value)
+
+
+def test_a_note_that_is_too_long_is_counted(tmp_path):
+    (tmp_path / "CONCEPT.csv").write_text("concept_id,concept_name,domain_id,vocabulary_id,concept_code\n")
+    (tmp_path / "NOTE.csv").write_text(f"{HEADER}\n1,{'a' * 1_000_001}\n1,Gout.\n")
+    (work := tmp_path / "work").mkdir()
+    (chart,) = gather([str(tmp_path)], work, None, lambda _: None).charts(0, Counter(), None)
+    assert [note.text for note in chart.notes().notes] == ["Gout."]
+    assert chart.notes().unread == {"note of over 1,000,000 characters": 1}

@@ -1,0 +1,56 @@
+"""What `qa` does just past the limits of docs/limits.md."""
+
+import gzip
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from benchmarks.servers import Loopback
+from fhirqa.cli import app
+from fhirqa.records import client
+from fhirqa.records.demo import demo_resources
+
+
+def qa(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return result.exit_code, result.stderr.strip().rpartition("\n")[2]
+
+
+def test_question_length():
+    assert qa("ask", "Last A1c?".ljust(500))[0] == 0
+    assert qa("ask", "Last A1c?".ljust(501)) == (2, "Error: the question is longer than 500 characters")
+
+
+def test_form_depth():
+    assert qa("run", "latest(" * 51 + "x" + ")" * 51) == (2, "Error: the form is nested more than 50 deep")
+
+
+@pytest.mark.parametrize(("depth", "cause"), [(300, "nested too deeply"), (1025, "depth limit")])
+def test_json_nesting(tmp_path, depth, cause):
+    (path := tmp_path / "a.json").write_text(f'{{"resourceType": "Patient", "x": {"[" * depth}{"]" * depth}}}')
+    status, message = qa("patients", "--data", path)
+    assert status == 1 and cause in message
+
+
+def test_unpacked_size(tmp_path):
+    (path := tmp_path / "a.ndjson.gz").write_bytes(gzip.compress(json.dumps(" " * (40 << 20)).encode()))
+    status, message = qa("patients", "--data", path)
+    assert status == 1 and "unpacks to over 300 times its size" in message
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "padding", "cause"),
+    [("pages", 20, 0, "it has more than 20 pages"), ("reply_megabytes", 1, 1 << 20, "a reply is larger than 1 MB")],
+)
+def test_a_search_without_end(monkeypatch, limit, value, padding, cause):
+    def endless(request, _):
+        following = {"relation": "next", "url": f"Observation?page={int(request.query.get('page', 0)) + 1}"}
+        page = {"resourceType": "Bundle", "id": "a" * padding, "link": [following]}
+        return (200, page) if request.path == "Observation" else None
+
+    monkeypatch.setitem(client.LIMITS, limit, value)
+    with Loopback(demo_resources()) as server:
+        server.spoil = endless
+        status, message = qa("ask", "Last A1c?", "--data", server.url, "--patient", "demo-1")
+    assert status == 1 and f"Observation ({cause})" in message
