@@ -7,6 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 
 import orjson
+import Stemmer
 from platformdirs import user_cache_path
 
 from fhirqa.normalizer.default_vocabulary import default_senses, package_files
@@ -15,7 +16,12 @@ from fhirqa.normalizer.vocabulary_files import read_vocabulary, source_files
 from fhirqa.writing import write_text
 
 FORMAT_VERSION = 1
-_COMPILER = ("normalizer/*vocabulary*.py", "normalizer/word*.py", "normalizer/data/**/*.t*")
+_PACKAGE = Path(__file__).parents[1]
+# All that decides what is stored: names, aliases and their keys.
+_COMPILER = (
+    *(f"normalizer/{name}" for name in ("*vocabulary*.py", "word*.py", "terminology.py", "data/**/*.t*")),
+    *("package_data.py", "tables.py", "records/concept.py", "records/omop_tables.py"),
+)
 
 
 def cache_folder() -> Path:
@@ -29,14 +35,14 @@ def file_stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
 
 def code_digest(*patterns: str) -> str:
     """Of the package's code and rules in these files, so that what they made is never used by another release."""
-    paths = sorted(path for pattern in patterns for path in Path(__file__).parents[1].glob(pattern))
+    paths = sorted(path for pattern in patterns for path in _PACKAGE.glob(pattern))
     return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 def compiled_vocabulary(paths: Sequence[Path] = (), language: str | None = None) -> tuple[Path, Counter[str]]:
     """The folder for `Vocabulary.open`, and what was left out of the files. With no files, the default."""
     sources = [file for path in paths for file in source_files(path)] or package_files()
-    identity = code_digest(*_COMPILER), file_stamps(sources), language if paths else None
+    identity = code_digest(*_COMPILER), Stemmer.version(), file_stamps(sources), language if paths else None
     folder = cache_folder() / f"vocabularies-{FORMAT_VERSION}" / sha256(orjson.dumps(identity)).hexdigest()[:24]
     left_out = folder / "skipped.json"
     if not (Vocabulary.is_saved(folder) and left_out.exists()):

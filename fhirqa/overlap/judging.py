@@ -13,7 +13,7 @@ from fhirqa.normalizer.vocabulary import Domain
 from fhirqa.normalizer.wordforms import content_words, word_numbers
 from fhirqa.normalizer.words import word_set, words
 from fhirqa.overlap.histories import RULES
-from fhirqa.overlap.points import Meaning, without_modifier
+from fhirqa.overlap.meanings import Meaning, without_modifier
 from fhirqa.overlap.wordings import are_opposed
 from fhirqa.package_data import phrases
 

@@ -10,7 +10,8 @@ import numpy as np
 from fhirqa.normalizer.default_vocabulary import short_name
 from fhirqa.normalizer.encoder import Encoder, Vectors
 from fhirqa.overlap.judging import Relation, reading, relation
-from fhirqa.overlap.points import Meaning, Passage, Point, without_modifier
+from fhirqa.overlap.meanings import Meaning, without_modifier
+from fhirqa.overlap.points import Passage, Point
 from fhirqa.overlap.rules import HISTORICAL
 from fhirqa.records.concept import Concept
 

@@ -23,8 +23,8 @@ from fhirqa.overlap.extraction import Paths, rule_sets
 from fhirqa.overlap.grouping import By, Cohort
 from fhirqa.overlap.histories import concept_from_json
 from fhirqa.overlap.matching import Method
+from fhirqa.overlap.meanings import site_senses
 from fhirqa.overlap.pairs import Pair
-from fhirqa.overlap.points import site_senses
 from fhirqa.overlap.report import write_report
 from fhirqa.overlap.results import Overlap
 from fhirqa.overlap.tally import Tally

@@ -3,14 +3,19 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import accumulate
+from operator import or_
+from typing import Generic, NamedTuple, TypeVar
 
-from fhirqa.normalizer.wordforms import WORD
+from fhirqa.normalizer.wordforms import WORD, content_words
+from fhirqa.overlap.extraction import Extractor, Mention
 from fhirqa.overlap.wordings import RULES, SIDES, Wording, said_by
 from fhirqa.package_data import phrases
 
 Span = tuple[int, int]
+Key = TypeVar("Key")
 
 _REACH: int = RULES["passages"]["reach"]
 _PARTINGS, _PURPOSES = (frozenset(phrases(RULES["passages"][name])) for name in ("partings", "purposes"))
@@ -18,7 +23,33 @@ _PARTING_GAP = re.compile(r"[.!?]\W*\s|[,;\n\r\t•]")
 _MOST = 8  # passages for one wording. Each costs a look at its context
 
 
-class Passages:
+class Statement(NamedTuple, Generic[Key]):
+    key: Key
+    whole: Mention  # from its first word to its last, with the modifiers of them all
+    parts: list[Mention]  # the mention that each word is in, or else the word
+    is_in_term: bool  # part of a longer term may be another thing, as in "portal hypertension"
+
+
+def statements(
+    text: str, mentions: Sequence[Mention], wanted: Mapping[Key, Sequence[Wording]], extractor: Extractor
+) -> Iterator[Statement[Key]]:
+    """Where each of the wanted is stated. `mentions` are those of the text."""
+    if not wanted:
+        return
+    note = _Note(text)
+    found = [(key, spans) for key, wordings in wanted.items() for spans in note.stating(wordings)]
+    holders = {offset: one for one in mentions for offset in range(one.start, one.end)}
+    loose = sorted({span for _, spans in found for span in spans if span[0] not in holders})
+    holders |= {one.start: one for one in (extractor.extract(text, loose) if loose else ())}
+    for key, spans in found:
+        first, *_ = parts = [holders[start] for start, _ in spans]
+        modifiers = reduce(or_, (one.modifiers for one in parts))
+        whole = first._replace(start=spans[0][0], end=spans[-1][1], sense=None, modifiers=modifiers)
+        is_in_term = first is parts[-1] and len(content_words(text[first.start : first.end])) > len(spans)
+        yield Statement(key, whole, parts, is_in_term)
+
+
+class _Note:
     def __init__(self, text: str) -> None:
         parts = WORD.split(text)
         self._words = [word.lower() for word in parts[1::2]]

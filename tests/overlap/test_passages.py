@@ -48,6 +48,8 @@ NOT_STATED = [
     ("F32.9", "A depressed skull fracture."),
     ("Z88.0", "Takes amoxicillin for an allergic cough."),
     ("Hypophosphatemia", "Hyperphosphatemia."),
+    ("Pain of knee", "The pain is not in the knee."),
+    ("K83.8", "The bile duct was dilated in her mother."),
     ("Proctitis", "Anal pain."),
     ("Fracture of wrist", "Wrist pain and ankle fracture."),
     ("Fracture of right wrist", "Left wrist fracture. The fracture of the wrist was cast."),

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from fhirqa.errors import DataError
@@ -148,6 +150,18 @@ def test_a_vocabulary_is_compiled_again_only_when_it_changes(tmp_path, cache, mo
         assert len(Extractor.load([path]).extract("gout")) == 1
     path.write_text("system,code,term\ns,1,asthma\n")
     assert [one.sense.code for one in Extractor.load([path]).extract("gout, asthma")] == ["1"]
+
+
+@pytest.mark.parametrize(
+    "file", ["vocabulary.py", "default_vocabulary.py", "terminology.py", "data/icd_index.toml", "data/terms/device.txt"]
+)
+def test_another_release_compiles_its_own_vocabulary(tmp_path, cache, monkeypatch, file):
+    shutil.copytree(vocabulary_cache._PACKAGE / "normalizer", tmp_path / "normalizer")
+    monkeypatch.setattr(vocabulary_cache, "_PACKAGE", tmp_path)
+    paths = [written(tmp_path, FILES["table"])]
+    before = vocabulary_cache.compiled_vocabulary(paths)[0]
+    (tmp_path / "normalizer" / file).write_text("# changed")
+    assert vocabulary_cache.compiled_vocabulary(paths)[0] != before
 
 
 @pytest.mark.parametrize(
