@@ -1,6 +1,5 @@
 """Compiles each vocabulary once."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
@@ -8,12 +7,11 @@ from pathlib import Path
 
 import orjson
 import Stemmer
-from platformdirs import user_cache_path
 
 from fhirqa.normalizer.default_vocabulary import default_senses, package_files
 from fhirqa.normalizer.vocabulary import Vocabulary
 from fhirqa.normalizer.vocabulary_files import read_vocabulary, source_files
-from fhirqa.writing import write_text
+from fhirqa.writing import cache_folder, write_text
 
 FORMAT_VERSION = 1
 _PACKAGE = Path(__file__).parents[1]
@@ -22,10 +20,6 @@ _COMPILER = (
     *(f"normalizer/{name}" for name in ("*vocabulary*.py", "word*.py", "terminology.py", "data/**/*.t*")),
     *("package_data.py", "tables.py", "records/concept.py", "records/omop_tables.py"),
 )
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("FHIRQA_CACHE") or user_cache_path("fhirqa"))
 
 
 def file_stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:

@@ -17,7 +17,7 @@ from filelock import FileLock
 from fhirqa.errors import DataError, FhirqaError, UsageError
 from fhirqa.normalizer.encoder import DEFAULT_ENCODER
 from fhirqa.normalizer.vocabulary import Vocabulary
-from fhirqa.normalizer.vocabulary_cache import cache_folder, code_digest, compiled_vocabulary, file_stamps
+from fhirqa.normalizer.vocabulary_cache import code_digest, compiled_vocabulary, file_stamps
 from fhirqa.overlap.batches import Job, compare_batch, read_batch
 from fhirqa.overlap.extraction import Paths, rule_sets
 from fhirqa.overlap.grouping import By, Cohort
@@ -35,7 +35,7 @@ from fhirqa.records.concept_maps import ConceptMap
 from fhirqa.records.credentials import Credentials
 from fhirqa.records.population import Population, gather
 from fhirqa.records.sources import Location
-from fhirqa.writing import replacing, write_text
+from fhirqa.writing import cache_folder, replacing, write_text
 
 FORMAT_VERSION = 1
 _CODE = [f"{package}/**/*.{kind}" for package in ("overlap", "normalizer", "records") for kind in ("py", "t*")]

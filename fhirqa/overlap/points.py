@@ -86,7 +86,7 @@ class PointReader:
     ) -> tuple[dict[int, list[Meaning]], list[Passage]]:
         """The codes that each mention helps to state, by its start, and the passages."""
         stated: dict[int, list[Meaning]] = defaultdict(list)
-        wanted = {meaning: own for meaning in coded if (own := self._meanings.wordings(meaning))}
+        wanted = {meaning: ways for meaning in coded if (ways := self._meanings.wordings(meaning))}
         passages = []
         for meaning, whole, parts, is_in_term in statements(text.text, mentions, wanted, self._extractor):
             for part in parts:
