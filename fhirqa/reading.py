@@ -18,6 +18,11 @@ _FREELY_INFLATED = 32 << 20
 _HIGHEST_RATIO = 300  # exports shrink about twentyfold; deflate can reach a thousand
 
 
+def suffix_of(path: Path) -> str:
+    """In lower case, and before any .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def check_size(size: int, place: object) -> None:
     if size > LARGEST_PIECE:
         raise DataError(
@@ -68,6 +73,17 @@ def read_bytes(path: Path) -> bytes:
         while chunk := stream.read(1 << 20):
             check_size(content.tell() + content.write(chunk), path)
     return content.getvalue()
+
+
+def decode(content: bytes, path: Path) -> str:
+    """Text as spreadsheets and hospital systems save it."""
+    from charset_normalizer import from_bytes
+
+    # Clinical shorthand looks like noise to the library, so it judges no prose: the first encoding that fits is taken.
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=10).best()
+    if text is None or "\x00" in str(text):
+        raise DataError(f"{path}: not text, or it holds a NUL character; save it in UTF-8")
+    return str(text)
 
 
 def read_lines(path: Path, newline: str | None = None) -> Iterator[str]:

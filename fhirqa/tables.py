@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from fhirqa.errors import DataError
-from fhirqa.reading import check_members, read_lines
-from fhirqa.reading import read_bytes as read_bytes
+from fhirqa.reading import check_members, decode, read_bytes, read_lines
 from fhirqa.writing import as_typed
 
 Columns = Mapping[str, Sequence[str]]
@@ -21,7 +20,9 @@ _Line = tuple[int, list[str]]
 
 _SEPARATORS = ",\t;|"
 _LINES_SEARCHED_FOR_HEADER = 30
-_WORKBOOKS = (".xlsx", ".xlsm")
+_WORKBOOKS, _OTHER_WORKBOOKS = (".xlsx", ".xlsm"), (".xls", ".ods", ".numbers")
+TABLE_SUFFIXES = (".csv", ".tsv", *_WORKBOOKS, *_OTHER_WORKBOOKS)
+EXPONENT_FORM = r"\d([.,]\d+)?[eE]\+\d+"  # in which spreadsheets save long numbers, less their last digits
 _MOST_CELLS = 50_000_000  # of a workbook, the empty ones among the filled included
 
 
@@ -50,8 +51,21 @@ class Table:
         wanted = set(self.positions.values())
         return [pair for index, pair in enumerate(zip(self.header, row.cells, strict=True)) if index not in wanted]
 
+    def code(self, row: Row, column: str) -> str:
+        """A cell in which every digit matters."""
+        if re.fullmatch(EXPONENT_FORM, row[column]):
+            raise self.error(row, f"the code {row[column]} has lost digits in a spreadsheet; import the column as text")
+        return row[column]
+
     def error(self, row: Row, cause: str) -> DataError:
         return DataError(f"{self.path}, line {row.line}: {cause}")
+
+
+def whole_number(cell: str) -> int | None:
+    """A count or a rank, however it is grouped: 1200, 1,200, 1.200, 1 200, 1200.0 or 1.2E+03."""
+    ungrouped = re.sub(r"(?<=\d)[,.'\s](?=\d{3}\b)", "", cell)
+    number = re.fullmatch(r"(\d{1,18}(?:\.\d+[eE]\+?\d\d?)?)(?:[.,]0{1,2})?", ungrouped)
+    return round(float(number[1])) if number else None
 
 
 def read_table(path: Path, columns: Columns, optional: Collection[str] = ()) -> Table:
@@ -64,13 +78,14 @@ def read_table(path: Path, columns: Columns, optional: Collection[str] = ()) -> 
 
 def parse_table(content: bytes, path: Path, columns: Columns, optional: Collection[str] = ()) -> Table:
     """The same for an upload or a member of an archive. `path` gives its type, and its name in errors."""
-    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+    if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise DataError(f"{path}: this kind of workbook is not read; save it as .xlsx or CSV")
     if path.suffix.lower() in _WORKBOOKS:
         readings = {name: iter(lines) for name, lines in _sheets(content, path).items()}
     else:
-        text = decode(content, path)
-        readings = {separator: _delimited(_lines(text), separator, path) for separator in _SEPARATORS}
+        utf8 = decode(content, path).encode()  # readers share these bytes, where each StringIO would copy the text
+        texts = {separator: io.TextIOWrapper(io.BytesIO(utf8), "utf-8", newline="") for separator in _SEPARATORS}
+        readings = {separator: _delimited(text, separator, path) for separator, text in texts.items()}
     key, (number, header), positions, lines = _find_header(readings, path, columns, optional)
     rows = tuple(
         Row(number, _fitted(cells, header, key, f"{path}, line {number}"), positions) for number, cells in lines
@@ -133,17 +148,6 @@ def _find_header(
     return key, top[at], positions, chain(top[at + 1 :], readings[key])
 
 
-def decode(content: bytes, path: Path) -> str:
-    from charset_normalizer import from_bytes
-
-    # Clinical shorthand looks like noise to the library, so no text is refused for being untidy.
-    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    text = min(readings, key=lambda one: one.encoding == "cp1252", default=None)  # which fits almost any bytes
-    if text is None or "\x00" in str(text):
-        raise DataError(f"{path}: not text; save it as CSV in UTF-8, or as .xlsx")
-    return str(text)
-
-
 def _top(lines: Iterator[_Line]) -> tuple[list[_Line], DataError | None]:
     """The first lines. An error among them counts only if this proves to be the right separator."""
     top: list[_Line] = []
@@ -152,10 +156,6 @@ def _top(lines: Iterator[_Line]) -> tuple[list[_Line], DataError | None]:
     except DataError as error:
         return top, error
     return top, None
-
-
-def _lines(text: str) -> Iterator[str]:
-    return (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
 
 
 def _delimited(lines: Iterable[str], separator: str, path: Path) -> Iterator[_Line]:
@@ -198,6 +198,8 @@ def _sheets(content: bytes, path: Path) -> dict[str, list[_Line]]:
 def _shown(cell: Any) -> str:
     """As the spreadsheet shows it: a code may be a number formatted as 00000."""
     value = cell.value
+    if type(value) is float and value >= 1e15:  # a spreadsheet keeps fifteen digits
+        return f"{value:E}"
     if type(value) in (int, float) and value == int(value):
         return str(int(value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
     if isinstance(value, datetime):

@@ -4,7 +4,7 @@ import pytest
 from openpyxl import Workbook
 
 from fhirqa.errors import DataError
-from fhirqa.tables import read_table
+from fhirqa.tables import read_table, whole_number
 from fhirqa.writing import write_csv
 
 COLUMNS = {"code": ["code"], "name": ["test name", "name"], "units": ["units"]}
@@ -34,7 +34,7 @@ def test_title_blank_rows_and_line_numbers(tmp_path):
     assert table.others(table.rows[0]) == [("Ward", "A")]
 
 
-@pytest.mark.parametrize("name", ["Баву Бодаго", "胶动悔芳", "µ"])
+@pytest.mark.parametrize("name", ["Баву Бодаго", "胶动悔芳", "µ", "°C", "≥5"])
 def test_utf8_is_never_taken_for_windows_text(tmp_path, name):
     assert pairs(read(tmp_path / "t.csv", f"code,name\n1,{name}\n")) == [("1", name)]
 
@@ -85,3 +85,24 @@ def test_workbook(tmp_path):
 def test_errors_name_the_cause(tmp_path, name, content, message):
     with pytest.raises(DataError, match=message):
         read(tmp_path / name, content)
+
+
+@pytest.mark.parametrize("cell", ["1200", "1,200", "1.200", "1\xa0200", "1200.0", "1.200,00", "1.200E+03"])
+def test_whole_numbers(cell):
+    assert whole_number(cell) == 1200
+
+
+@pytest.mark.parametrize("cell", ["", "2.5", "5 mL", "inf", "9" * 400])
+def test_what_is_no_whole_number(cell):
+    assert whole_number(cell) is None
+
+
+def test_a_code_that_a_spreadsheet_rounded_is_refused(tmp_path):
+    book = Workbook()
+    for row in (["code", "name"], ["1E5", "a"], [9.99000011000001e17, "b"]):
+        book.active.append(row)
+    book.save(path := tmp_path / "t.xlsx")
+    for table in (read_table(path, COLUMNS, ["units"]), read(tmp_path / "t.csv", "code;name\n1E5;a\n9,99E+17;b\n")):
+        assert table.code(table.rows[0], "code") == "1E5"
+        with pytest.raises(DataError, match=r"line 3: the code 9.99.* has lost digits"):
+            table.code(table.rows[1], "code")

@@ -11,10 +11,10 @@ import orjson
 from fhirqa.corpus import quehry
 from fhirqa.corpus.annotations import Annotation
 from fhirqa.errors import DataError, UsageError
-from fhirqa.reading import read_lines
+from fhirqa.reading import read_lines, suffix_of
+from fhirqa.tables import TABLE_SUFFIXES, read_table
 from fhirqa.writing import write_csv, write_text
 
-_TABLES = (".csv", ".tsv", ".xlsx")
 _COLUMNS = {
     "question": ["question"],
     "simple_form": ["simple_form", "simple logical form", "logical form", "lf", "form"],
@@ -33,11 +33,9 @@ def read_corpus(*files: str | PathLike[str]) -> list[Annotation]:
     """Raises DataError with the file, line and cause of the first bad question."""
     annotations = []
     for path in map(Path, files):
-        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-        found = list(
-            quehry.read(path) if suffix == ".xml" else _from_table(path) if suffix in _TABLES else _from_lines(path)
-        )
-        if not found:
+        suffix = suffix_of(path)
+        reader = quehry.read if suffix == ".xml" else _from_table if suffix in TABLE_SUFFIXES else _from_lines
+        if not (found := list(reader(path))):
             raise DataError(f"{path}: no questions found")
         annotations += found
     return annotations
@@ -69,14 +67,13 @@ def _from_lines(path: Path) -> Iterator[Annotation]:
 
 
 def _from_table(path: Path) -> Iterator[Annotation]:
-    from fhirqa.tables import read_table
-
     table = read_table(path, _COLUMNS, optional=list(_COLUMNS)[2:])
     for row in table.rows:
         line: dict[str, object] = {
             key: cell for key, cell in table.others(row) if key and cell and key.lower() != "version"
         }
         line |= {column: row[column] for column in _COLUMNS if column != "record"}
+        line["patient"] = table.code(row, "patient")
         line["answer"] = re.findall(r"[^\s,;|]+", row["answer"])
         try:
             annotation = Annotation.from_json(line, f"{path}, line {row.line}")

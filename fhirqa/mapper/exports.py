@@ -38,14 +38,19 @@ def _link(row: ReviewRow) -> Link:
 
 def _links(rows: Sequence[ReviewRow]) -> tuple[list[Link], Counter[str]]:
     """Records are matched by their code, so rows that share one must agree before any of them counts."""
-    links, targets = [_link(row) for row in rows], defaultdict(set)
+    links, targets = [_link(row) for row in rows if row.term.name or row.term.code], defaultdict(set)
     for link in links:
         targets[link.system, link.code.casefold()].add(link.loinc)
     kept = [
         replace(one, is_approved=False) if len(targets[one.system, one.code.casefold()]) > 1 else one for one in links
     ]
     held_back = sum(before.is_approved != after.is_approved for before, after in zip(links, kept, strict=True))
-    return kept, Counter({"approval held back, as another row maps the same local code otherwise": held_back})
+    notes = {
+        "approval held back, as another row maps the same local code otherwise": held_back,
+        "row with neither a name nor a code, left out": len(rows) - len(links),
+        "row with a code and no name": sum(not link.name for link in links),
+    }
+    return kept, Counter(notes)
 
 
 def write_concept_map(path: Path, rows: Sequence[ReviewRow]) -> Counter[str]:

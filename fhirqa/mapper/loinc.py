@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fhirqa.errors import DataError
 from fhirqa.reading import check_members, read_bytes
-from fhirqa.tables import Row, Table, parse_table
+from fhirqa.tables import Row, Table, parse_table, whole_number
 
 WHERE_TO_GET = "LOINC is not bundled: download it (free, with an account) from https://loinc.org/downloads/"
 CODE_HEADINGS = ("loinc", "loinc_num", "loinc code", "loinc number", "loinc id", "LOINC #")
@@ -83,7 +83,7 @@ def read_entries(content: bytes, path: Path) -> list[Entry]:
         if not code or not name:
             raise table.error(row, f"a row needs LOINC_NUM, and LONG_COMMON_NAME or COMPONENT. {WHERE_TO_GET}")
         status = row["status"].upper() or ("DEPRECATED" if name.startswith("Deprecated") else "ACTIVE")
-        ranks = [int(rank) for rank in (row["rank"], row["order rank"]) if rank.isdecimal() and int(rank)]
+        ranks = filter(None, map(whole_number, (row["rank"], row["order rank"])))
         loinc = Loinc(code, name, row["class"], status, row["units"])
         entries.setdefault(code, Entry(loinc, parts, f"{row['related']} {row['short']}", min(ranks, default=0)))
     if not entries:

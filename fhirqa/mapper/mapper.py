@@ -66,6 +66,7 @@ class Mapper:
             "term's CPT code that is linked to no LOINC code": (
                 bool(term.cpt) and not self._restrictions.linked(term) for term in terms if self.cpt_links
             ),
+            "term without a name": (not term.name for term in terms),
             "term without reports": (not self.library.texts_of(term) for term in terms if self.reports),
         }
         return +Counter({reason: sum(flags) for reason, flags in reasons.items()})

@@ -10,10 +10,10 @@ from typing import Any
 from fhirqa.errors import DataError
 from fhirqa.mapper.loinc import CODE_HEADINGS, code_in
 from fhirqa.package_data import phrases, read_toml
-from fhirqa.reading import read_bytes
+from fhirqa.reading import decode, read_bytes, suffix_of
 from fhirqa.records.chart import RESULTS, Kind
 from fhirqa.records.sources import open_data
-from fhirqa.tables import decode, read_table
+from fhirqa.tables import TABLE_SUFFIXES, read_table
 
 _COLUMNS = {"loinc": CODE_HEADINGS} | {
     name: tuple(phrases(listing)) for name, listing in read_toml("mapper/data/columns.toml")["reports"].items()
@@ -38,9 +38,9 @@ def read_reports(*paths: Path, skipped: Counter[str] | None = None) -> list[Repo
     skipped = Counter() if skipped is None else skipped
     reports: list[Report] = []
     for path in paths:
-        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        suffix = suffix_of(path)
         is_fhir = path.is_dir() or suffix in (".json", ".ndjson", ".jsonl")
-        reader = _from_fhir if is_fhir else _from_table if suffix in (".csv", ".tsv", ".xlsx") else _from_hl7
+        reader = _from_fhir if is_fhir else _from_table if suffix in TABLE_SUFFIXES else _from_hl7
         before = len(reports)
         for report in reader(path, skipped):
             if not report.text.strip() or _POINTER.fullmatch(report.text):
@@ -58,7 +58,7 @@ def read_reports(*paths: Path, skipped: Counter[str] | None = None) -> list[Repo
 def _from_table(path: Path, skipped: Counter[str]) -> Iterator[Report]:
     table = read_table(path, _COLUMNS, optional=("name", "code", "loinc"))
     for row in table.rows:
-        yield Report(row["text"], row["name"], row["code"], code_in(table, row, "loinc"))
+        yield Report(row["text"], row["name"], table.code(row, "code"), code_in(table, row, "loinc"))
 
 
 def _from_fhir(path: Path, skipped: Counter[str]) -> Iterator[Report]:

@@ -1,6 +1,5 @@
 """A site's own tests: from a table, or from the records that have no LOINC code."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from fhirqa.records.chart import RESULTS, Event, Extent
 from fhirqa.records.concept_maps import TEXT_SYSTEM, has_loinc
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.quantity import Quantity
-from fhirqa.tables import Row, Table, read_table
+from fhirqa.tables import Row, Table, read_table, whole_number
 
 APPROVED = "approved"
 SEVERAL = " | "  # between the specimens or units that one code was seen with
@@ -63,15 +62,12 @@ def read_term_table(path: Path, name_column: str | None = None, needed: tuple[st
 
 
 def term_in(table: Table, row: Row, system: str = "") -> Term:
-    texts = {name: row[name] for name in ("name", "code", "specimen", "modality", "method", "category", "cpt")}
+    texts = {name: row[name] for name in ("name", "specimen", "modality", "method", "category", "cpt")}
     if "://" in texts["specimen"]:  # "system" heads a specimen in LOINC's sense, and a URI in FHIR's
         system, texts["specimen"] = texts["specimen"], ""
     units = row["units"] if "units" in table.positions else None
-    # A catalogue's "volume" may be that of the tube.
-    count = re.fullmatch(
-        r"(\d+(?:\.\d+[eE]\+?\d\d?)?)(?:[.,]0{1,2})?", re.sub(r"(?<=\d)[,.'\s](?=\d{3}\b)", "", row["volume"])
-    )
-    return Term(**texts, system=row["system"] or system, units=units, volume=round(float(count[1])) if count else None)
+    volume = whole_number(row["volume"])  # anything else is no slip: a catalogue's "volume" may be that of the tube
+    return Term(**texts, code=table.code(row, "code"), system=row["system"] or system, units=units, volume=volume)
 
 
 def read_terms(path: Path, name_column: str | None = None, system: str = "") -> list[Term]:

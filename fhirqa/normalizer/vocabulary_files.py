@@ -11,8 +11,9 @@ from fhirqa.errors import DataError, UsageError
 from fhirqa.normalizer.vocabulary import Domain, Sense, code_key
 from fhirqa.normalizer.wordforms import RULES
 from fhirqa.package_data import phrases
+from fhirqa.reading import decode, read_bytes, read_lines
 from fhirqa.records.concept import code_of, plain_name
-from fhirqa.tables import decode, read_bytes, read_table
+from fhirqa.tables import read_table
 
 
 def _domains(table: str) -> dict[str, Domain]:
@@ -88,7 +89,7 @@ def _read_table(path: Path, skipped: Counter[str]) -> Iterator[Sense]:
     names: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     domains: dict[tuple[str, str], Domain] = {}
     for row in table.rows:
-        key = ("loinc", row["loinc"]) if is_loinc else (row["system"], row["code"])
+        key = ("loinc", row["loinc"]) if is_loinc else (row["system"], table.code(row, "code"))
         if not all(key):
             raise table.error(row, "a term needs its system and its code")
         if is_loinc and row["status"].upper() == "DEPRECATED":
@@ -113,17 +114,11 @@ def lab_aliases(name: str) -> tuple[str, ...]:
 
 
 def _fields(path: Path, count: int) -> Iterator[list[str]]:
-    try:
-        with path.open(encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                if len(fields := line.split("|")) >= count:
-                    yield fields
-                elif line.strip():
-                    raise DataError(f"{path}, line {number}: {len(fields)} fields, where this RRF file has {count}")
-    except UnicodeDecodeError:
-        raise DataError(f"{path}: not UTF-8 text, as RRF files are") from None
-    except OSError as error:
-        raise DataError(f"{path}: cannot be read ({error.strerror})") from None
+    for number, line in enumerate(read_lines(path), 1):
+        if len(fields := line.split("|")) >= count:
+            yield fields
+        elif line.strip():
+            raise DataError(f"{path}, line {number}: {len(fields)} fields, where this RRF file has {count}")
 
 
 def _read_umls(names: Path, types: Path, language: str | None, skipped: Counter[str]) -> Iterator[Sense]:
@@ -163,7 +158,8 @@ class OboTerm:
 
 def read_obo(path: Path, skipped: Counter[str]) -> Iterator[OboTerm]:
     """Only exact synonyms are names: the others are wider, narrower or merely related."""
-    for stanza in re.split(r"(?m)^(?=\[\w+\]\s*$)", decode(read_bytes(path), path)):
+    text = "\n".join(decode(read_bytes(path), path).splitlines())
+    for stanza in re.split(r"(?m)^(?=\[\w+\]\s*$)", text):
         if not stanza.startswith("[Term]"):
             continue
         tags: dict[str, list[str]] = defaultdict(list)

@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from fhirqa.errors import DataError
-from fhirqa.reading import check_size
+from fhirqa.reading import check_size, suffix_of
 from fhirqa.reading import read_lines as read_lines
 from fhirqa.records.layout import strings
 
@@ -34,7 +34,7 @@ def fhir_files(source: Path, skipped: Counter[str]) -> list[Path]:
         skipped["link to a folder"] += sum(Path(folder, name).is_symlink() for name in folders)
         for path in (Path(folder, name) for name in names):
             hidden = any(part.startswith(".") for part in path.relative_to(source).parts)
-            if not hidden and Path(path.name.lower().removesuffix(".gz")).suffix in _SUFFIXES:
+            if not hidden and suffix_of(path) in _SUFFIXES:
                 found.append(path)
             else:
                 skipped["file that is hidden, or not JSON or NDJSON"] += 1

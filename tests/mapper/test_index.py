@@ -23,9 +23,10 @@ def test_a_table_of_parts_alone(file):
     assert [one.best.code for one in found] == ["2345-7", "14749-6", "15077-1"]
 
 
-def test_ranks_settle_a_tie(file):
+@pytest.mark.parametrize("rank", ["50", "50.0", '"1,500"'])
+def test_ranks_settle_a_tie(file, rank):
     path = file(
-        "ranked.csv", "LOINC_NUM,LONG_COMMON_NAME,COMMON_TEST_RANK\n1-8,Zinc in Serum,0\n2-6,Zinc in Serum,50\n"
+        "ranked.csv", f"LOINC_NUM,LONG_COMMON_NAME,COMMON_TEST_RANK\n1-8,Zinc in Serum,0\n2-6,Zinc in Serum,{rank}\n"
     )
     assert Mapper(LoincIndex.open(path)).search("zinc")[0].code == "2-6"
 

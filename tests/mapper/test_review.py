@@ -102,3 +102,14 @@ def test_omop(tmp_path, file, rows):
     ]
     with pytest.raises(DataError, match="names no column concept_code"):
         write_omop(path, rows, file("other.csv", "a,b\n1,2\n"))
+
+
+def test_rows_that_are_no_tests_are_counted(tmp_path, file, mapper):
+    rows = read_review(file("r.csv", f"code,volume,{HEADER},(n),,,\n7,3,Na,approved,2951-2\nTotal,3,,,\n"))
+    notes = write_concept_map(path := tmp_path / "map.json", rows)
+    assert notes == {"row with neither a name nor a code, left out": 1, "row with a code and no name": 1}
+    assert [one["code"] for group in json.loads(path.read_text())["group"] for one in group["element"]] == [
+        "7",
+        "Total",
+    ]
+    assert mapper.unused([row.term for row in rows]) == {"term without a name": 2}
