@@ -12,13 +12,15 @@ import numpy as np
 from fhirqa.errors import DataError
 from fhirqa.reading import read_lines
 from fhirqa.records.store import SETTINGS
-from fhirqa.tables import stream_table
+from fhirqa.tables import EXPONENT_FORM, stream_table
 
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 _ROWS_AT_A_TIME = 10_000
 # Athena's files have millions of rows, tabs, and quotes that are only text.
 _ATHENA = "concept_id\tconcept_name\t", "concept_id\tconcept_synonym_name"
-_PLAIN_TEXT: dict[str, Any] = {"header": True, "all_varchar": True, "skiprows": 0}
+_WHOLE_LINES: dict[str, Any] = {"header": True, "auto_detect": False, "strict_mode": False, "columns": {"line": "TEXT"}}
+# How databases and R write a missing value. In these columns NA may be sodium.
+_MISSING, _TEXTS = r"'', 'NULL', '\N'", ("_name", "_code", "_text", "_string", "_source_value")
 _WHOLE = r"'^(\d+)\.0+$', '\1'"
 # OMOP's names of code systems, where ours differ by more than case.
 SYSTEM = """CASE lower({0}) WHEN 'icd10cm' THEN 'icd10' WHEN 'icd9cm' THEN 'icd9' ELSE lower({0}) END"""
@@ -41,7 +43,7 @@ def reading(place: Path) -> Iterator[None]:
     try:
         yield
     except (duckdb.Error, OSError, EOFError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = str(error).partition("\n")[0].removeprefix("Invalid Input Error: ")
         raise DataError(f"{place}: cannot be read as an OMOP table in UTF-8 CSV or Parquet ({cause})") from None
 
 
@@ -70,9 +72,15 @@ def load_files(
 
 
 def _column(name: str, heading: str | None) -> str:
-    cell = f"""nullif(trim("{heading}"::TEXT), '')""" if heading else "NULL::TEXT"
-    # Ids that went through a data frame with gaps come back as 12.0.
-    return f"{f'regexp_replace({cell}, {_WHOLE})' if name.endswith('_id') else cell} AS {name}"
+    cell = f'trim("{heading}"::TEXT)' if heading else "NULL::TEXT"
+    missing = _MISSING if name.endswith(_TEXTS) else f"{_MISSING}, 'NA'"
+    cases, value = f"WHEN {cell} IN ({missing}) THEN NULL", cell
+    if name.endswith(("_id", "_code")):
+        cause = f"{name} has numbers such as 1.2E+11, which may have lost digits; export them in full"
+        cases += f" WHEN regexp_full_match({cell}, '{EXPONENT_FORM}') THEN error('{cause}')"
+    if name.endswith("_id"):  # those that went through a data frame with gaps come back as 12.0
+        value = f"regexp_replace({cell}, {_WHOLE})"
+    return f"CASE {cases} ELSE {value} END AS {name}"
 
 
 def _parts(
@@ -81,8 +89,8 @@ def _parts(
     pattern = str(file.absolute()).replace("[", "[[]")
     if file.suffix.lower() == ".parquet":
         yield database.read_parquet(pattern)
-    elif next(read_lines(file), "").lower().startswith(_ATHENA):
-        yield database.read_csv(pattern, sep="\t", quotechar="", escapechar="", **_PLAIN_TEXT)
+    elif (header := next(read_lines(file), "").lower()).startswith(_ATHENA):
+        yield _athena(database, pattern, header.split("\t"), names)
     else:
         # DuckDB takes mixed line ends only in a mode where an open quote swallows the next patients' rows.
         rows = stream_table(file, {name: [name] for name in names}, optional)
@@ -90,6 +98,17 @@ def _parts(
             database.register("batch", dict(zip(names, np.array(batch, dtype=object).T.copy(), strict=True)))
             yield database.table("batch")
             database.unregister("batch")
+
+
+def _athena(
+    database: duckdb.DuckDBPyConnection, pattern: str, header: list[str], names: Sequence[str]
+) -> duckdb.DuckDBPyRelation:
+    """Lines are cut here, as the mode of DuckDB that takes mixed line ends would pass over a row's spare cells."""
+    lines = database.read_csv(pattern, sep="\x1f", quotechar="", escapechar="", **_WHOLE_LINES)
+    cells = lines.filter(r"regexp_matches(line, '\S')").project("string_split(line, chr(9)) AS cells")
+    misfit = f"error('a row has ' || len(cells) || ' cells under {len(header)} headings')"
+    wanted = (f"cells[{at}] AS {name}" for at, name in enumerate(map(str.strip, header), 1) if name in names)
+    return cells.filter(f"CASE WHEN len(cells) = {len(header)} THEN true ELSE {misfit} END").project(", ".join(wanted))
 
 
 def rows_of(database: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[Any, ...]]:

@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 from fhirqa.errors import DataError
-from fhirqa.records.omop_tables import load_table
+from fhirqa.records.omop_tables import load_table, read_concepts
 from fhirqa.records.population import gather
 
 ROWS = [("1", 'Asthma, "mild".\r\nRash.', None), ("2", "Ménière", None)]
@@ -44,6 +44,7 @@ def test_each_part_has_its_own_header(tmp_path):
     [
         (f'{HEADER}\n1,"secret\n2,"another patient"\n', "line 2: a quote is not closed"),
         (f"{HEADER}\n1,one line\nand a secret\n", "line 3: 1 cells under 2 headings"),
+        (f"{HEADER}\n1.23457E+11,secret\n", "person_id has numbers such as 1.2E.11, which may have lost digits"),
         ("1,secret\n", "its header names no column person_id"),
     ],
 )
@@ -60,3 +61,20 @@ def test_a_note_that_is_too_long_is_counted(tmp_path):
     (chart,) = gather([str(tmp_path)], work, None, lambda _: None).charts(0, Counter(), None)
     assert [note.text for note in chart.notes().notes] == ["Gout."]
     assert chart.notes().unread == {"note of over 1,000,000 characters": 1}
+
+
+@pytest.mark.parametrize("missing", ["NULL", "\\N", "NA"])
+def test_missing_values_as_databases_and_r_write_them(tmp_path, missing):
+    (tmp_path / "m.csv").write_text(f"person_id,visit_id,value_as_number,a_source_value\n1,{missing},{missing},NA\n")
+    with duckdb.connect() as database:
+        load_table(database, tmp_path, "m", ["person_id"], ["visit_id", "value_as_number", "a_source_value"])
+        assert database.execute("FROM m").fetchall() == [("1", None, None, "NA")]
+
+
+def test_athena_after_an_edit(tmp_path):
+    text = 'concept_id\tconcept_name\tdomain_id\tvocabulary_id\tconcept_code\r\n1\t"Gout\tCondition\tX\t7\r\n  \n'
+    (path := tmp_path / "CONCEPT.csv").write_bytes(f"{text}2\tRash\tCondition\tX\t8\n".encode())
+    assert [(code, names) for _, code, _, _, names in read_concepts(tmp_path)] == [("7", ['"Gout']), ("8", ["Rash"])]
+    path.write_bytes(f"{text}2\tRash\tmild\tCondition\tX\t8\n".encode())
+    with pytest.raises(DataError, match="a row has 6 cells under 5 headings"):
+        list(read_concepts(tmp_path))
