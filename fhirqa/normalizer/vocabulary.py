@@ -144,7 +144,12 @@ class Vocabulary:
             if (demands & _SAME_CASE and own_spelling != cased) or (demands & _SAME_ORDER and own_order != order):
                 continue
             fits.append((rank > 1, own_spelling not in (cased, spelling), own_order != order, rank, sense))
-        return tuple(map(self.sense, dict.fromkeys(fit[-1] for fit in sorted(fits))))
+        senses = list(map(self.sense, dict.fromkeys(fit[-1] for fit in sorted(fits))))
+        if len(senses) > 1 and not self.is_open and (min(fits)[0] or min(fits)[2]):
+            # None is called just so, and only the default is in order of trust. What has most names is most written of.
+            system = senses[0].system
+            senses.sort(key=lambda one: -len(one.names) * (one.system == system))
+        return tuple(senses)
 
     def coded(self, code: str) -> tuple[Sense, ...]:
         found = self._arrays["code_senses"][_run(self._arrays["code_keys"], number_of(code_key(code)))]

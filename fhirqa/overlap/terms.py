@@ -58,12 +58,17 @@ class TermFinder:
         # An acronym with several meanings has the one that the note spells out.
         spelled = {one.sense.code for one in found} if acronyms else ()
         found += [Found(at, at, min(senses, key=lambda one: one.code not in spelled)) for at, senses in acronyms]
-        for first, last, _ in list(found):
-            if first < last and first > 1 and parts[2 * first - 1] in LISTS["joining"]:
-                found += self._sharing(tokens, first, last, taken)
+        if joints := set(tokens.marked(marks.JOINING)):
+            for first, last, _ in [one for one in found if one.first < one.last]:
+                if first - 1 in joints:
+                    found += self._sharing_its_end(tokens, first, last, taken)
+                if last + 1 in joints:
+                    found += self._sharing_its_start(tokens, first, last, taken)
         if self._is_open:
             untaken = (at for at in tokens.marked(marks.CLINICAL_ENDING) if not taken[at])
             found += [Found(at, at, _by_ending(parts[2 * at + 1])) for at in untaken]
+        if heads := {at - 1 for at in tokens.marked(marks.HEAD) if parts[2 * at] in (" ", "-")}:
+            return [one for one in found if one.last not in heads or one.sense.domain is not Domain.CONDITION]
         return found
 
     def _candidates(self, tokens: Tokens, sentence_starts: list[int]) -> list[tuple[int, int, int, bool]]:
@@ -101,9 +106,10 @@ class TermFinder:
             runs += zip((-1 - extra[fits]).tolist(), first[fits].tolist(), last[fits].tolist(), strict=True)
         return runs
 
-    def _sharing(self, tokens: Tokens, first: int, last: int, taken: bytearray) -> list[Found]:
+    def _sharing_its_end(self, tokens: Tokens, first: int, last: int, taken: bytearray) -> list[Found]:
         """The "breast" of "breast and ovarian cancer", and the words listed before it."""
         rest, at, found = tokens.parts[2 * first + 3 : 2 * last + 2 : 2], first - 2, []
+        at -= bool(tokens.marks[at] & marks.JOINING)  # "and/or"
         while at >= 0 and not taken[at] and (senses := self.named(" ".join([tokens.parts[2 * at + 1], *rest]))):
             if tokens.marks[at] & marks.STOP or tokens.marks[at + 1] & (marks.FULL_STOP | marks.COLON):
                 break
@@ -111,6 +117,20 @@ class TermFinder:
             found.append(Found(at, at, senses[0]))
             at = at - 1 if tokens.marks[at] & marks.COMMA else -1
         return found
+
+    def _sharing_its_start(self, tokens: Tokens, first: int, last: int, taken: bytearray) -> list[Found]:
+        """The "C" of "hepatitis B and C", and the "ovary" of "cancer of the breast and ovary"."""
+        parts, at = tokens.parts, last + 2
+        if at >= len(tokens.marks) or taken[at] or parts[2 * at] != " " or parts[2 * at - 2] != " ":
+            return []
+        is_letter = len(parts[2 * last + 1]) <= 2 and len(parts[2 * at + 1]) <= 2 and parts[2 * at + 1].isupper()
+        # In "cancer of the breast and lung function is normal", the lung has no cancer.
+        is_place = tokens.marks[last - 1] & marks.STOP and parts[2 * at + 2].startswith((".", ",", ";", ")"))
+        if not (is_letter or is_place):
+            return []
+        senses = self.named(" ".join([*parts[2 * first + 1 : 2 * last : 2], parts[2 * at + 1]]))
+        taken[at] = bool(senses)
+        return [Found(at, at, sense) for sense in senses[:1]]
 
 
 def _is_no_acronym(parts: list[str], at: int) -> bool:

@@ -13,10 +13,10 @@ from fhirqa.normalizer.words import LETTERED, fold
 from fhirqa.package_data import phrases
 
 # Of a word
-STOP, LETTER, TAKES_LETTER, AFTER_COMMA, PASSABLE, CLINICAL_ENDING = (1 << bit for bit in range(6))
+STOP, LETTER, TAKES_LETTER, AFTER_COMMA, PASSABLE, CLINICAL_ENDING, JOINING, HEAD = (1 << bit for bit in range(8))
 # Of the gap before it
-BREAK, COMMA, NEWLINE, FULL_STOP, COLON, PARENTHESIS, SYMBOL, WIDE, CLOSING = (1 << bit for bit in range(6, 15))
-FIRST_FREE_BIT = 15
+BREAK, COMMA, NEWLINE, FULL_STOP, COLON, PARENTHESIS, SYMBOL, WIDE, CLOSING = (1 << bit for bit in range(8, 17))
+FIRST_FREE_BIT = 17
 
 _ROW = np.dtype([("alone", "<u8"), ("among", "<u8"), ("marks", "<i8"), ("length", "<i8")])
 _PACK = struct.Struct("<QQqq").pack
@@ -72,6 +72,8 @@ class Lexer(dict[str, bytes]):
             (TAKES_LETTER, LETTERED),
             (AFTER_COMMA, LISTS["after_comma"]),
             (PASSABLE, LISTS["passable"]),
+            (JOINING, LISTS["joining"]),
+            (HEAD, LISTS["heads"]),
             (LETTER, "as"),
         ):
             self._marks |= {word: self._marks.get(word, 0) | mark for word in words}

@@ -9,7 +9,8 @@ from fhirqa.overlap.extraction import Extractor, rule_sets
 
 TERMS = """pain; chest pain; anemia; tumor; wrist fracture; kidney failure; vomiting; diabetes; type 2 diabetes;
 breast cancer;
-ovarian cancer; hepatitis; hepatitis A; left to right shunt; ALL; AIDS; HTN; UTI; chronic kidney disease; metastasis;
+ovarian cancer; hepatitis; hepatitis A; hepatitis C; achondrogenesis type 2; Guillain-Barre syndrome;
+left to right shunt; ALL; AIDS; HTN; UTI; chronic kidney disease; metastasis;
 multiple sclerosis=MS; mitral stenosis=MS; fractuur; Ménière disease; 糖尿病; CYSTIC FIBROSIS; ASTHMA; disease"""
 
 
@@ -37,6 +38,9 @@ def find():
         ("diabetes, type II", "type 2 diabetes"),
         ("hepatitis A", "hepatitis A"),
         ("left-to-right shunt", "left to right shunt"),
+        ("achondrogenesis II", "achondrogenesis type 2"),
+        ("Guillain-Barré", "Guillain-Barre syndrome"),
+        ("anemic", "anemia"),
         ("ALL", "ALL"),
         ("UTIs", "UTI"),
         ("htn", "HTN"),
@@ -61,6 +65,10 @@ def test_what_is_no_mention(find, text):
 
 def test_words_that_share_a_term(find):
     assert find("breast and ovarian cancer") == [("breast", "breast cancer"), ("ovarian cancer", "ovarian cancer")]
+    assert [code for _, code in find("hepatitis A and C")] == ["hepatitis A", "hepatitis C"]
+    assert [code for _, code in find("cancer of the breast and ovary.")] == ["breast cancer", "ovarian cancer"]
+    assert [code for _, code in find("cancer of the breast and ovary is normal")] == ["breast cancer"]
+    assert find("tumor markers") == []
     assert find("sore chest, pain") == [("pain", "pain")]
 
 
