@@ -94,11 +94,10 @@ class Context:
 
     def is_heading(self, first: int, last: int) -> bool:
         """ "Allergies:" tells of no allergy."""
-        parts = self._tokens.parts
-        return (
-            ":" in parts[2 * last + 2]
-            and fold(" ".join(parts[2 * first + 1 : 2 * last + 2 : 2])) in self._finder.rules.sections
-        )
+        return ":" in self._tokens.parts[2 * last + 2] and self._words(first, last) in self._finder.rules.sections
+
+    def _words(self, first: int, last: int) -> str:
+        return fold(" ".join(self._tokens.parts[2 * first + 1 : 2 * last + 2 : 2]))
 
     def modifiers(
         self, targets: Sequence[Target], sentences: Sequence[tuple[int, int]]
@@ -162,7 +161,8 @@ class Context:
         bits = 0
         for own, _ in reasons:
             bits |= own & ~cleared
-        bits |= HISTORICAL * bool(bits & PAST_IF_NEGATED and bits & NEGATED)
+        if bits & NEGATED and (bits & PAST_IF_NEGATED or self._words(first, last) in self._finder.rules.habits):
+            bits |= HISTORICAL & ~cleared
         bits &= ~PAST_IF_NEGATED
         return bits, tuple(text for own, text in reasons if own & bits)
 

@@ -51,6 +51,7 @@ class RuleSet:
     answers: frozenset[str] = frozenset()  # alone on the line under a form's question, they belong to it
     abbreviations: frozenset[str] = frozenset()  # a full stop after one of these ends no sentence
     markers: frozenset[str] = frozenset()  # words that give the language away
+    habits: frozenset[str] = frozenset()  # where one of these is denied, "no" means "never"
 
 
 def openings(firsts: Iterable[str], seconds: Iterable[str] = ("",)) -> frozenset[tuple[str, str]]:
@@ -76,8 +77,8 @@ def own_rules(language: str) -> RuleSet:
         [rule for group in groups for rule in _rules(group, table["classes"], shared["positions"])],
         {heading: _bits(names) for names, listing in table["sections"].items() for heading in phrases(listing)},
         *(
-            frozenset(phrases(table[name]))
-            for name in ("continuing", "announcing", "answers", "abbreviations", "markers")
+            frozenset(phrases(table.get(name, "")))
+            for name in ("continuing", "announcing", "answers", "abbreviations", "markers", "habits")
         ),
     )
 
