@@ -29,6 +29,7 @@ class Relation(Enum):
     """Each with the share of the way from the cosine to 1 that it adds."""
 
     REFUSED = -1.0
+    TOO_WIDE = -0.9  # "pain" for knee pain. No match either, unless the words around it say the rest
     UNKNOWN = 0.0
     RELATED = 0.25  # in one ICD category, or the one may be the other
     KIND = 0.7  # the one is a kind of the other
@@ -85,8 +86,8 @@ def relation(coded: Meaning, text: Meaning) -> Relation:
     is_wider = forward >= Verdict.CONTAINS or any(a.startswith(b) for a in _icd(coded) for b in _icd(text))
     if (is_narrower and not mine.is_general) or (is_wider and not theirs.is_general):
         return Relation.KIND
-    if is_narrower or is_wider:
-        return Relation.UNKNOWN
+    if is_narrower or is_wider or theirs.is_general:
+        return Relation.UNKNOWN if is_narrower else Relation.TOO_WIDE
     if text.code.startswith("text|") and respell(text.concept.name, content_words(coded.concept.name.lower())):
         return Relation.KIND
     is_apart = max(forward, backward) < Verdict.DOUBTFUL and known_apart(theirs.phrase, mine.profile, coded.terms)

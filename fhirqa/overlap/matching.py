@@ -98,7 +98,7 @@ def _confirms(written: Meaning, coded: Meaning) -> bool:
 
 
 def _raised(cosine: float, found: Relation) -> float:
-    return _REFUSED if found is Relation.REFUSED else cosine + found.value * (1 - cosine)
+    return _REFUSED if found.value < 0 else cosine + found.value * (1 - cosine)
 
 
 def _distinct(points: Sequence[Point]) -> dict[Meaning, Point]:
