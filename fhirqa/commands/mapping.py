@@ -10,15 +10,14 @@ from typer import Argument, Option, Typer
 from typer.core import TyperGroup
 
 from fhirqa.commands import options
+from fhirqa.commands.mapping_display import show_evaluation, show_suggestions
 from fhirqa.commands.terminal import print_json, print_table, progress_bar, reporting_errors, say, warn
 from fhirqa.errors import UsageError
 from fhirqa.writing import check_writable, locked, write_csv
 
 if TYPE_CHECKING:
-    from fhirqa.mapper.evaluation import Evaluation
     from fhirqa.mapper.index import LoincIndex
     from fhirqa.mapper.mapper import Mapper
-    from fhirqa.mapper.results import Suggestion
     from fhirqa.mapper.review import ReviewRow
     from fhirqa.mapper.terms import Term
 
@@ -105,7 +104,7 @@ def map_terms(
     if concept_map or omop:
         rows = read_review(review, mapper.index) if review else with_new_rows([], rows)
         _export(rows, concept_map, omop, omop_concepts, omop_vocabulary)
-    _show(suggestions, as_json)
+    show_suggestions(suggestions, as_json)
 
 
 def export(
@@ -160,10 +159,7 @@ def evaluate(
     else:
         raise UsageError("give a table of terms with a loinc column, or --reports")
     options.report_skipped(skipped)
-    if as_json:
-        print_json(asdict(result))
-    else:
-        _show_evaluation(result)
+    show_evaluation(result, as_json)
 
 
 def words(
@@ -215,7 +211,8 @@ def search(
 
 
 def _read_terms(terms: Path | None, data: list[str] | None, name_column: str | None, system: str = "") -> list["Term"]:
-    from fhirqa.mapper.terms import read_term_table, term_in, terms_in_data
+    from fhirqa.mapper.terms import read_term_table, term_in
+    from fhirqa.mapper.uncoded import terms_in_data
 
     if bool(terms) == bool(data):
         raise UsageError("give either a table of terms or --data")
@@ -311,44 +308,6 @@ def _export(
         report(omop, write_omop(omop, rows, concepts, vocabulary))
     if concept_map:
         report(concept_map, write_concept_map(concept_map, rows))
-
-
-def _show(suggestions: Sequence["Suggestion"], as_json: bool) -> None:
-    if as_json:
-        for one in suggestions:
-            print_json(one.to_json())
-        return
-    rows: list[tuple[str, ...]] = []
-    for one in suggestions:
-        lines = [("unmapped", "", "", "")] * one.is_unmapped
-        lines += [(found.code, found.name, f"{found.score:.2f}", found.reason) for found in one.candidates]
-        local = one.term.code, one.term.name, one.term.specimen
-        rows += [(*(("", "", "") if at else local), *line) for at, line in enumerate(lines)]
-    if rows:
-        print_table(("Code", "Term", "Specimen", "LOINC", "Name", "Score", "Reason"), rows)
-
-
-def _show_evaluation(result: "Evaluation") -> None:
-    by_term: dict[str, list[str]] = {}
-    by_volume: dict[str, list[str]] = {}
-    tests: dict[str, list[str]] = {}
-    for score in result.scores:
-        by_term.setdefault(score.method, []).append(f"{score.by_term:.0%} ({score.right})")
-        if score.by_volume is not None:
-            by_volume.setdefault(score.method, []).append(f"{score.by_volume:.0%}")
-    for one in result.differences:
-        figures = "too few" if one.p is None else f"{one.chi_squared:.2f} (p = {one.p:.2g})"
-        tests.setdefault(" vs ".join(one.methods), []).append(figures)
-    for title, rows in {
-        f"By term (n = {result.terms:,})": by_term,
-        "By volume": by_volume,
-        "Chi-squared": tests,
-    }.items():
-        if rows:
-            print_table((title, "Top 1", "Top 3", "Top 5"), ((name, *cells) for name, cells in rows.items()))
-            say("")
-    for note in result.notes:
-        say(note)
 
 
 class _TermsByDefault(TyperGroup):

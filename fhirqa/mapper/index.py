@@ -5,20 +5,21 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from functools import cached_property
-from importlib.resources import files
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fhirqa.errors import DataError
 from fhirqa.mapper.cache import Arrays, cached, digest, packed, unpacked
 from fhirqa.mapper.lexicon import FIELDS, lexicon, stems
-from fhirqa.mapper.loinc import Entry, Loinc, read_entries, table_bytes
+from fhirqa.mapper.loinc import WHERE_TO_GET, Entry, Loinc, read_entries
 from fhirqa.mapper.profiles import field_of, profile
 from fhirqa.normalizer.terminology import read_terms
 from fhirqa.normalizer.words import stem
 from fhirqa.package_data import read_text
+from fhirqa.reading import read_bytes
 
 Floats = NDArray[np.float32]
 Rows = NDArray[np.intp]
@@ -77,8 +78,7 @@ class Shelf:
 
 
 class LoincIndex:
-    def __init__(self, key: str, arrays: Arrays) -> None:
-        self.key = key
+    def __init__(self, arrays: Arrays) -> None:
         self.shelves = {
             field: Shelf(field, {name.partition("/")[2]: one for name, one in arrays.items() if name.startswith(field)})
             for field in FIELDS
@@ -88,9 +88,11 @@ class LoincIndex:
     @classmethod
     def open(cls, path: Path, progress: Progress = quietly) -> Self:
         """Loinc.csv, its zip or a subset. The index is made once for each table and version of the rules."""
-        content = table_bytes(path)
+        if not path.is_file():
+            raise DataError(f"{path}: no such file. {WHERE_TO_GET}")
+        content = read_bytes(path)
         key = digest(content, *_rules())
-        return cls(key, cached(key, lambda: _build(read_entries(content, path), progress)))
+        return cls(cached(key, lambda: _build(read_entries(content, path), progress)))
 
     def get(self, code: str) -> Loinc | None:
         return next((shelf.loinc(shelf.rows[code]) for shelf in self.shelves.values() if code in shelf.rows), None)
@@ -99,10 +101,9 @@ class LoincIndex:
 def _rules() -> list[bytes]:
     """All that shapes an index. The sources are among it, so that no edit can leave a stale one in use."""
     sources = ["normalizer/words.py", "normalizer/data/words.toml", "normalizer/data/terms/observation.txt"]
-    sources += [f"mapper/{name}.py" for name in ("index", "lexicon", "loinc", "profiles")]
-    return [files("fhirqa").joinpath(one).read_bytes() for one in sources] + [
-        read_text(f"mapper/data/{field}.toml").encode() for field in FIELDS
-    ]
+    sources += ["tables.py", *(f"mapper/{name}.py" for name in ("index", "lexicon", "loinc", "profiles"))]
+    sources += [f"mapper/data/{field}.toml" for field in FIELDS]
+    return [read_text(one).encode() for one in sources]
 
 
 def _build(entries: list[Entry], progress: Progress) -> Arrays:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fhirqa.errors import DataError
-from fhirqa.reading import check_members, read_bytes
+from fhirqa.reading import check_members
 from fhirqa.tables import Row, Table, parse_table, whole_number
 
 WHERE_TO_GET = "LOINC is not bundled: download it (free, with an account) from https://loinc.org/downloads/"
@@ -60,12 +60,6 @@ def code_in(table: Table, row: Row, column: str) -> str:
         hint = "; a spreadsheet may have made it a date: format the column as text" if re.search(r"[-/.]", code) else ""
         raise table.error(row, f"{code[:40]!r} is not a LOINC code such as 2345-7{hint}")
     return code
-
-
-def table_bytes(path: Path) -> bytes:
-    if not path.is_file():
-        raise DataError(f"{path}: no such file. {WHERE_TO_GET}")
-    return read_bytes(path)
 
 
 def read_entries(content: bytes, path: Path) -> list[Entry]:

@@ -32,13 +32,8 @@ class Profile:
 
 
 def field_of(entry: Entry) -> str:
-    if entry.loinc.loinc_class:
-        return IMAGING if "RAD" in entry.loinc.loinc_class.split(".") else _field_by_name(entry)
-    return _field_by_name(entry)
-
-
-def _field_by_name(entry: Entry) -> str:
-    return IMAGING if _IMAGING_NAME.match(entry.loinc.name) else LABORATORY
+    is_imaging = "RAD" in entry.loinc.loinc_class.split(".") or _IMAGING_NAME.match(entry.loinc.name)
+    return IMAGING if is_imaging else LABORATORY
 
 
 def profile(entry: Entry) -> Profile:

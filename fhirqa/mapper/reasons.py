@@ -4,7 +4,7 @@ from fhirqa.mapper.comparison import MEASURES, Comparison
 from fhirqa.mapper.lexicon import UNSAID
 from fhirqa.package_data import read_toml
 
-_SHOWN: dict[str, str] = read_toml("mapper/data/columns.toml")["shown"]
+_SHOWN: dict[str, str] = read_toml("mapper/data/reasons.toml")["shown"]
 _SLIGHT, _CONFLICT = 0.6, 2.0  # costs on an axis
 
 

@@ -5,22 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from fhirqa.errors import DataError
-from fhirqa.mapper.loinc import CODE_HEADINGS, code_in
-from fhirqa.package_data import phrases, read_toml
-from fhirqa.reading import decode, read_bytes, suffix_of
+from fhirqa.mapper.loinc import code_in
+from fhirqa.mapper.terms import headings
+from fhirqa.package_data import read_toml
+from fhirqa.reading import suffix_of
 from fhirqa.records.chart import RESULTS, Kind
 from fhirqa.records.sources import open_data
 from fhirqa.tables import TABLE_SUFFIXES, read_table
 
-_COLUMNS = {"loinc": CODE_HEADINGS} | {
-    name: tuple(phrases(listing)) for name, listing in read_toml("mapper/data/columns.toml")["reports"].items()
-}
 _POINTER = re.compile(read_toml("mapper/data/reports.toml")["empty"])
-_TEXT_TYPES = ("TX", "FT", "ST")
-_WITHDRAWN = ("D", "W", "X")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +51,7 @@ def read_reports(*paths: Path, skipped: Counter[str] | None = None) -> list[Repo
 
 
 def _from_table(path: Path, skipped: Counter[str]) -> Iterator[Report]:
-    table = read_table(path, _COLUMNS, optional=("name", "code", "loinc"))
+    table = read_table(path, headings("reports"), optional=("name", "code", "loinc"))
     for row in table.rows:
         yield Report(row["text"], row["name"], table.code(row, "code"), code_in(table, row, "loinc"))
 
@@ -82,42 +77,6 @@ def _from_fhir(path: Path, skipped: Counter[str]) -> Iterator[Report]:
 
 
 def _from_hl7(path: Path, skipped: Counter[str]) -> Iterator[Report]:
-    import hl7
+    from fhirqa.mapper.oru import read_orders
 
-    text = re.sub(r"[\r\n\x0b\x1c]+", "\r", decode(read_bytes(path), path)).strip()
-    if not text.startswith(("MSH", "FHS", "BHS")):
-        raise DataError(f"{path}: not HL7 v2, which starts with MSH; name a table .csv or .xlsx, and FHIR .json")
-    for number, raw in enumerate(hl7.split_file(text), 1):
-        try:
-            message = hl7.parse(raw)
-            if _field(message.segment("MSH"), 9) == "ORU":
-                yield from _orders(message, skipped)
-            else:
-                skipped["HL7 message that is not an ORU"] += 1
-        except (hl7.ParseException, IndexError, KeyError, ValueError, AssertionError):
-            raise DataError(f"{path}, message {number}: not a well-formed HL7 v2 message") from None
-
-
-def _orders(message: Any, skipped: Counter[str]) -> Iterator[Report]:
-    orders: list[tuple[Any, list[str]]] = []
-    for segment in message:
-        if str(segment[0]) == "OBR":
-            orders.append((segment, []))
-        elif str(segment[0]) == "OBX" and orders:
-            if _field(segment, 2) in _TEXT_TYPES and _field(segment, 11) not in _WITHDRAWN:
-                orders[-1][1].extend(message.unescape(str(line)) for line in (segment[5] if len(segment) > 5 else ()))
-            else:
-                skipped["OBX segment that is not text, or was withdrawn"] += 1
-    for order, lines in orders:
-        # OBR-4 holds up to two of code^name^system.
-        codings = [[_field(order, 4, start + at) for at in range(3)] for start in (1, 4)]
-        local = next((coding for coding in codings if coding[2] != "LN"), ["", ""])
-        loinc = next((coding[0] for coding in codings if coding[2] == "LN"), "")
-        yield Report("\n".join(lines).replace("\r", "\n"), local[1], local[0], loinc)
-
-
-def _field(segment: Any, number: int, component: int = 1) -> str:
-    try:
-        return str(segment.extract_field(field_num=number, component_num=component))
-    except IndexError:  # trailing fields and components may be left out
-        return ""
+    return (Report(*order) for order in read_orders(path, skipped))

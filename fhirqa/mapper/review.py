@@ -17,8 +17,8 @@ from fhirqa.writing import write_csv
 
 _TERM_COLUMNS = ("code", "name", "specimen", "units", "modality", "method", "category", "cpt", "volume")
 _NOTES = ("loinc name", "score", "reason", "alternatives", "comment")
-_ORDER = (*_TERM_COLUMNS, "status", "loinc", *_NOTES, "system")
-_COLUMNS = {name: COLUMNS.get(name, (name,)) for name in _ORDER}
+_DECISION = ("status", "loinc", *_NOTES)
+_COLUMNS = {name: COLUMNS.get(name, (name,)) for name in (*_TERM_COLUMNS, *_DECISION, "system")}
 
 
 class Status(StrEnum):
@@ -54,7 +54,7 @@ class ReviewRow:
 
     def cells(self) -> dict[str, str]:
         own = {name: getattr(self.term, name) for name in (*_TERM_COLUMNS, "system")}
-        own |= {name: getattr(self, name.replace(" ", "_")) for name in ("status", "loinc", *_NOTES)}
+        own |= {name: getattr(self, name.replace(" ", "_")) for name in _DECISION}
         return {name: "" if value is None else str(value) for name, value in own.items()}
 
 
@@ -107,8 +107,8 @@ def write_review(path: Path, rows: Sequence[ReviewRow]) -> None:
         raise UsageError(f"{path} has other rows than those to be saved; read it again first")
     header, positions = list(table.header), dict(table.positions)
     cells = [row.cells() for row in rows]
-    for name in _ORDER:
-        if name not in positions and (name in ("name", "status", "loinc", *_NOTES) or any(one[name] for one in cells)):
+    for name in _COLUMNS:
+        if name not in positions and (name in ("name", *_DECISION) or any(one[name] for one in cells)):
             positions[name] = len(header)
             header.append(_COLUMNS[name][0])
     old = {row.line: row.cells() for row in before}

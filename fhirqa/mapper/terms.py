@@ -1,25 +1,25 @@
-"""A site's own tests: from a table, or from the records that have no LOINC code."""
+"""A site's own tests, and the tables that list them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from fhirqa.errors import DataError
 from fhirqa.mapper.loinc import CODE_HEADINGS, code_in
 from fhirqa.package_data import phrases, read_toml
-from fhirqa.records.chart import RESULTS, Event, Extent
-from fhirqa.records.concept_maps import TEXT_SYSTEM, has_loinc
-from fhirqa.records.dataset import Dataset
-from fhirqa.records.quantity import Quantity
 from fhirqa.tables import Row, Table, read_table, whole_number
 
 APPROVED = "approved"
 SEVERAL = " | "  # between the specimens or units that one code was seen with
-_URIS = {"text": TEXT_SYSTEM} | {short: uris[0] for short, uris in read_toml("records/data/systems.toml").items()}
-COLUMNS = {"loinc": CODE_HEADINGS} | {
-    name: tuple(phrases(listing)) for name, listing in read_toml("mapper/data/columns.toml")["terms"].items()
-}
+
+
+def headings(table: str) -> dict[str, tuple[str, ...]]:
+    """Those of each column of a kind of table, from data/columns.toml."""
+    listings = read_toml("mapper/data/columns.toml")[table]
+    return {"loinc": CODE_HEADINGS} | {name: tuple(phrases(listing)) for name, listing in listings.items()}
+
+
+COLUMNS = headings("terms")
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,41 +96,3 @@ def read_examples(path: Path, name_column: str | None = None, skipped: Counter[s
     if not examples:
         raise DataError(f"{path}: no approved row with a LOINC code")
     return examples
-
-
-def terms_in_data(data: Dataset) -> list[Term]:
-    """The results and reports without a LOINC code, the most frequent first."""
-    events: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
-    for event in _uncoded(data):
-        concept = event.concept
-        units = event.value.unit if isinstance(event.value, Quantity) else ""
-        key = concept.codes[0] if concept.codes else concept.text_code
-        events[key].append((concept.names[0] if concept.names else "", "; ".join(concept.qualifiers), units))
-    terms = []
-    for key, seen in events.items():
-        names, specimens, units_seen = (
-            [one for one, _ in Counter(filter(None, column)).most_common()] for column in zip(*seen, strict=True)
-        )
-        system, _, code = key.partition("|")
-        terms.append(
-            Term(
-                names[0] if names else "",
-                code,
-                _URIS.get(system, system),
-                specimen=SEVERAL.join(sorted(specimens)),
-                units=SEVERAL.join(units_seen),
-                volume=len(seen),
-            )
-        )
-    return sorted(terms, key=lambda term: (-(term.volume or 0), term.name, term.code))
-
-
-def _uncoded(data: Dataset) -> Iterator[Event]:
-    for patient in data.patients:
-        section = data.chart(patient.id).section(RESULTS)
-        for gap in section.gaps:
-            if gap.extent is Extent.ALL:
-                raise DataError(f"{gap.what} could not be read: {gap.reason}")
-        for event in section.events:
-            if event.kind in RESULTS and not has_loinc(event.concept) and (event.concept.codes or event.concept.names):
-                yield event
