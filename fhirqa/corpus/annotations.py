@@ -82,23 +82,7 @@ class Annotation:
 
     @classmethod
     def from_json(cls, line: Any, origin: str = "") -> Self:
-        if not isinstance(line, dict):
-            raise DataError("not a JSON object")
-        if line.get("version") not in (None, FORMAT_VERSION, str(FORMAT_VERSION)):
-            raise DataError(
-                f"corpus format {line['version']!r}, and this release reads {FORMAT_VERSION}; upgrade fhirqa"
-            )
-        if misspelt := [key for key in line if key not in _KEYS and key.strip().lower() in _KEYS]:
-            raise DataError(f'the key "{misspelt[0]}" must be written "{misspelt[0].strip().lower()}"')
-        given = {key: value for key, value in line.items() if key in _KEYS and value is not None}
-        given |= {key: str(given[key]) for key in ("patient", "id") if type(given.get(key)) is int}
-        for key, value in given.items():
-            is_list = key in ("concepts", "tags", "answer")
-            if not isinstance(value, list if is_list else str):
-                raise DataError(f'"{key}" must be {"a list" if is_list else "text"}')
-        if not given.get("question", "").strip() or not (given.get("simple_form") or given.get("form")):
-            raise DataError('a line needs a "question" and a "simple_form" or "form"')
-        _check_time(given.get("asked_at", "").strip())
+        given = _checked(line)
         question, answer = given.pop("question"), tuple(given.pop("answer", ()))
         if not all(isinstance(one, str) for one in answer):
             raise DataError('"answer" must list references such as "Observation/1"')
@@ -119,6 +103,26 @@ class Annotation:
 
 
 _KEYS = {one.name for one in fields(Annotation)} - {"extra", "origin"}
+
+
+def _checked(line: Any) -> dict[str, Any]:
+    """The keys of a line that are an annotation's own."""
+    if not isinstance(line, dict):
+        raise DataError("not a JSON object")
+    if line.get("version") not in (None, FORMAT_VERSION, str(FORMAT_VERSION)):
+        raise DataError(f"corpus format {line['version']!r}, and this release reads {FORMAT_VERSION}; upgrade fhirqa")
+    if misspelt := [key for key in line if key not in _KEYS and key.strip().lower() in _KEYS]:
+        raise DataError(f'the key "{misspelt[0]}" must be written "{misspelt[0].strip().lower()}"')
+    given = {key: value for key, value in line.items() if key in _KEYS and value is not None}
+    given |= {key: str(given[key]) for key in ("patient", "id") if type(given.get(key)) is int}
+    for key, value in given.items():
+        is_list = key in ("concepts", "tags", "answer")
+        if not isinstance(value, list if is_list else str):
+            raise DataError(f'"{key}" must be {"a list" if is_list else "text"}')
+    if not given.get("question", "").strip() or not (given.get("simple_form") or given.get("form")):
+        raise DataError('a line needs a "question" and a "simple_form" or "form"')
+    _check_time(given.get("asked_at", "").strip())
+    return given
 
 
 def _check_time(asked_at: str) -> None:

@@ -59,11 +59,17 @@ def _from_lines(path: Path) -> Iterator[Annotation]:
     for number, line in enumerate(read_lines(path), 1):
         origin = f"{path}, line {number}"
         try:
-            yield from [Annotation.from_json(orjson.loads(line), origin)] if line.strip() else []
+            if line.strip():
+                yield _annotation(orjson.loads(line), origin)
         except orjson.JSONDecodeError as error:
             raise DataError(f"{origin}: not valid JSON ({error.msg}); a corpus has one object on each line") from None
-        except DataError as error:
-            raise DataError(f"{origin}: {error}") from None
+
+
+def _annotation(line: object, origin: str) -> Annotation:
+    try:
+        return Annotation.from_json(line, origin)
+    except DataError as error:
+        raise DataError(f"{origin}: {error}") from None
 
 
 def _from_table(path: Path) -> Iterator[Annotation]:
@@ -75,10 +81,7 @@ def _from_table(path: Path) -> Iterator[Annotation]:
         line |= {column: row[column] for column in _COLUMNS if column != "record"}
         line["patient"] = table.code(row, "patient")
         line["answer"] = re.findall(r"[^\s,;|]+", row["answer"])
-        try:
-            annotation = Annotation.from_json(line, f"{path}, line {row.line}")
-        except DataError as error:
-            raise table.error(row, str(error)) from None
+        annotation = _annotation(line, f"{path}, line {row.line}")
         yield replace(annotation, concepts=tuple(replace(one, name=row["record"]) for one in annotation.concepts))
 
 
