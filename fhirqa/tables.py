@@ -64,7 +64,7 @@ class Table:
 def whole_number(cell: str) -> int | None:
     """A count or a rank, however it is grouped: 1200, 1,200, 1.200, 1 200, 1200.0 or 1.2E+03."""
     ungrouped = re.sub(r"(?<=\d)[,.'\s](?=\d{3}\b)", "", cell)
-    number = re.fullmatch(r"(\d{1,18}(?:\.\d+[eE]\+?\d\d?)?)(?:[.,]0{1,2})?", ungrouped)
+    number = re.fullmatch(r"(\d{1,18}(?:(?:\.\d+)?[eE]\+?\d\d?)?)(?:[.,]0{1,2})?", ungrouped)
     return round(float(number[1])) if number else None
 
 

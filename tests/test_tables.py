@@ -87,7 +87,7 @@ def test_errors_name_the_cause(tmp_path, name, content, message):
         read(tmp_path / name, content)
 
 
-@pytest.mark.parametrize("cell", ["1200", "1,200", "1.200", "1\xa0200", "1200.0", "1.200,00", "1.200E+03"])
+@pytest.mark.parametrize("cell", ["1200", "1,200", "1.200", "1\xa0200", "1200.0", "1.200,00", "1.200E+03", "12E+02"])
 def test_whole_numbers(cell):
     assert whole_number(cell) == 1200
 
