@@ -12,7 +12,7 @@ RULES = read_toml("normalizer/data/words.toml")
 STOP = frozenset(phrases(RULES["stop"]))
 LETTERED = frozenset(phrases(RULES["lettered"]))
 PREFIXES = frozenset(phrases(RULES["prefixes"]))
-TOKEN = re.compile(r"\d+(?:\.\d+)+|[^\W_]+(?:&[^\W_]+)?")
+TOKEN = re.compile(r"\d+(?:\.\d+)+|[^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*(?:&[^\W_]+)?")  # an accent may be typed apart
 NEGATED = "no:"
 
 _NUMBERED = frozenset(phrases(RULES["numbered"]))

@@ -23,7 +23,7 @@ def read_request(line: str) -> Request:
         raise DataError('no "question" text; a line looks like {"question": "What is her A1c?", "patient": "123"}')
     for key in ("patient", "now"):
         if type(fields.get(key)) not in (str, int, type(None)):
-            raise DataError(f'"{key}" must be text, not {orjson.dumps(fields[key]).decode()[:40]}')
+            raise DataError(f'"{key}" must be text, not {_shown(fields[key])}')
     # Ignored, a misspelt key would have the question answered for the wrong patient or day.
     if misspelt := [
         key for key in fields if key.strip().lower() in ("patient", "now") and key not in ("patient", "now")
@@ -31,3 +31,7 @@ def read_request(line: str) -> Request:
         raise DataError(f'the key "{misspelt[0]}" must be written "{misspelt[0].strip().lower()}"')
     patient, now = (None if fields.get(key) in (None, "") else str(fields[key]) for key in ("patient", "now"))
     return Request(fields["question"], patient, now)
+
+
+def _shown(value: object) -> str:
+    return {list: "a list", dict: "an object"}.get(type(value)) or orjson.dumps(value).decode()

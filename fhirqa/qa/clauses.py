@@ -16,6 +16,8 @@ _ROUTE_NAME = r"(?!(?:what|which|the|an?)\b)[\w/-]+(?: [\w/-]+)?"
 _ROUTE = rf"{any_of(ROUTES)}(?:/\w+)?"
 _DRUG = any_of(phrases(RULES["drug_nouns"]))
 _ORDINALS = [phrase for phrase, meaning in POSITIONS.items() if meaning[-1].isdigit()]
+# "I need" is a courtesy, but "do I need" is the question.
+_NOT_ASKED = "".join(rf"(?!(?<=\b{verb} )i\b)" for verb in ("do", "did", "will", "would", "should", "might", "if"))
 _PATTERNS = {
     "route": r"(?:via|through|by|using|with|in|for)\s+(?:(?:the|an?)\s+)?"
     rf"(?:(?P<named>{_ROUTE_NAME})\s+(?:route|method|means)|route\s+(?:of\s+)?(?P<after>[\w/-]+))"
@@ -32,7 +34,8 @@ _PATTERNS = {
     "unit": rf"in\s+(?!{TIME_UNIT}\b)(?P<unit>{any_of(UNIT_SPELLINGS)}(?:/{any_of(UNIT_SPELLINGS)})?)"
     r"(?=\s*(?:[?.,]|$))",
     "person": rf"{PATIENT_LABEL}(?P<id>{PATIENT_NUMBER})",
-    "courtesy": any_of(phrases(RULES["courtesies"])).replace("'", "['’]")
+    "courtesy": _NOT_ASKED
+    + any_of(phrases(RULES["courtesies"])).replace("'", "['’]")
     + r"(?:,?\s+but\b)?|i\.e\b|^and\b|^need(?=\s+(?:the|a|to)\b)|and(?=\s+(?:tell|give|show|let)\s+(?:me|us)\b)",
 }
 _COMPILED = {

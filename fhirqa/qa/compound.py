@@ -189,7 +189,9 @@ def _landmark(question: str, segments: Segments, parsers: Parsers) -> Parse | No
 
 def _exception(question: str, segments: Segments, parsers: Parsers) -> Parse | None:
     for match in _free(_EXCEPT, segments):
-        parser = parsers(_keep(question, [match.span("what")]))
+        # What is left out is of the kind asked about: "allergic to anything but penicillin" leaves out no drug.
+        kinds = [(one.start, one.end) for one in segments.triggers if one.meaning.cue and one.meaning.cue.firm]
+        parser = parsers(_keep(question, [match.span("what"), *kinds]))
         left_out = parser.parse(wanted=Type.EVENTS)
         concept = next((one for one in nodes(left_out.form) if isinstance(one, Codes | Text)), None)
         if concept and all(one.is_silent for one in parser.segments.tags):

@@ -14,6 +14,7 @@ from fhirqa.records.chart import Kind
 
 START, END = "^", "$"
 _MARKS = {"yes_no", "closed", "loose", "open", "present", "ever", "some", "all", "onset"}
+_PLACES = {"open", "leading", "unnamed", "unowned"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,7 @@ class Meaning:
     relative: str = ""
     is_idle: bool = False
     may_end_a_name: bool = False
+    harmless: frozenset[str] = frozenset()  # the only places where it is passed over, if it has such
 
     @property
     def asks_yes_or_no(self) -> bool:
@@ -139,6 +141,10 @@ def lexicon() -> Lexicon:
     for name in ("idle_words", "idle_nouns"):
         for form in (form for word in phrases(rules[name]) for form in _inflections(word)):
             meanings.setdefault((form,), Meaning([Reading()], is_idle=True, may_end_a_name=name == "idle_nouns"))
+    for places, listing in rules["harmless"].items():
+        kinds = kinds_named(" ".join(set(places.split()) - _PLACES))
+        for meaning in entries(listing):
+            meaning.harmless = frozenset(_PLACES.intersection(places.split()) | kinds)
     for meaning in meanings.values():
         meaning.readings = list(dict.fromkeys(meaning.readings))
     for key, meaning in meanings.items():

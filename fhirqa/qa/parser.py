@@ -16,6 +16,7 @@ from fhirqa.qa.linking import Option
 from fhirqa.qa.model import Model
 from fhirqa.qa.operators import OPERATORS
 from fhirqa.qa.plans import OVER_NUMBERS, Plan, parts, plans
+from fhirqa.qa.pointed import pointed_words
 from fhirqa.qa.ranker import Candidate, likeliest_frame, rank
 from fhirqa.qa.segments import Segments, segment
 from fhirqa.qa.shapes import COMPARISONS
@@ -23,7 +24,7 @@ from fhirqa.qa.site import with_learned
 from fhirqa.qa.tags import X
 from fhirqa.qa.timeframes import read_month_first
 from fhirqa.qa.views import View
-from fhirqa.records.chart import MEDICATIONS, RESULTS, Kind
+from fhirqa.records.chart import MEDICATIONS, Kind
 
 _RUNNERS_UP = 4
 _CLASS_NAMES = {"lab": "lab test", "microbiology": "microbiology test", "vital": "vital sign", "ward": "ward stay"}
@@ -104,7 +105,8 @@ class QuestionParser:
             remark += absence.caveat(segments, self._catalogue) + absence.related(segments, self._links)
         self._ranked = rank(candidates, segments, self._model.ranker)
         best = self._ranked[0][0]
-        _check_idle_words(segments, best.option)
+        if pointed := pointed_words(segments, best):
+            raise absence.not_understood(pointed)
         if nearest and best.plan.chain[:1] == ("latest",) and "latest" not in best.plan.marks:
             best = replace(best, plan=replace(best.plan, chain=(nearest, *best.plan.chain[1:])))
         conditions += (Call("has_reason", (X, Text(reason))),) if reason else ()
@@ -228,13 +230,6 @@ def candidates_for(arrangements: list[Plan], options: list[Option], segments: Se
     return exact or candidates
 
 
-def _check_idle_words(segments: Segments, option: Option) -> None:
-    if segments.concept and not segments.cues and option.kinds[0] not in (*RESULTS, Kind.ENCOUNTER, Kind.PERSON):
-        opening = next((one.start for one in segments.triggers if any(own.items for own in one.meaning.readings)), 0)
-        if idle := [one.text for one in segments.triggers if one.meaning.is_idle and one.start > opening]:
-            raise absence.not_understood(idle)
-
-
 def _is_also_a_test(segments: Segments) -> bool:
     return {"observation", "medication"} <= linking.files_naming(segments.phrase.words)
 
@@ -332,6 +327,6 @@ def _label(segments: Segments, option: Option) -> str:
     cued = any(cue.firm or cue.name in ("shot", "given") for cue, _ in segments.cues)
     suffix = noun.get(option.family, "") if cued else ""
     if option.family == "medication" and not option.links:
-        is_given = any(cue.name == "given" for cue, _ in segments.cues)
-        suffix = "being given" if is_given else "among the medications"
+        how = next((cue.name for cue, _ in segments.cues if cue.name in ("given", "dispensed")), "")
+        suffix = f"being {how}" if how else "among the medications"
     return f"{segments.concept_text} {suffix if suffix.lower() not in segments.concept_text.lower() else ''}".strip()

@@ -32,6 +32,9 @@ class Plan(Shape):
         operators = self.filters.union(self.chain)
         if not all(kind in lexicon().applies.get(operator, (kind,)) for operator in operators):
             return False
+        # Results are moments: they do not say how long a value held.
+        if kind in RESULTS and "duration" in self.chain and self.filters - {"time_within"}:
+            return False
         now = "present" in self.marks and "ever" not in self.marks
         if "latest" in self.marks and "present" in self.marks and kind in LASTING and self.head != "status":
             return "is_current" in self.filters or "open" in self.marks  # "currently" is a state, not an order

@@ -17,6 +17,7 @@ from fhirqa.records.quantity import Quantity
 
 _COUNTS_ORDERS = re.compile(r"\b(times?|often|prescriptions?|scripts?|orders?|doses?)\b")
 _HOW_MUCH = word_set("much, amount, quantity, mg, milligrams, units, grams")
+_OF_A_VALUE = {"level", "levels", "result", "measurement", "measurements", "concentration", "test", "check", "draw"}
 _AFTER_DISCHARGE = {"end_time", "time_since_end", "discharge_destination"}
 _ADDS_UP = {"mL", "ml", "L"}
 _STARTS = ("start", "beg", "initiat", "commenc")
@@ -95,7 +96,10 @@ def _level(it: Setting) -> Plan | None:
     """ "Where did her sodium end up?" asks for no place."""
     are_numbers = it.records and all(isinstance(one.value, Quantity) and not one.sites for one in it.records)
     said = {one.text for one in it.segments.triggers}
-    says_where = "where" in said and said.isdisjoint(("drawn", "measured", "done", "performed", "taken"))
+    is_of_an_act = any(
+        one.meaning.cue and not one.meaning.is_noun and one.text not in _OF_A_VALUE for one in it.segments.triggers
+    )
+    says_where = "where" in said and not is_of_an_act
     return it.chained(*it.plan.chain[:-1]) if it.plan.head == "location" and are_numbers and says_where else None
 
 

@@ -72,12 +72,70 @@ def test_a_class_gives_all_its_members(ask, patient, question, names):
         ("Can she take amoxicillin?", "Can she take"),
         ("What was her zenithal A1c?", "zenithal"),
         ("How many patients have diabetes?", "patients"),
+        ("Did metformin work?", "work"),
+        ("Was the lisinopril held?", "held"),
+        ("Was a colonoscopy considered?", "considered"),
+        ("Was the colonoscopy necessary?", "necessary"),
+        ("Was her diabetes managed?", "managed"),
+        ("Was she screened for diabetes?", "screened"),
+        ("Has she been tested for penicillin allergy?", "tested"),
+        ("Was the penicillin allergy confirmed?", "confirmed"),
+        ("Was she told about her cholesterol?", "told"),
+        ("Did her baby have diabetes?", "baby"),
+        ("Did she have a colonoscopy again?", "again"),
+        ("When did her hypertension come back?", "come back"),
+        ("What was her weight at diagnosis?", "diagnosis"),
+        ("Did I forget my lisinopril?", "forget"),
+        ("Do I need a colonoscopy?", ""),
+        ("Did the atorvastatin go through?", "go through"),
+        ("Did she pick up the empagliflozin?", "pick up"),
+        ("What does atorvastatin do?", "do"),
+        ("Did anything stand out on the mammogram?", "anything"),
+        ("How much weight can she carry?", "can"),
+        ("How much weight does she need to lose?", "need to"),
+        ("How long did her A1c stay under 7?", "How long"),
     ],
 )
 def test_what_is_not_understood_is_never_dropped(ask, question, named):
     answer = ask(question)
     assert (answer.status, answer.value) == (Status.UNSUPPORTED, None)
     assert named in answer.text
+
+
+@pytest.mark.parametrize(
+    ("question", "value"),
+    [
+        ("Can you tell me if she has diabetes?", True),
+        ("Does anyone know whether she has diabetes?", True),
+        ("Has she required metformin?", True),
+        ("What did her last A1c come back as?", 6.7),
+        ("I forget, what was my last A1c?", 6.7),
+        ("Does my child have diabetes?", True),
+        ("Is she allergic to anything other than penicillin?", False),
+        ("Is she allergic to anything other than latex?", True),
+    ],
+)
+def test_a_word_is_passed_over_where_it_is_not_the_point(ask, question, value):
+    assert ask(question).value == value
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Is her metformin extended-release?",
+        "Has she had a diabetes flare?",
+        "Where was her A1c sent?",
+        "Her baby has diabetes?",
+    ],
+)
+def test_a_record_does_not_say_more_than_it_holds(ask, question):
+    assert not ask(question).value
+
+
+@pytest.mark.parametrize("name", ["Sj\u00f6gren", "Sjo\u0308gren", "Sjogren"])
+def test_accents_however_they_are_typed(chart_of, name):
+    chart = chart_of(("Condition", "Sj\u00f6gren syndrome", {}))
+    assert Engine().ask(f"Has she had {name} syndrome?", chart).value is True
 
 
 def test_silence_is_not_absence(ask):
