@@ -54,3 +54,13 @@ def test_a_search_without_end(monkeypatch, limit, value, padding, cause):
         server.spoil = endless
         status, message = qa("ask", "Last A1c?", "--data", server.url, "--patient", "demo-1")
     assert status == 1 and f"Observation ({cause})" in message
+
+
+def test_one_bad_line_is_named(tmp_path):
+    deep, path = "[" * 1000 + "]" * 1000, tmp_path / "a.jsonl"
+    path.write_text(f'{{"question": "Age?", "patient": {deep}}}')
+    assert qa("ask", "--batch", path, "--json") == (0, "Lines with an error: 1.")
+    path.write_text(f'{{"text": "a", "id": {deep}}}')
+    assert qa("extract", path, "--json") == (1, f'Error: {path}, line 1: "id" is text or a number')
+    path.write_text(json.dumps({"id": 1, "text": "a" * 1_000_001}))
+    assert qa("extract", path) == (1, f"Error: {path}, line 1: the note has over 1,000,000 characters; split it")

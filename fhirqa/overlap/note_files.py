@@ -8,7 +8,7 @@ import orjson
 
 from fhirqa.errors import DataError
 from fhirqa.overlap.extraction import Extractor, Mention
-from fhirqa.records.files import read_lines
+from fhirqa.reading import LONGEST_NOTE, read_lines
 
 
 def extract_file(path: Path, extractor: Extractor) -> Iterator[tuple[Any, str, list[Mention] | DataError]]:
@@ -34,6 +34,8 @@ def _parsed(line: str) -> dict[str, Any]:
         raise DataError(f"not valid JSON ({error.msg}); each note is one object on one line") from None
     if not isinstance(note, dict):
         raise DataError('each line is one object, such as {"id": "1", "text": "No fever."}')
+    if isinstance(note.get("id"), list | dict):
+        raise DataError('"id" is text or a number')
     return note
 
 
@@ -41,6 +43,8 @@ def _checked(note: dict[str, Any]) -> tuple[str, list[list[int]] | None]:
     text, spans = note.get("text"), note.get("spans")
     if "id" not in note or not isinstance(text, str):
         raise DataError('a note needs an "id", and a "text" that is a string')
+    if len(text) > LONGEST_NOTE:
+        raise DataError(f"the note has over {LONGEST_NOTE:,} characters; split it")
     if spans is not None and not (isinstance(spans, list) and all(map(_is_span, spans))):
         raise DataError('"spans" is a list of [start, end], in whole numbers')
     return text, spans
