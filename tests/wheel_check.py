@@ -25,7 +25,7 @@ def run(*command, status=0):
 def install():
     # A copy, because a build in the checkout would pick up what earlier builds left there.
     shutil.copytree(ROOT / "fhirqa", "source/fhirqa", ignore=shutil.ignore_patterns("__pycache__", ".*"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", "NOTICE"):
         shutil.copy(ROOT / name, "source")
     wanted = {one.relative_to("source").as_posix() for one in Path("source/fhirqa").rglob("*") if one.is_file()}
     venv.create("env", with_pip=True)
