@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ import typer
 from fhirqa.errors import FhirqaError, UsageError
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_GAP = "   "
 _Parameters = ParamSpec("_Parameters")
 
 
@@ -33,24 +35,33 @@ def print_json(value: object) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Columns that are empty throughout are left out."""
+    """Columns that are empty throughout are left out. In a pipe or a file, a row stays on one line."""
+    from rich.cells import cell_len, set_cell_size
+
+    cells = [["" if cell is None else " ".join(_printable(str(cell)).split()) for cell in row] for row in rows]
+    used = [index for index in range(len(header)) if any(row[index] for row in cells)]
+    table = [[row[index] for index in used] for row in (header, *cells)]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    width = sum(widths) + len(_GAP) * (len(widths) - 1)
+    if sys.stdout.isatty() and width > shutil.get_terminal_size().columns:
+        _print_wrapped(table)
+    elif used:  # Rich's layout takes a millisecond a row
+        top, *lines = (_GAP.join(map(set_cell_size, row, widths)).rstrip() for row in table)
+        say(top, bold=True)
+        say("\n".join(("─" * width, *lines)))
+
+
+def _print_wrapped(rows: list[list[str]]) -> None:
     from rich import box
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
     from rich.text import Text
 
-    cells = [["" if cell is None else _printable(str(cell)) for cell in row] for row in rows]
-    used = [index for index in range(len(header)) if any(row[index] for row in cells)]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for index in used:
-        table.add_column(Text(header[index]), overflow="fold")
-    for row in cells:
-        table.add_row(*(Text(row[index]) for index in used))
-    # In a pipe or a file, a row stays on one line.
-    console = Console(width=None if sys.stdout.isatty() else 1000)
-    with console.capture() as capture:
-        console.print(table)
-    typer.echo("\n".join(line.rstrip() for line in capture.get().splitlines()))
+    columns = (Column(Text(heading), overflow="fold") for heading in rows[0])
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for row in rows[1:]:
+        table.add_row(*map(Text, row))
+    Console().print(table)
 
 
 @contextmanager

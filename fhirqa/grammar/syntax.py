@@ -1,7 +1,7 @@
 """Text to tree."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
@@ -48,6 +48,7 @@ def _parser() -> Lark:
     return Lark(read_text("grammar/form.lark"), parser="lalr", transformer=_TreeBuilder())
 
 
+@lru_cache(maxsize=1024)  # a corpus repeats a few simple forms
 def parse(text: str) -> Form:
     """Parse a full or simple form. Raises FormError, with a caret under the mistake."""
     if len(text) > MAX_LENGTH:

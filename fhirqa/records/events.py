@@ -270,5 +270,7 @@ def _with_result(event: Event, node: Resource, parts: tuple[Event, ...] = ()) ->
     # Several ranges are for different ages or purposes, and the record does not say which applies.
     kinds = labels(walk(ranges[0], ["type", "meaning"])) if len(ranges) == 1 else ["several"]
     normal = ranges[0] if not kinds or "normal" in kinds else {}
-    low, high = datatypes.bounds(normal)
+    low, high = datatypes.bounds(normal) if normal else (None, None)
+    if own is None and not (flags or normal or parts):  # most records are no results, and copying one is slow
+        return event
     return replace(event, value=value, flags=event.flags | flags, normal_low=low, normal_high=high, parts=parts)
