@@ -9,7 +9,7 @@ from fhirqa.normalizer.default_vocabulary import as_written
 from fhirqa.normalizer.vocabulary import Domain, Sense, Vocabulary, code_key
 from fhirqa.overlap.histories import RULES
 from fhirqa.overlap.rules import MODIFIERS, OTHER_PERSON
-from fhirqa.overlap.wordings import Wording, names_in, wordings
+from fhirqa.overlap.wordings import Range, Wording, names_in, wordings
 from fhirqa.records.concept import Concept, code_of
 
 _MODIFIED_NAMES = {MODIFIERS[name]: re.compile(pattern) for name, pattern in RULES["modified_names"].items()}
@@ -51,7 +51,7 @@ class Meanings:
         self.written = lru_cache(1 << 15)(self._written)
         self.wordings = lru_cache(1 << 15)(self._wordings)
 
-    def _wordings(self, meaning: Meaning) -> tuple[Wording, ...]:
+    def _wordings(self, meaning: Meaning) -> tuple[Wording | Range, ...]:
         if meaning.terms not in _SEARCHED or not meaning.concept.names:
             return ()
         name, *others = map(without_modifier, meaning.concept.names)

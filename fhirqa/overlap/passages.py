@@ -1,25 +1,24 @@
 """Finds where a note states a code in words that are no term: "a mass in the upper pole of the left kidney"."""
 
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, islice
 from operator import or_
 from typing import Generic, NamedTuple, TypeVar
 
 from fhirqa.normalizer.wordforms import WORD, content_words
+from fhirqa.overlap.clauses import clause_numbers
 from fhirqa.overlap.extraction import Extractor, Mention
-from fhirqa.overlap.wordings import RULES, SIDES, Wording, said_by
+from fhirqa.overlap.wordings import EYE, EYES, RULES, SIDES, Range, Wording, said_by
 from fhirqa.package_data import phrases
 
 Span = tuple[int, int]
 Key = TypeVar("Key")
 
 _REACH: int = RULES["passages"]["reach"]
-_PARTINGS, _PURPOSES = (frozenset(phrases(RULES["passages"][name])) for name in ("partings", "purposes"))
-_PARTING_GAP = re.compile(r"[.!?]\W*\s|[,;\n\r\t•]")
+_PURPOSES = frozenset(phrases(RULES["passages"]["purposes"]))
 _MOST = 8  # passages for one wording. Each costs a look at its context
 
 
@@ -31,7 +30,7 @@ class Statement(NamedTuple, Generic[Key]):
 
 
 def statements(
-    text: str, mentions: Sequence[Mention], wanted: Mapping[Key, Sequence[Wording]], extractor: Extractor
+    text: str, mentions: Sequence[Mention], wanted: Mapping[Key, Sequence[Wording | Range]], extractor: Extractor
 ) -> Iterator[Statement[Key]]:
     """Where each of the wanted is stated. `mentions` are those of the text."""
     if not wanted:
@@ -45,31 +44,44 @@ def statements(
         first, *_ = parts = [holders[start] for start, _ in spans]
         modifiers = reduce(or_, (one.modifiers for one in parts))
         whole = first._replace(start=spans[0][0], end=spans[-1][1], sense=None, modifiers=modifiers)
-        is_in_term = first is parts[-1] and len(content_words(text[first.start : first.end])) > len(spans)
+        is_in_term = whole.end <= first.end and len(content_words(text[first.start : first.end])) > len(spans)
         yield Statement(key, whole, parts, is_in_term)
 
 
 class _Note:
+    """Words are known by their number in the text."""
+
     def __init__(self, text: str) -> None:
-        parts = WORD.split(text)
+        self._text, parts = text, WORD.split(text)
         self._words = [word.lower() for word in parts[1::2]]
         self._offsets = list(accumulate(map(len, parts)))
         self._said = list(map(said_by, self._words))
-        partings = zip(parts[::2], self._words, strict=False)
-        self._clauses = list(accumulate(word in _PARTINGS or bool(_PARTING_GAP.search(gap)) for gap, word in partings))
+        if any(not EYE.isdisjoint(said) for said in self._said):
+            self._said = [EYES.get(word, said) for word, said in zip(parts[1::2], self._said, strict=True)]
+        self._clauses = clause_numbers(parts[::2], self._words)
         self._places: dict[int, list[int]] = defaultdict(list)
         for at, said in enumerate(self._said):
             for one in said:
                 self._places[one].append(at)
-        self._sides = self._saying(SIDES)
+        self._sides = [at for at, said in enumerate(self._said) if not SIDES.isdisjoint(said)]
 
-    def stating(self, wordings: Sequence[Wording]) -> list[tuple[Span, ...]]:
+    def stating(self, wordings: Sequence[Wording | Range]) -> list[tuple[Span, ...]]:
         """Each passage as the spans of the words that count."""
-        found: dict[tuple[int, ...], None] = {}
+        found: list[tuple[Span, ...]] = []
         for wording in wordings:
-            if not any(self._places.keys().isdisjoint(slot) for slot in wording.slots):
-                found |= dict.fromkeys(list(self._find(wording))[:_MOST])
-        return [tuple((self._offsets[2 * at], self._offsets[2 * at + 1]) for at in one) for one in found]
+            if isinstance(wording, Range):
+                found += islice(self._values(wording), _MOST)
+            elif not any(self._places.keys().isdisjoint(slot) for slot in wording.slots):
+                found += (tuple(map(self._span, one)) for one in islice(self._find(wording), _MOST))
+        return list(dict.fromkeys(found))
+
+    def _span(self, at: int) -> Span:
+        return self._offsets[2 * at], self._offsets[2 * at + 1]
+
+    def _values(self, scale: Range) -> Iterator[tuple[Span, ...]]:
+        for match in scale.pattern.finditer(self._text):
+            if scale.low <= round(float(match[1].replace(",", ".")), 1) <= scale.high:
+                yield (match.span(),)
 
     def _saying(self, slot: frozenset[int]) -> list[int]:
         return sorted({at for one in slot for at in self._places.get(one, ())})
@@ -80,7 +92,7 @@ class _Note:
             nearest = [self._nearest(places, anchor) for places in others]
             chosen = sorted({anchor, *nearest})
             first, last = chosen[0], chosen[-1]
-            if last - first > _REACH or self._clauses[first] != self._clauses[last]:
+            if last - first > _REACH or len({self._clauses[at] for at in chosen}) > 1:
                 continue
             around = [at for at in range(max(first - 2, 0), last + 1) if self._clauses[at] == self._clauses[first]]
             if any(self._said[at] & wording.rivals for at in around):

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from fhirqa.normalizer.vocabulary import Vocabulary
 from fhirqa.overlap.extraction import Extractor, Mention
-from fhirqa.overlap.histories import Fact, History, Text
+from fhirqa.overlap.histories import RULES, Fact, History, Text
 from fhirqa.overlap.meanings import Meaning, Meanings
 from fhirqa.overlap.passages import statements
 from fhirqa.overlap.rules import HISTORICAL, MODIFIERS, OTHER_PERSON
@@ -16,9 +16,7 @@ from fhirqa.records.concept import Concept
 
 Side = Literal["coded", "text"]
 
-_SIDE = re.compile(r"(?i)\b(left|right|bilateral)\b")
-_SIDE_BEFORE = re.compile(r"(?i)\b(left|right|bilateral)[ -](?:(?!and |or |with )[a-z]+ )?$")
-_SIDE_AFTER = re.compile(r"(?i) (?:of|on|in) (?:the |his |her )?(left|right)\b")
+_SIDE_IN, _SIDE_BEFORE, _SIDE_AFTER = (re.compile(RULES["sides"][name]) for name in ("within", "before", "after"))
 _NEARBY = 60  # characters on each side of a mention that may give its side
 _LONGEST_EXAMPLE = 120
 
@@ -64,8 +62,8 @@ class PointReader:
             assert mention.sense
             modifiers = self._modifiers(mention.modifiers, text)
             before, own, after = _around(mention, text.text, _NEARBY)
-            side = _SIDE.search(own) or _SIDE_BEFORE.search(before) or _SIDE_AFTER.match(after)
-            meaning = self._meanings.written(mention.sense, " ".join(own.split()), side and side[1].lower(), modifiers)
+            side = _SIDE_IN.search(own) or _SIDE_BEFORE.search(before) or _SIDE_AFTER.match(after)
+            meaning = self._meanings.written(mention.sense, " ".join(own.split()), side and side.lastgroup, modifiers)
             key = meaning.code, meaning.concept.qualifiers, modifiers
             point = points.get(key) or Point("text", meaning, text, _sentence(mention, text.text))
             points[key] = point._replace(stated=point.stated.union(stated.get(mention.start, ())))

@@ -42,12 +42,17 @@ _RIVALS = [group for group in map(_numbers, _GROUPS) if group.isdisjoint(SIDES)]
 _UNSAID, _MINOR, _SIDED = (_numbers(RULES["names"][name]) for name in ("unsaid", "minor", "sided"))
 _QUALIFIERS = frozenset(phrases(RULES["names"]["qualifiers"]))
 _REWRITES, _DERIVED = rewrites(RULES["names"]["rewrites"]), rewrites(RULES["derived"]["patterns"])
+_PARAPHRASES = rewrites(RULES["names"]["paraphrases"])
+_FURTHER_CLAUSE = re.compile(" (of|with|at|following|due) ")
 _RESPELLINGS = rewrites(RULES["derived"]["respellings"])
 _PARTS = {word: re.compile(pattern) for word, pattern in RULES["derived"]["parts"].items()}
 _WIDER: dict[int, set[int]] = defaultdict(set)
-for _word, _listing in RULES["wider"].items():
+for _word, _listing in (*RULES["wider"].items(), *RULES["places"].items()):
     for _narrower in _numbers(_listing):
         _WIDER[_narrower].add(_number(_word))
+EYE = _numbers(RULES["eyes"]["signs"])
+EYES = {short: _numbers(listing) for short, listing in RULES["eyes"]["short"].items()}
+PLACES = _numbers(", ".join((*RULES["places"], *RULES["places"].values(), WORD_RULES["rivals"]["site"])))
 _RESPELLED_FROM = 8  # letters. Shorter words that sound alike are often two words
 
 
@@ -55,6 +60,14 @@ class Wording(NamedTuple):
     slots: tuple[frozenset[int], ...]  # one of each must be said
     side: frozenset[int]
     rivals: frozenset[int]  # "chronic", where the code is acute
+
+
+class Range(NamedTuple):
+    """A code such as "Body mass index 34.0-34.9"."""
+
+    pattern: re.Pattern[str]  # gives a value
+    low: float
+    high: float
 
 
 def names_in(vocabulary: Vocabulary, name: str, codes: Iterable[str]) -> Iterator[str]:
@@ -74,13 +87,16 @@ def _sideless(name: str) -> frozenset[int]:
     return word_numbers(short_name(name)) - SIDES - _SIDED
 
 
-def wordings(name: str, others: Iterable[str], is_icd: bool) -> tuple[Wording, ...]:
+def wordings(name: str, others: Iterable[str], is_icd: bool) -> tuple[Wording | Range, ...]:
     """Of a code's name and its other names. In ICD's own names "and" means "or"."""
+    for scale in RULES["scales"]:
+        if ends := re.match(scale["name"], name):
+            return (Range(re.compile(scale["text"]), float(ends["low"] or 0), float(ends["high"] or "inf")),)
     written = frozenset(map(_number, content_words(name)))
     others = [one for one in others if not one.isupper() and not are_opposed(words(name), words(one))]
     found = {
-        *(_slots(one, is_icd) for one in (_readings(name) if is_icd else [name])),
-        *(_slots(one, False) for one in others),
+        *map(_slots, _readings(_plain(name)) if is_icd else ()),
+        *(_slots(_plain(one).replace(" or ", " ")) for one in (others if is_icd else (name, *others))),
     }
     result = []
     for slots in sorted(filter(None, found), key=lambda one: (-len(one), list(map(sorted, one)))):
@@ -97,23 +113,25 @@ def are_opposed(own: Collection[str], other: Collection[str]) -> bool:
     )
 
 
-def _readings(name: str) -> list[str]:
+def _plain(name: str) -> str:
+    return rewritten(short_name(name).lower(), _REWRITES)
+
+
+def _readings(name: str) -> Iterator[str]:
     """ "Cyst of iris, ciliary body or anterior chamber" is three names."""
-    head, of, places = rewritten(short_name(name).lower(), _REWRITES).partition(" of ")
-    if " or " not in places or " of " in places:
-        return [name]
-    return [name, *(head + of + one for one in re.split(", | or ", places) if one not in _QUALIFIERS)]
+    for text in {name, rewritten(name, _PARAPHRASES)}:
+        yield text
+        head, of, places = text.partition(" of ")
+        if " or " in places and not _FURTHER_CLAUSE.search(places):
+            yield from (head + of + one for one in re.split(", | or ", places) if one not in _QUALIFIERS)
 
 
-def _slots(name: str, has_choices: bool) -> tuple[frozenset[int], ...]:
-    text = rewritten(short_name(name).lower(), _REWRITES)
-    if not has_choices:
-        text = text.replace(" or ", " ")
+def _slots(text: str) -> tuple[frozenset[int], ...]:
     choices: list[list[str]] = []
     for run in re.findall(r"\w+(?:(?:, \w+)*(?: or \w+)+)?", text):
         choices.append([word for word in re.split(", | or ", run) if _number(word) not in _UNSAID | SIDES])
     # A type or a stage is told by its place, and "to" or "without" by the order: those are the extractor's to find.
-    if any(len(word) < 2 or word.isdigit() or word in LISTS["ordering"] - {"to"} for word in content_words(name)):
+    if any(len(word) < 2 or word.isdigit() or word in LISTS["ordering"] - {"to"} for word in content_words(text)):
         return ()
     choices = [one for one in choices if content_words(" ".join(one))]
     major = [one for one in choices if not _MINOR.issuperset(map(_number, one))]
