@@ -7,7 +7,8 @@ from fhirqa.qa.operators import OPERATORS
 ROOT = Path(__file__).parents[1]
 
 
-def test_python_examples():
+def test_python_examples(monkeypatch):
+    monkeypatch.chdir(ROOT)
     failed, tried = doctest.testfile(str(ROOT / "docs" / "python.md"), module_relative=False, encoding="utf-8")
     assert tried and not failed
 

@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 from fhirqa.errors import DataError, UsageError
@@ -53,10 +54,10 @@ def _links(rows: Sequence[ReviewRow]) -> tuple[list[Link], Counter[str]]:
     return kept, Counter(notes)
 
 
-def write_concept_map(path: Path, rows: Sequence[ReviewRow]) -> Counter[str]:
+def write_concept_map(file: str | PathLike[str], rows: Sequence[ReviewRow]) -> Counter[str]:
     """Approved rows are `equivalent`, suggestions `relatedto`, the rest `unmatched`. Returns what needs attention."""
     links, notes = _links(rows)
-    _check_replaceable(path, b'"ConceptMap"', "ConceptMap")
+    _check_replaceable(path := Path(file), b'"ConceptMap"', "ConceptMap")
     write_text(path, json.dumps(concept_map_resource(links), indent=2, ensure_ascii=False) + "\n")
     notes["suggestion, not used until it is approved"] = sum(row.status is Status.SUGGESTED for row in rows)
     return +notes

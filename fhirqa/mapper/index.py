@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import Self
 
@@ -86,9 +87,9 @@ class LoincIndex:
         }
 
     @classmethod
-    def open(cls, path: Path, progress: Progress = quietly) -> Self:
+    def open(cls, file: str | PathLike[str], progress: Progress = quietly) -> Self:
         """Loinc.csv, its zip or a subset. The index is made once for each table and version of the rules."""
-        if not path.is_file():
+        if not (path := Path(file)).is_file():
             raise DataError(f"{path}: no such file. {WHERE_TO_GET}")
         content = read_bytes(path)
         key = digest(content, *_rules())

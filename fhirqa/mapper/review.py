@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from os import PathLike
 from pathlib import Path
 
 from fhirqa.errors import UsageError
@@ -58,9 +59,9 @@ class ReviewRow:
         return {name: "" if value is None else str(value) for name, value in own.items()}
 
 
-def read_review(path: Path, index: LoincIndex | None = None) -> list[ReviewRow]:
+def read_review(file: str | PathLike[str], index: LoincIndex | None = None) -> list[ReviewRow]:
     """With an index, every code is checked and gets its own name: a reviewer may have typed only the code."""
-    table = _read(path)
+    table = _read(Path(file))
     return [_row_in(table, row, index) for row in table.rows]
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 from fhirqa.errors import DataError
@@ -70,15 +71,17 @@ def term_in(table: Table, row: Row, system: str = "") -> Term:
     return Term(**texts, code=table.code(row, "code"), system=row["system"] or system, units=units, volume=volume)
 
 
-def read_terms(path: Path, name_column: str | None = None, system: str = "") -> list[Term]:
+def read_terms(file: str | PathLike[str], name_column: str | None = None, system: str = "") -> list[Term]:
     """One term for each row. `system` is the URI of the local codes, unless the table has it."""
-    table = read_term_table(path, name_column)
+    table = read_term_table(Path(file), name_column)
     return [term_in(table, row, system) for row in table.rows]
 
 
-def read_examples(path: Path, name_column: str | None = None, skipped: Counter[str] | None = None) -> list[Example]:
+def read_examples(
+    file: str | PathLike[str], name_column: str | None = None, skipped: Counter[str] | None = None
+) -> list[Example]:
     """A table of terms with a `loinc` column, or a review sheet, of which only the approved rows count."""
-    skipped = Counter() if skipped is None else skipped
+    path, skipped = Path(file), Counter() if skipped is None else skipped
     try:
         table = read_term_table(path, name_column, needed=("loinc",))
     except DataError:
