@@ -14,7 +14,8 @@ from fhirqa.package_data import phrases, read_toml
 from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.linking import allowed, files_naming, homes, in_doubt, kind_of, may_be
-from fhirqa.qa.segments import Segments, is_known
+from fhirqa.qa.mending import is_known
+from fhirqa.qa.segments import Segments
 from fhirqa.records.chart import Kind
 
 _RELATED = read_toml("qa/data/related.toml")

@@ -17,11 +17,11 @@ from fhirqa.qa.engine import Engine
 from fhirqa.qa.operators import OPERATORS, SIGNATURES
 from fhirqa.qa.shapes import Shape, shape_of
 from fhirqa.qa.taggers import tag
+from fhirqa.qa.tags import X
 from fhirqa.records.chart import Chart, Event, Kind
 from fhirqa.records.concept import Concept
 from fhirqa.records.dataset import Dataset
 
-_X = Name("x")
 _WHOLE_SETS = {"count", "trend", "list", "summary", "sum", "mean"}
 
 
@@ -115,10 +115,10 @@ def _full_form(annotation: Annotation, shape: Shape, codes: Codes, kind: Kind) -
     given = {name: own for name in (*shape.filters, *shape.chain) if (own := arguments(name)) is not None}
     if not given.keys() >= {*shape.filters, *shape.chain}:
         return None
-    subject = Call("has_family_history" if kind is Kind.FAMILY_HISTORY else "has_concept", (_X, codes))
+    subject = Call("has_family_history" if kind is Kind.FAMILY_HISTORY else "has_concept", (X, codes))
     filters = sorted(shape.filters, key=lambda name: (OPERATORS[name].in_paper != ("time_within",), name))
     form: Form = Lambda(
-        _X.text, (subject, Call("of_kind", (_X, Name(kind))), *(Call(name, (_X, *given[name])) for name in filters))
+        X.text, (subject, Call("of_kind", (X, Name(kind))), *(Call(name, (X, *given[name])) for name in filters))
     )
     for name in shape.chain:
         form = Call(name, (form, *given[name]))

@@ -34,4 +34,4 @@ def read_request(line: str) -> Request:
 
 
 def _shown(value: object) -> str:
-    return {list: "a list", dict: "an object"}.get(type(value)) or orjson.dumps(value).decode()
+    return "a list" if isinstance(value, list) else "an object" if isinstance(value, dict) else str(value).lower()

@@ -24,7 +24,7 @@ _DOMAINS = {
     **dict.fromkeys(MEDICATIONS, "medication"),
 }
 SPECIMEN = "specimen|"
-_BEHIND_A_KEY = {Kind.ALLERGY, Kind.FAMILY_HISTORY, Kind.GOAL, Kind.ORDER}
+ASKED_FOR_BY_NAME = {Kind.ALLERGY, Kind.FAMILY_HISTORY, Kind.GOAL, Kind.ORDER}
 _FILE_OF = {"report": "observation", "order": "medication", "care_plan": "procedure"}
 _TESTING = word_set("test, antibody, antigen, screening, assay")
 _OF_A_RESULT = word_set("positive, negative, reactive, status, last, latest, recent, what")
@@ -110,7 +110,7 @@ def usual_kinds(phrase: Phrase, cues: Cues) -> frozenset[Kind]:
 def is_within_reach(kind: Kind, phrase: Phrase, cues: Cues) -> bool:
     """Allergies, goals, orders and family history are meant only where the question says so."""
     is_named = any(cue.key and cue.kinds[0] is kind for cue, _ in cues)
-    return kind not in _BEHIND_A_KEY or is_named or (kind is Kind.ALLERGY and "allergi" in phrase.words)
+    return kind not in ASKED_FOR_BY_NAME or is_named or (kind is Kind.ALLERGY and "allergi" in phrase.words)
 
 
 def may_be(
@@ -128,7 +128,7 @@ def may_be(
             _FILE_OF.get(family_of(cue.kinds[0]), family_of(cue.kinds[0])) in files if files else not is_same
         ):
             return False
-    if kind in _BEHIND_A_KEY:
+    if kind in ASKED_FOR_BY_NAME:
         return is_within_reach(kind, phrase, cues)
     cued = [cue.name for cue, _ in cues if kind in cue.kinds]
     # "Has she had hepatitis B?" is about the disease.

@@ -11,7 +11,6 @@ from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.segments import segment
 from fhirqa.records.chart import EVERY_KIND, MEDICATIONS, Extent, Gap, Kind, Section
 
-_ASKED_FOR_BY_NAME = {Kind.ALLERGY, Kind.FAMILY_HISTORY, Kind.GOAL, Kind.ORDER}
 _DERIVED_FROM = {Kind.PERSON: Kind.ENCOUNTER, Kind.IMMUNIZATION: Kind.PROCEDURE}
 
 
@@ -30,7 +29,7 @@ def reach_of(question: str, encoder: Encoder, patient_names: tuple[str, ...]) ->
         or segments.marks >= {"earliest", "latest"}
         or any(one.role == "ordinal" for one in segments.tags)
     ):
-        likely = usual = EVERY_KIND - _ASKED_FOR_BY_NAME | {cue.kinds[0] for cue, _ in cues}
+        likely = usual = EVERY_KIND - linking.ASKED_FOR_BY_NAME | {cue.kinds[0] for cue, _ in cues}
     elif not segments.concept:
         likely = usual = frozenset(kind for cue, _ in cues for kind in cue.kinds) or EVERY_KIND
     elif (

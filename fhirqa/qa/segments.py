@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 from fhirqa.normalizer.catalogue import Catalogue
 from fhirqa.normalizer.encoder import Encoder
 from fhirqa.normalizer.profile import OPTIONAL
-from fhirqa.normalizer.spelling import complete, respell
 from fhirqa.normalizer.terminology import LONGEST_NAME, terminology
 from fhirqa.normalizer.verify import CLINICAL_WORDS, Phrase
-from fhirqa.normalizer.words import LETTERED, NEGATED, PREFIXES, TOKEN, stem, words
+from fhirqa.normalizer.words import LETTERED, NEGATED, TOKEN, stem, words
 from fhirqa.qa.lexicon import END, START, Cue, Meaning, lexicon
+from fhirqa.qa.mending import joined, known_words, mend
 from fhirqa.qa.taggers import Token, tag
 from fhirqa.qa.tags import Tag
 
@@ -19,7 +19,6 @@ _AUXILIARIES = {"is", "was", "were", "are", "did", "does", "has", "have", "had"}
 _WITHIN_NAMES, _ORDINALS = {"due"}, {"first", "second", "third"}
 _NEVER_FIRST, _NEVER_LAST = {"history", "family", "allergy", "allergic", "patient"}, ("allergy", " plan", " vaccine")
 _A_TEST = {"test", "tests", "testing"}
-_LONGEST_ENDING = 4
 _PATIENT_SHORTHAND = {"pt", "pts"}
 
 
@@ -150,7 +149,7 @@ def _segment(
     only_spans: bool,
     of_stays: bool,
 ) -> Segments:
-    known = _known_words()
+    known = known_words()
     own_names = tuple(word for name in patient_names for word in name.split() if word.lower() not in known)
     names = (
         () if only_spans else tuple(span for span in catalogue.names_in(question) if _is_a_name(question[slice(*span)]))
@@ -165,7 +164,7 @@ def _segment(
         if token.text not in articles
         or (token.text == "a" and before and before.text in LETTERED and question[before.end : token.start] in " -")
     ]
-    tokens, respelled = _mend(_joined(tokens, catalogue), catalogue, encoder)
+    tokens, respelled = mend(joined(tokens, catalogue), catalogue, encoder)
     if sum(token.text not in lexicon().words for token in tokens) > 1:
         tokens = [
             token
@@ -203,58 +202,6 @@ def _is_a_name(spelled: str) -> bool:
     )
 
 
-@cache
-def _known_words() -> frozenset[str]:
-    return lexicon().words | terminology().spellings
-
-
-def is_known(word: str, catalogue: Catalogue) -> bool:
-    """Whether the terms, the rules or the chart use this word."""
-    return all(
-        one in terminology().vocabulary or one in CLINICAL_WORDS or one in OPTIONAL or catalogue.has_word(one)
-        for one in words(word)
-    )
-
-
-def _joined(tokens: list[Token], catalogue: Catalogue) -> list[Token]:
-    """ "Ig E" is IgE, and "pre diabetes" is not diabetes."""
-    joined: list[Token] = []
-    for token in tokens:
-        before = joined[-1] if joined else None
-        if before and token.start - before.end <= 1:
-            both = before.text + token.text
-            apart = words(f"{before.text} {token.text}")
-            spoken_for = (
-                before.text in lexicon().words
-                or token.text in lexicon().words
-                or terminology().named(apart)
-                or apart in catalogue.word_pairs
-            )
-            if before.text in PREFIXES or (
-                not spoken_for and (both in terminology().spellings or both in catalogue.spellings)
-            ):
-                joined[-1] = Token(both, before.start, token.end)
-                continue
-        joined.append(token)
-    return joined
-
-
-def _mend(tokens: list[Token], catalogue: Catalogue, encoder: Encoder) -> tuple[list[Token], list[tuple[str, str]]]:
-    mended, respelled = [], []
-    for token in tokens:
-        # The stemmer cuts so much from some typos that a known word is left: "filteration".
-        is_trusted = is_known(token.text, catalogue) and len(token.text) - len(stem(token.text)) <= _LONGEST_ENDING
-        if not (is_trusted or token.text in _known_words() or token.text in catalogue.spellings):
-            better = respell(token.text, _known_words() | catalogue.spellings, catalogue.spellings) or complete(
-                token.text, catalogue.spellings
-            )
-            if better and not encoder.is_common(token.text):
-                respelled.append((token.text, better))
-                token = replace(token, text=better)
-        mended.append(token)
-    return mended, respelled
-
-
 def _in_names(tokens: list[Token], given: set[int]) -> set[int]:
     """The tokens inside names of several words, where "high" or "count" is no operator. None splits a `given` one."""
     known, terms = lexicon(), terminology()
@@ -281,6 +228,7 @@ def _in_names(tokens: list[Token], given: set[int]) -> set[int]:
                 (onward := known.meanings.get((texts[-1], *(one.text for one in tokens[run[-1] + 1 : run[-1] + 2]))))
                 and onward.cue
                 and onward.cue.within
+                and not _is_inert(onward)
                 and run[-1] + 1 < len(tokens)
             ):
                 continue

@@ -29,9 +29,9 @@ _MULTIPLES = {"decades": ("years", 10), "fortnights": ("weeks", 2)}
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
 
-_UNIT = any_of(_UNITS)
+TIME_UNIT = any_of(_UNITS)
 _COUNT = rf"(?:\d+(?:\.\d+)?|{any_of(RULES['numbers'])}(?=[\s-]))"
-_AMOUNT = rf"{_COUNT}[\s-]*{_UNIT}\b"
+_AMOUNT = rf"{_COUNT}[\s-]*{TIME_UNIT}\b"
 _MONTH = any_of([*_MONTHS, *(month[:3] for month in _MONTHS), "sept"]) + r"\b\.?"
 _YEAR = r"(?:19|2[0-2])\d\d(?!\d|\.\d|\s*(?:mg|mcg|ml|units?|iu|g)\b)"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -46,7 +46,6 @@ _NAMED = (
     rf"(?:{any_of(RULES['day_parts'])}|{_THIS_OR_LAST}\s+(?:calendar\s+)?(?:year|month|week)"
     rf"|(?:(?:last|this)\s+)?{any_of(_WEEKDAYS)}|(?:last|this)\s+{any_of(_MONTHS)}|{_AMOUNT}\s+(?:ago|back)|the\s+{_YEAR}'?s)"
 )
-TIME_UNIT = _UNIT
 # "04/last year" and "this month/02"
 _SLASHED = r"\d\d?(?:/\d\d?)?/(?:this|last)\s+year|(?:this|last)\s+month/\d\d?"
 _WHICH_YEAR = rf"(?:,?\s+(?:of\s+|in\s+)?(?:{_THIS_OR_LAST}|the\s+(?:last|previous|prior))\s+(?:calendar\s+)?year)"
@@ -60,7 +59,7 @@ _POINT = (
 )
 _RECENT = (
     rf"(?:past|last|previous|preceding|prior)\s+{_AMOUNT}|last\s+decade"
-    rf"|(?:the\s+(?:last|previous(?!\s+(?:year|month))|preceding)|past|this\s+past|(?<=in\s)last)\s+{_UNIT}\b"
+    rf"|(?:the\s+(?:last|previous(?!\s+(?:year|month))|preceding)|past|this\s+past|(?<=in\s)last)\s+{TIME_UNIT}\b"
 )
 _ONWARD = (
     r"(?:on|onwards?|(?:going\s+)?forwards?|(?:or|and)\s+(?:later|after(?:wards?)?|beyond|onwards?)"
@@ -179,7 +178,7 @@ def _interval(shape: str, match: re.Match[str], now: datetime) -> Interval:
 
 
 def _amount(text: str) -> tuple[float, str]:
-    match = re.search(rf"(?:\b({_COUNT})[\s-]*|\b)({_UNIT})\b(?:\s+(?:ago|back))?$", text)
+    match = re.search(rf"(?:\b({_COUNT})[\s-]*|\b)({TIME_UNIT})\b(?:\s+(?:ago|back))?$", text)
     if not match:
         raise ValueError(text)
     count = float(RULES["numbers"].get(match[1]) or match[1] or 1)

@@ -138,6 +138,21 @@ def test_accents_however_they_are_typed(chart_of, name):
     assert Engine().ask(f"Has she had {name} syndrome?", chart).value is True
 
 
+@pytest.mark.parametrize("values", [(140, 130), (130, 140), (140.0, 130.0)])
+def test_the_spread_is_never_negative(chart_of, values):
+    results = (
+        ("Observation", "Sodium", {"valueQuantity": {"value": value}, "effectiveDateTime": f"202{year}"})
+        for year, value in enumerate(values)
+    )
+    question = "What is the difference between the highest and the lowest sodium?"
+    assert Engine().ask(question, chart_of(*results)).value == 10
+
+
+def test_a_test_named_blood_is_no_blood_culture(chart_of):
+    chart = chart_of(("Observation", "Blood", {"valueString": "NEG"}))
+    assert Engine().ask("Has she had a blood culture test?", chart).value is not True
+
+
 def test_silence_is_not_absence(ask):
     answers = [ask(question) for question in ("Has she had a stroke?", "How many strokes?", "When was her stroke?")]
     assert [(one.status, one.value) for one in answers] == [("answered", False), ("answered", 0), ("not_found", None)]

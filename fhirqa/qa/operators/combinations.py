@@ -65,7 +65,7 @@ def difference(first: Pick, second: Pick) -> Answer:
 def spread(first: Pick, second: Pick) -> Answer:
     """The higher result less the lower."""
     answer = _difference(first.event, second.event)
-    if isinstance(answer.value, float) and answer.value < 0:
+    if isinstance(answer.value, int | float) and answer.value < 0:
         answer = _difference(second.event, first.event)
     return replace(answer, text=answer.text.replace("The change is +", "The difference is "))
 

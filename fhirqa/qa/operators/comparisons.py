@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.operators.registry import operator
-from fhirqa.qa.operators.values import Measure, Truth
+from fhirqa.qa.operators.values import Measure, Truth, all_true, any_true
 from fhirqa.records.chart import MEDICATIONS, Event
 from fhirqa.records.quantity import Quantity
 
@@ -81,12 +81,11 @@ def _compare(event: Event, measure: Measure, upward: bool, or_equal: bool) -> Tr
     if values[0] is None:
         return None if phrasing.result(event) or event.kind in MEDICATIONS else False
     answers = [
-        value and exceeds(value, limit, upward, event.concept.name, or_equal)
+        exceeds(value, limit, upward, event.concept.name, or_equal) if value else None
         for value, limit in zip(values, measure.quantities, strict=False)
     ]
     # A pressure is above 140/90 when either number is, and below it when both are.
-    decisive = upward
-    return decisive if decisive in answers else None if None in answers else not decisive
+    return any_true(*answers) if upward else all_true(*answers)
 
 
 @operator(says="above {}")
@@ -111,8 +110,7 @@ def at_most(event: Event, measure: Measure) -> Truth:
 
 @operator(says="between {} and {}", in_paper=("greater_than", "less_than"))
 def between(event: Event, low: Measure, high: Measure) -> Truth:
-    answers = at_least(event, low), at_most(event, high)
-    return False if False in answers else None if None in answers else True
+    return all_true(at_least(event, low), at_most(event, high))
 
 
 @operator(says="at {}", in_paper=())

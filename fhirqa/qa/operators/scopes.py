@@ -6,7 +6,7 @@ from fhirqa.package_data import phrases, read_toml
 from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.operators.registry import operator
-from fhirqa.qa.operators.values import Events, Pick, Scope, Truth, Wanted
+from fhirqa.qa.operators.values import Events, Pick, Scope, Truth, Wanted, any_true, opposite
 from fhirqa.records.chart import RESULTS, Event, Kind
 from fhirqa.records.time import Moment
 
@@ -58,8 +58,7 @@ def during(event: Event, stay: Pick, *, scope: Scope) -> Truth:
 
 @operator(says="during any {}", in_paper=())
 def during_any(event: Event, stays: Events, *, scope: Scope) -> Truth:
-    truths = {_within(event, one, scope) for one in stays.complete()}
-    return True if True in truths else None if None in truths else False
+    return any_true(*(_within(event, one, scope) for one in stays.complete()))
 
 
 def _within(event: Event, whole: Event, scope: Scope) -> Truth:
@@ -71,13 +70,8 @@ def _within(event: Event, whole: Event, scope: Scope) -> Truth:
         return whole.reference in (named, scope.index.part_of.get(named))
     if whole.time is None or (whole.end is None and not whole.current):
         return False if _compare(event, whole.time, before=True) else None
-    return _opposite_of_either(
-        _compare(event, whole.time, before=True), whole.end is not None and _compare(event, whole.end, before=False)
-    )
-
-
-def _opposite_of_either(first: Truth, second: Truth) -> Truth:
-    return False if first or second else None if first is None or second is None else True
+    is_later = whole.end is not None and _compare(event, whole.end, before=False)
+    return opposite(any_true(_compare(event, whole.time, before=True), is_later))
 
 
 def _compare(event: Event, moment: Moment | None, before: bool) -> Truth:

@@ -2,19 +2,11 @@
 
 from fhirqa.qa.operators.comparisons import exceeds
 from fhirqa.qa.operators.registry import operator
-from fhirqa.qa.operators.values import Truth
+from fhirqa.qa.operators.values import Truth, any_true, opposite
 from fhirqa.records.chart import LASTING, MEDICATIONS, Event, Kind
 from fhirqa.records.quantity import Quantity
 
 STILL_ACTIVE = "that is still active"
-
-
-def _either(answers: list[Truth]) -> Truth:
-    return True if True in answers else None if None in answers or not answers else False
-
-
-def _opposite(truth: Truth) -> Truth:
-    return None if truth is None else not truth
 
 
 def _flagged(event: Event, flag: str, *contraries: str) -> Truth:
@@ -40,7 +32,7 @@ def is_open(event: Event) -> Truth:
 
 @operator(says="that has ended")
 def is_healed(event: Event) -> Truth:
-    return _opposite(is_current(event))
+    return opposite(is_current(event))
 
 
 def _beyond_range(event: Event, limit: Quantity | None, upward: bool) -> Truth:
@@ -54,26 +46,26 @@ def is_high(event: Event) -> Truth:
     """By the record's own flag or reference range; no range is ever assumed."""
     if (flagged := _flagged(event, "high", "low", "normal")) is not None:
         return flagged
-    return _either([*map(is_high, event.parts)]) if event.parts else _beyond_range(event, event.normal_high, True)
+    return any_true(*map(is_high, event.parts)) if event.parts else _beyond_range(event, event.normal_high, True)
 
 
 @operator(says="that is low")
 def is_low(event: Event) -> Truth:
     if (flagged := _flagged(event, "low", "high", "normal")) is not None:
         return flagged
-    return _either([*map(is_low, event.parts)]) if event.parts else _beyond_range(event, event.normal_low, False)
+    return any_true(*map(is_low, event.parts)) if event.parts else _beyond_range(event, event.normal_low, False)
 
 
 @operator(says="that is abnormal")
 def is_abnormal(event: Event) -> Truth:
     if (flagged := _flagged(event, "abnormal", "normal")) is not None:
         return flagged
-    return _either([*map(is_abnormal, event.parts)] or [is_high(event), is_low(event)])
+    return any_true(*map(is_abnormal, event.parts)) if event.parts else any_true(is_high(event), is_low(event))
 
 
 @operator(says="that is normal")
 def is_normal(event: Event) -> Truth:
-    return _opposite(is_abnormal(event))
+    return opposite(is_abnormal(event))
 
 
 @operator(says="that is positive")
@@ -81,12 +73,12 @@ def is_positive(event: Event) -> Truth:
     if isinstance(event.value, bool):
         return event.value
     flagged = _flagged(event, "positive", "negative")
-    return _either([*map(is_positive, event.parts)]) if flagged is None else flagged
+    return any_true(*map(is_positive, event.parts)) if flagged is None and event.parts else flagged
 
 
 @operator(says="that is negative")
 def is_negative(event: Event) -> Truth:
-    return _opposite(is_positive(event))
+    return opposite(is_positive(event))
 
 
 @operator(says="that is large")

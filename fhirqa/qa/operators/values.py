@@ -17,6 +17,18 @@ from fhirqa.records.time import Interval
 Truth = bool | None  # None: the record cannot tell
 
 
+def any_true(*truths: Truth) -> Truth:
+    return True if True in truths else None if None in truths else False
+
+
+def opposite(truth: Truth) -> Truth:
+    return None if truth is None else not truth
+
+
+def all_true(*truths: Truth) -> Truth:
+    return opposite(any_true(*map(opposite, truths)))
+
+
 @dataclass(frozen=True, eq=False)
 class Index:
     """A chart as of now, with what is slow to find in a large one."""
