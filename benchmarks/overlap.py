@@ -1,8 +1,8 @@
 """`qa overlap` on real cases, and its speed: python -m benchmarks.overlap SHARED codiesp|speed|scale
 
-codiesp [--part dev|held-out]   a case's own codes found in its text, and those of another case
-speed --peer PYTHON             extraction against medspaCy, in the environment of that interpreter
-scale [--patients N]            N patients and ten times as many
+codiesp [--part dev|held-out] [--errors]   a case's own codes found in its text, and those of another case
+speed --peer PYTHON                        extraction against medspaCy, in the environment of that interpreter
+scale [--patients N]                       N patients and ten times as many
 """
 
 import argparse
@@ -96,12 +96,14 @@ def codiesp(notes, folder, given):
     data = _write(folder / "cases.ndjson", resources)
     for name, options in {
         "default": OverlapOptions(),
-        "--with-history": OverlapOptions(with_history=True),
         "--method paper": OverlapOptions(method="paper"),
     }.items():
         threshold = measure_overlap(data, options=options, out=folder).thresholds.threshold
         with (folder / "matches.csv").open(encoding="utf-8", newline="") as file:
             rows = [row for row in csv.DictReader(file) if row["side"] == "coded"]
+        for row in rows if given.errors and name == "default" else ():
+            if row["patient"].startswith("own") != (row["matched"] == "true"):
+                print(*(row[key] for key in ("patient", "code", "name", "best_match_name", "similarity")), sep="\t")
         counts = Counter((row["patient"].partition("-")[0], row["matched"]) for row in rows)
         totals = Counter(whose for whose, _ in counts.elements())
         shares = (f"{whose} {counts[whose, 'true'] / total:.1%} of {total}" for whose, total in totals.items())
@@ -147,6 +149,7 @@ if __name__ == "__main__":
     parser.add_argument("shared", type=Path)
     parser.add_argument("benchmark", choices=["codiesp", "speed", "scale"])
     parser.add_argument("--part", choices=["dev", "held-out"], default="held-out")
+    parser.add_argument("--errors", action="store_true")
     parser.add_argument("--peer")
     parser.add_argument("--patients", type=int, default=1000)
     arguments = parser.parse_args()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate, groupby
 
 from fhirqa.normalizer.wordforms import LISTS
-from fhirqa.overlap.wordings import PLACES, RULES, said_by
+from fhirqa.overlap.lexicon import PLACES, RULES, said_by
 from fhirqa.package_data import phrases
 
 _PARTINGS, _RESUMING, _LEADS, _LOCATING = (

@@ -42,6 +42,7 @@ class Reading:
     phrase: Phrase
     profile: Profile
     is_general: bool
+    categories: frozenset[str]  # of ICD
     keys: frozenset[object]  # meanings that share none of these are related only by their cosine
 
 
@@ -51,11 +52,12 @@ def reading(meaning: Meaning) -> Reading:
     names = tuple(dict.fromkeys(short_name(without_modifier(name)) for name in concept.names))
     own = profile(replace(concept, names=(meaning.written, names[0]) if meaning.written else names), meaning.terms)
     phrase = Phrase(words(names[0] if names else "") + tuple(word for one in concept.qualifiers for word in words(one)))
-    categories = {match[0] for code in meaning.codes if (match := _ICD_CATEGORY.match(code))}
+    categories = frozenset(match[0] for code in meaning.codes if (match := _ICD_CATEGORY.match(code)))
     return Reading(
         phrase,
         own,
         not _GENERAL.isdisjoint(map(frozenset, (phrase.words, words(meaning.written)))),
+        categories,
         frozenset[object]().union(
             meaning.codes, categories, own.own_terms, *map(word_numbers, (*names, meaning.written))
         ),
@@ -93,10 +95,11 @@ def relation(coded: Meaning, text: Meaning) -> Relation:
     is_apart = max(forward, backward) < Verdict.DOUBTFUL and known_apart(theirs.phrase, mine.profile, coded.terms)
     if is_apart or contradicts(theirs.phrase, mine.profile, coded.terms):
         return Relation.REFUSED
-    is_related = max(forward, backward) >= Verdict.DOUBTFUL or {a[:9] for a in _icd(coded)} & {
-        b[:9] for b in _icd(text)
-    }
-    return Relation.RELATED if is_related else Relation.UNKNOWN
+    if max(forward, backward) >= Verdict.DOUBTFUL or not mine.categories.isdisjoint(theirs.categories):
+        return Relation.RELATED
+    # Two words that ICD files apart are only spelled alike: osteopetrosis and osteoporosis.
+    is_look_alike = mine.categories and theirs.categories and len(mine.phrase.words) == len(theirs.phrase.words) == 1
+    return Relation.REFUSED if is_look_alike else Relation.UNKNOWN
 
 
 def _icd(meaning: Meaning) -> list[str]:

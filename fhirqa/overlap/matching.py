@@ -12,7 +12,7 @@ from fhirqa.normalizer.encoder import Encoder, Vectors
 from fhirqa.overlap.judging import Relation, reading, relation
 from fhirqa.overlap.meanings import Meaning, without_modifier
 from fhirqa.overlap.points import Passage, Point
-from fhirqa.overlap.rules import HISTORICAL
+from fhirqa.overlap.rules import agree
 from fhirqa.records.concept import Concept
 
 Method = Literal["verified", "paper"]
@@ -93,8 +93,8 @@ class Matcher:
 
 
 def _confirms(written: Meaning, coded: Meaning) -> bool:
-    """Now or in the past, the two are about the same person. What is denied or only supposed confirms nothing."""
-    return written.modifiers | HISTORICAL == coded.modifiers | HISTORICAL
+    """No code is negated or hypothetical, so what is denied or only supposed confirms none."""
+    return agree(written.modifiers, coded.modifiers)
 
 
 def _raised(cosine: float, found: Relation) -> float:

@@ -37,7 +37,6 @@ from fhirqa.records.population import Population, gather
 from fhirqa.records.sources import Location
 from fhirqa.writing import cache_folder, replacing, write_text
 
-FORMAT_VERSION = 1
 _CODE = [f"{package}/**/*.{kind}" for package in ("overlap", "normalizer", "records") for kind in ("py", "t*")]
 Progress = Callable[[str, int, int | None], None]
 
@@ -130,7 +129,7 @@ def _job(locations: list[str], options: OverlapOptions) -> Job:
     settings_too = options.window, options.with_history, concept_map
     named = (*map(Path, locations), *vocab, *rules, *filter(None, [concept_map]))
     files = sorted(file for path in named for file in (path, *path.glob("**/*")) if file.is_file())
-    stamp = _digest(FORMAT_VERSION, code_digest(*_CODE), file_stamps(files))
+    stamp = _digest(code_digest(*_CODE), file_stamps(files))
     folder = Path(options.work or cache_folder() / "runs").resolve() / _digest(locations, settings, settings_too)
     return Job(folder, stamp, *settings, *settings_too)
 

@@ -11,7 +11,8 @@ from typing import Generic, NamedTuple, TypeVar
 from fhirqa.normalizer.wordforms import WORD, content_words
 from fhirqa.overlap.clauses import clause_numbers
 from fhirqa.overlap.extraction import Extractor, Mention
-from fhirqa.overlap.wordings import EYE, EYES, RULES, SIDES, Range, Wording, said_by
+from fhirqa.overlap.lexicon import EYE, EYES, RULES, SIDES, said_by
+from fhirqa.overlap.wordings import Range, Wording
 from fhirqa.package_data import phrases
 
 Span = tuple[int, int]

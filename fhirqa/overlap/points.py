@@ -11,7 +11,7 @@ from fhirqa.overlap.extraction import Extractor, Mention
 from fhirqa.overlap.histories import RULES, Fact, History, Text
 from fhirqa.overlap.meanings import Meaning, Meanings
 from fhirqa.overlap.passages import statements
-from fhirqa.overlap.rules import HISTORICAL, MODIFIERS, OTHER_PERSON
+from fhirqa.overlap.rules import EVERY_MODIFIER, HISTORICAL, OTHER_PERSON, agree
 from fhirqa.records.concept import Concept
 
 Side = Literal["coded", "text"]
@@ -43,7 +43,7 @@ class PointReader:
         self, extractor: Extractor, vocabularies: Sequence[Vocabulary], is_plain: bool, with_history: bool
     ) -> None:
         self._extractor, self._is_plain, self._ignored = extractor, is_plain, HISTORICAL * with_history
-        self._meanings = Meanings(vocabularies, sum(MODIFIERS.values()) if is_plain else self._ignored)
+        self._meanings = Meanings(vocabularies, EVERY_MODIFIER if is_plain else self._ignored)
 
     def coded(self, history: History) -> list[Point]:
         return [
@@ -89,7 +89,7 @@ class PointReader:
         for meaning, whole, parts, is_in_term in statements(text.text, mentions, wanted, self._extractor):
             for part in parts:
                 # In "the pain is not in the knee", the pain does not stand for knee pain.
-                if part.modifiers | HISTORICAL == whole.modifiers | HISTORICAL:
+                if agree(part.modifiers, whole.modifiers):
                     stated[part.start].append(meaning)
             if not is_in_term:
                 words = " ".join(text.text[whole.start : whole.end].lower().split())

@@ -13,6 +13,7 @@ from fhirqa.package_data import phrases, read_toml
 LANGUAGES = ("en", "nl")
 MODIFIERS = {"negated": 1, "historical": 2, "hypothetical": 4, "other_person": 8}
 NEGATED, HISTORICAL, HYPOTHETICAL, OTHER_PERSON = MODIFIERS.values()
+EVERY_MODIFIER = sum(MODIFIERS.values())
 PAST_IF_NEGATED = 16  # of a section that covers a lifetime, where "no" means "never"
 Direction = Literal["forward", "backward", "both"]
 
@@ -54,6 +55,11 @@ class RuleSet:
     habits: frozenset[str] = frozenset()  # where one of these is denied, "no" means "never"
 
 
+def agree(modifiers: int, others: int) -> bool:
+    """Whether both affirm a thing of the same person, or neither does; now or in the past."""
+    return modifiers | HISTORICAL == others | HISTORICAL
+
+
 def openings(firsts: Iterable[str], seconds: Iterable[str] = ("",)) -> frozenset[tuple[str, str]]:
     """The first two words of any of some phrases and any that follows. Empty if a phrase starts with no word."""
     if not all(map(WORD.match, firsts := list(firsts))):
@@ -64,7 +70,7 @@ def openings(firsts: Iterable[str], seconds: Iterable[str] = ("",)) -> frozenset
 
 
 def _bits(listing: str) -> int:
-    named = MODIFIERS | {"all": sum(MODIFIERS.values()), "historical_if_negated": PAST_IF_NEGATED}
+    named = MODIFIERS | {"all": EVERY_MODIFIER, "historical_if_negated": PAST_IF_NEGATED}
     return sum(named[name] for name in phrases(listing))
 
 

@@ -2,7 +2,11 @@
 
 import pytest
 import simple_icd_10_cm as icd
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from fhirqa.overlap.passages import statements
+from fhirqa.overlap.wordings import wordings
 from tests.overlap.builders import document, fact, run
 from tests.records.builders import coded
 
@@ -74,6 +78,8 @@ NOT_STATED = [
     ("Z68.34", "BMI 24.9."),
     ("Z68.34", "Her mother has a BMI of 34."),
     ("R40.241", "GCS 8 on arrival."),
+    ("Q78.2", "Osteoporosis."),
+    ("Application of cast", "Removal of cast."),
     ("Proctitis", "Anal pain."),
     ("Fracture of wrist", "Wrist pain and ankle fracture."),
     ("Fracture of right wrist", "Left wrist fracture. The fracture of the wrist was cast."),
@@ -105,3 +111,15 @@ def test_a_passage_is_shown_and_is_no_data_point(rows):
     case = "K83.8", "The common bile duct is dilated."
     assert own_rows(rows, case, "coded")[0]["best_match"] == "text|bile duct is dilated"
     assert not own_rows(rows, case, "text")
+
+
+@settings(max_examples=150, deadline=None)
+@given(
+    st.lists(st.sampled_from([*"\n.,İ😀", ", ", "and", "pain", "knee", "left", "of", "in", "OS", "eye", "BMI", "17"]))
+)
+def test_any_text_is_searched(extractor, pieces):
+    text = " ".join(pieces)
+    names = "Pain in left knee", "Pain", "Body mass index [BMI] 19.9 or less, adult"
+    wanted = {name: wordings(name, (), True) for name in names}
+    for found in statements(text, extractor.extract(text), wanted, extractor):
+        assert 0 <= found.whole.start < found.whole.end <= len(text)
