@@ -18,6 +18,7 @@ from fhirqa.overlap.wordings import are_opposed
 from fhirqa.package_data import phrases
 
 _APART = {frozenset(pair) for pair in RULES["verify"]["apart"]}
+_TREATMENTS = frozenset(RULES["verify"]["treatments"])
 _RIVALS = [word_set(listing) for listing in RULES["verify"]["rivals"]]
 _GENERAL = {frozenset(words(name)) for name in phrases(RULES["verify"]["general"])}
 _UNSPECIFIED = re.compile("(?i)unspecified")
@@ -74,7 +75,7 @@ def relation(coded: Meaning, text: Meaning) -> Relation:
         return Relation.REFUSED
     if coded.codes & text.codes:
         return Relation.SAME
-    if frozenset((coded.domain, text.domain)) in _APART:
+    if frozenset((coded.domain, Domain.DRUG if theirs.categories & _TREATMENTS else text.domain)) in _APART:
         return Relation.REFUSED
     forward = verify(theirs.phrase, mine.profile, coded.terms)
     backward = verify(mine.phrase, theirs.profile, text.terms) if coded.terms == text.terms else Verdict.UNRELATED

@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 from fhirqa.normalizer.wordforms import WORD, content_words
 from fhirqa.overlap.clauses import clause_numbers
 from fhirqa.overlap.extraction import Extractor, Mention
-from fhirqa.overlap.lexicon import EYE, EYES, RULES, SIDES, said_by
+from fhirqa.overlap.lexicon import EYE, EYES, PLACES, REGIONS, RULES, SIDES, said_by
 from fhirqa.overlap.wordings import Range, Wording
 from fhirqa.package_data import phrases
 
@@ -19,7 +19,9 @@ Span = tuple[int, int]
 Key = TypeVar("Key")
 
 _REACH: int = RULES["passages"]["reach"]
-_PURPOSES = frozenset(phrases(RULES["passages"]["purposes"]))
+_PURPOSES, _VETOES, _DISTANCES, _LINKS = (
+    frozenset(phrases(RULES["passages"][name])) for name in ("purposes", "vetoes", "distances", "links")
+)
 _MOST = 8  # passages for one wording. Each costs a look at its context
 
 
@@ -95,14 +97,35 @@ class _Note:
             first, last = chosen[0], chosen[-1]
             if last - first > _REACH or len({self._clauses[at] for at in chosen}) > 1:
                 continue
-            around = [at for at in range(max(first - 2, 0), last + 1) if self._clauses[at] == self._clauses[first]]
-            if any(self._said[at] & wording.rivals for at in around):
-                continue
-            if any(self._words[at + 1 : at + 2] and self._words[at + 1] in _PURPOSES for at in chosen):
+            if self._is_contradicted(wording, chosen) or self._is_elsewhere(wording, chosen):
                 continue
             # Where the clause names no side, it goes on about the last one named.
             if not (wording.side and self._sides) or self._said[self._side_of(chosen)] & wording.side:
                 yield tuple(chosen)
+
+    def _is_contradicted(self, wording: Wording, chosen: list[int]) -> bool:
+        first, last = chosen[0], chosen[-1]
+        near = range(max(first - 3, 0), min(last + 4, len(self._words)))
+        clause = [at for at in near if self._clauses[at] == self._clauses[first]]
+        others = [at for at in clause if at not in chosen and self._words[at] not in _LINKS]
+        among = {self._words[at] for at in others if first < at < last}
+        beside = [at for at in others if at < first][-1:] + [at for at in others if at > last][:1]
+        return (
+            any(self._said[at] & wording.rivals for at in clause if first - 2 <= at <= last)
+            or not among.isdisjoint(_DISTANCES | _VETOES)
+            or any(self._words[at] in _VETOES for at in beside)
+            or any(not _PURPOSES.isdisjoint(self._words[at + 1 : at + 2]) for at in chosen)
+        )
+
+    def _is_elsewhere(self, wording: Wording, chosen: list[int]) -> bool:
+        """Whether the finding has a place of its own: "an ovarian cyst below the kidney" is no cyst of the kidney."""
+        places = [at for at in chosen if not PLACES.isdisjoint(self._said[at])]
+        allowed = REGIONS.union(*wording.slots, *(self._said[at] for at in places))
+        return any(
+            (other := self._said[at - 1] & PLACES) and other.isdisjoint(allowed)
+            for at in chosen
+            if places and at and {at, at - 2}.isdisjoint(places) and self._clauses[at - 1] == self._clauses[at]
+        )
 
     def _nearest(self, places: list[int], anchor: int) -> int:
         at = bisect_left(places, anchor)

@@ -32,6 +32,7 @@ STATED = [
     ("C78.01", "Bilateral lung metastases."),
     ("H35.61", "Fundus: a hemorrhage on the retina OD."),
     ("Z68.34", "Obese (BMI 34.9 kg/m2)."),
+    ("K83.8", "Dilated bile duct with a normal gallbladder."),
     ("Z68.1", "Body mass index of 17."),
     ("R40.241", "GCS 15 on arrival."),
 ]
@@ -80,6 +81,14 @@ NOT_STATED = [
     ("R40.241", "GCS 8 on arrival."),
     ("Q78.2", "Osteoporosis."),
     ("Application of cast", "Removal of cast."),
+    ("Z90.5", "Nephrectomy was recommended."),
+    ("Z79.01", "He is allergic to warfarin."),
+    ("Z79.82", "Avoid aspirin."),
+    ("E16.2", "Takes oral hypoglycemics."),
+    ("Z68.34", "Goal BMI 34."),
+    ("C79.51", "Metastases to the liver sparing the bones."),
+    ("R16.0", "Enlarged spleen with a normal liver."),
+    ("N28.1", "Ovarian cyst below the left kidney."),
     ("Proctitis", "Anal pain."),
     ("Fracture of wrist", "Wrist pain and ankle fracture."),
     ("Fracture of right wrist", "Left wrist fracture. The fracture of the wrist was cast."),
@@ -114,9 +123,7 @@ def test_a_passage_is_shown_and_is_no_data_point(rows):
 
 
 @settings(max_examples=150, deadline=None)
-@given(
-    st.lists(st.sampled_from([*"\n.,İ😀", ", ", "and", "pain", "knee", "left", "of", "in", "OS", "eye", "BMI", "17"]))
-)
+@given(st.lists(st.sampled_from([*"\n.,İ😀", ", ", "and", "pain", "knee", "left", "of", "in", "OS", "eye", "BMI 17"])))
 def test_any_text_is_searched(extractor, pieces):
     text = " ".join(pieces)
     names = "Pain in left knee", "Pain", "Body mass index [BMI] 19.9 or less, adult"
