@@ -43,7 +43,7 @@ def normalizer_for(
         from fhirqa.normalizer.neural import Neural
     except ImportError:
         raise DataError(
-            f"the {settings.normalizer} normaliser needs the extra `neural`: pip install '.[neural]'"
+            f"the {settings.normalizer} normaliser needs the extra `neural`: pip install 'fhirqa[neural]'"
         ) from None
     neural = Neural(
         settings.normalizer, inventory, pairs, encoder if settings.pretrained else None, settings.seed, arrays

@@ -46,7 +46,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise DataError("--scheduler needs the extra `cluster`: pip install '.[cluster]'") from None
+        raise DataError("--scheduler needs the extra `cluster`: pip install 'fhirqa[cluster]'") from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
