@@ -2,7 +2,7 @@
 
 codiesp [--part dev|held-out] [--errors]   a case's own codes found in its text, and those of another case
 speed --peer PYTHON                        extraction against medspaCy, in the environment of that interpreter
-scale [--patients N]                       N patients and ten times as many
+scale [--patients N] [--cases N]           so many patients and ten times as many, each of so many cases
 """
 
 import argparse
@@ -128,20 +128,25 @@ def speed(notes, folder, given):
 
 
 def scale(notes, folder, given):
-    """Each patient is a case with its sentences shuffled, so that no two notes are the same."""
+    """Each patient is some cases with their lines shuffled, so that no two notes are the same."""
     cases, random = _cases(notes)[:100], Random(0)
+
+    def patient(number):
+        chosen = random.sample(cases, given.cases)
+        lines = [line for _, text, _ in chosen for line in text.split("\n")]
+        codes = dict.fromkeys(code for _, _, own in chosen for code in own)
+        return coded_patient(f"p{number}", "\n".join(random.sample(lines, len(lines))), codes)
+
     for count in (given.patients, 10 * given.patients):
-        chosen = ((n, *cases[n % len(cases)][1:]) for n in range(count))
-        shuffled = (
-            (f"p{n}", "\n".join(random.sample(lines := text.split("\n"), len(lines))), codes)
-            for n, text, codes in chosen
-        )
-        data = _write(folder / "patients.ndjson", (one for case in shuffled for one in coded_patient(*case)))
+        data = _write(folder / "patients.ndjson", (one for number in range(count) for one in patient(number)))
         command = [Path(sys.executable).with_name("qa"), "overlap", "--data", data, "--out", folder / "out", "--json"]
         start = time.perf_counter()
         used, peak = subprocess.check_output([sys.executable, "-c", _MEASURED, *command], text=True).split()
         seconds = time.perf_counter() - start
-        print(f"{count:,} patients: {seconds:.0f} s, {float(used):.0f} s of CPU, largest process {peak} MB")
+        figures = json.loads((folder / "out" / "overlap.json").read_text())
+        coded, written = (figures[side]["total"] / count for side in ("coded_in_text", "text_in_coded"))
+        print(f"{count:,} patients, each with {coded:.0f} codes and {written:.0f} concepts in text:", end=" ")
+        print(f"{seconds:.0f} s, {float(used):.0f} s of CPU, largest process {peak} MB")
 
 
 if __name__ == "__main__":
@@ -152,6 +157,7 @@ if __name__ == "__main__":
     parser.add_argument("--errors", action="store_true")
     parser.add_argument("--peer")
     parser.add_argument("--patients", type=int, default=1000)
+    parser.add_argument("--cases", type=int, default=1)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         globals()[arguments.benchmark](arguments.shared / "data" / "notes", Path(scratch), arguments)
