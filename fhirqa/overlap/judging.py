@@ -21,6 +21,7 @@ _APART = {frozenset(pair) for pair in RULES["verify"]["apart"]}
 _TREATMENTS = frozenset(RULES["verify"]["treatments"])
 _RIVALS = [word_set(listing) for listing in RULES["verify"]["rivals"]]
 _GENERAL = {frozenset(words(name)) for name in phrases(RULES["verify"]["general"])}
+_ALLERGY = re.compile(r"(?i)\ballergy( status)? to\b")
 _UNSPECIFIED = re.compile("(?i)unspecified")
 _LAST_NINES = re.compile(r"(?<=\|\w{3})9[09]*$")
 _ICD_CATEGORY = re.compile(r"icd(?:9|10)\|\w{3}")
@@ -68,6 +69,8 @@ def reading(meaning: Meaning) -> Reading:
 @lru_cache(maxsize=1 << 18)
 def relation(coded: Meaning, text: Meaning) -> Relation:
     mine, theirs = reading(coded), reading(text)
+    if any(one.domain == Domain.DRUG and _is_allergy(other) for one, other in ((coded, text), (text, coded))):
+        return Relation.REFUSED
     if not mine.phrase.words or not theirs.phrase.words:
         return Relation.SAME if coded.codes & text.codes else Relation.UNKNOWN
     chosen = ((group & mine.profile.written, group & theirs.profile.written) for group in _RIVALS)
@@ -101,6 +104,10 @@ def relation(coded: Meaning, text: Meaning) -> Relation:
     # Two words that ICD files apart are only spelled alike: osteopetrosis and osteoporosis.
     is_look_alike = mine.categories and theirs.categories and len(mine.phrase.words) == len(theirs.phrase.words) == 1
     return Relation.REFUSED if is_look_alike else Relation.UNKNOWN
+
+
+def _is_allergy(meaning: Meaning) -> bool:
+    return meaning.terms == "allergy" or bool(_ALLERGY.search(meaning.name))
 
 
 def _icd(meaning: Meaning) -> list[str]:

@@ -84,6 +84,15 @@ class Meanings:
         return Meaning(sense.id, concept, codes, sense.domain, terms, "", written, modifiers)
 
 
+def as_allergy(drug: Meaning) -> Meaning:
+    names = tuple(f"Allergy to {name}" for name in drug.concept.names)
+    domain, terms = RULES["kinds"]["allergy"]
+    written = f"allergy to {drug.written}"
+    return Meaning(
+        f"text|{names[0].lower()}", Concept(names=names), frozenset(), domain, terms, "", written, drug.modifiers
+    )
+
+
 def without_modifier(name: str) -> str:
     """ "Asthma" for "Family history of asthma"."""
     for pattern in _MODIFIED_NAMES.values():
