@@ -54,10 +54,10 @@ def main():
     engine, data, questions = Engine(), open_data(quehry.RECORDS), quehry.questions()
     for label, shift in (("own patient", 0), ("another patient", len(questions) // 2)):
         charts = [data.chart(one.patient) for one in questions[shift:] + questions[:shift]]
-        answers = [
-            engine.ask(one.text, chart, quehry.NOW["fhir"]) for one, chart in zip(questions, charts, strict=True)
-        ]
-        print(f"warm, {len(answers)} questions, {label}: {percentiles([one.elapsed_ms for one in answers])}")
+        for when in ("reading each chart at its first question", "warm"):
+            asked = zip(questions, charts, strict=True)
+            times = [engine.ask(one.text, chart, quehry.NOW["fhir"]).elapsed_ms for one, chart in asked]
+            print(f"{len(times)} questions, {label}, {when}: {percentiles(times)}")
 
 
 if __name__ == "__main__":

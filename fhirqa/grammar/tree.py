@@ -1,8 +1,8 @@
 """The tree of a logical form. `str` prints a form so that it parses back to the same tree."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 _BARE_CODE = re.compile(r"[A-Za-z0-9_:/.-]*\|[A-Za-z0-9_.-]+")
 
@@ -71,3 +71,12 @@ def nodes(form: Form) -> Iterator[Form]:
     children = form.arguments if isinstance(form, Call) else form.conditions if isinstance(form, Lambda) else ()
     for child in children:
         yield from nodes(child)
+
+
+def with_leaves(form: Form, change: Callable[[Form], Form]) -> Form:
+    """The same tree, with each name, text and concept changed."""
+    if isinstance(form, Lambda):
+        return replace(form, conditions=tuple(with_leaves(one, change) for one in form.conditions))  # type: ignore[misc]
+    if isinstance(form, Call):
+        return replace(form, arguments=tuple(with_leaves(one, change) for one in form.arguments))
+    return change(form)

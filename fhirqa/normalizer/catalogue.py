@@ -9,7 +9,7 @@ from itertools import pairwise
 from fhirqa.normalizer.profile import Profile, profile, terms_of
 from fhirqa.normalizer.terminology import terminology
 from fhirqa.normalizer.verify import PRODUCTS, Phrase, Verdict, units_of, verify
-from fhirqa.normalizer.words import TOKEN, fold, words
+from fhirqa.normalizer.words import TOKEN, fold, stem, words
 from fhirqa.records.concept import Concept
 
 _LONGEST_SPELLING = 40
@@ -67,6 +67,11 @@ class Catalogue:
                     start, end = tokens[at].start(), tokens[at + length - 1].end()
                     spans += [(start, end)] * all(end <= first or start >= last for first, last in spans)
         return spans
+
+    def has_phrase(self, *stems: str) -> bool:
+        """Whether a name has words of these stems in a row, the small ones included."""
+        wanted = f" {' '.join(stems)} "
+        return any(wanted in f" {' '.join(map(stem, name))} " for name in self._by_spelling)
 
     def has_word(self, word: str) -> bool:
         return word in self._by_key

@@ -94,6 +94,11 @@ class Terminology:
         """The words of every name, as written."""
         return frozenset(TOKEN.findall(fold(" ".join(name for term in self.terms for name in term.names))))
 
+    @cached_property
+    def joined(self) -> frozenset[str]:
+        """The terms that have a name of two parts, such as "head and neck"."""
+        return frozenset(term.name for term in self.terms if re.search(r"\b(and|or)\b|[&/]", " ".join(term.names)))
+
     def named(self, phrase: Iterable[str]) -> frozenset[str]:
         """The terms that these words, and no more, name."""
         return frozenset(self._whole.get(frozenset(phrase), ()))

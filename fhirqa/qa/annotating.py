@@ -7,13 +7,14 @@ from datetime import datetime
 from fhirqa.corpus.annotations import Annotation, Tag
 from fhirqa.errors import DataError, FhirqaError, FormError
 from fhirqa.grammar.syntax import parse
-from fhirqa.grammar.tree import Call, Codes, Form, Lambda, Name, Text, nodes
+from fhirqa.grammar.tree import Call, Codes, Form, Lambda, Name, Text, nodes, with_leaves
 from fhirqa.grammar.types import check, is_simple
 from fhirqa.normalizer.verify import Phrase, Verdict, verify
 from fhirqa.normalizer.words import words
 from fhirqa.qa import linking
 from fhirqa.qa.answer import Answer, AnswerType, Status
 from fhirqa.qa.engine import Engine
+from fhirqa.qa.executor import CUI
 from fhirqa.qa.operators import OPERATORS, SIGNATURES
 from fhirqa.qa.shapes import Shape, shape_of
 from fhirqa.qa.taggers import tag
@@ -91,15 +92,7 @@ def completed(annotation: Annotation, data: Dataset | None) -> Annotation:
 
 def _with_codes(form: Form, codes: Codes) -> Form:
     """A chart is seldom coded in UMLS, so a bare CUI gives way to the answer's own codes."""
-    if isinstance(form, Lambda):
-        return replace(form, conditions=tuple(_with_codes(one, codes) for one in form.conditions))  # type: ignore[misc]
-    if isinstance(form, Call):
-        return replace(form, arguments=tuple(_with_codes(one, codes) for one in form.arguments))
-    return (
-        codes
-        if isinstance(form, Name) and len(digits := form.text.removeprefix("C")) == 7 and digits.isdecimal()
-        else form
-    )
+    return with_leaves(form, lambda one: codes if isinstance(one, Name) and CUI.fullmatch(one.text) else one)
 
 
 def _full_form(annotation: Annotation, shape: Shape, codes: Codes, kind: Kind) -> Form | None:

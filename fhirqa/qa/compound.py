@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import reduce
 
-from fhirqa.grammar.tree import Call, Codes, Form, Name, Text, nodes
+from fhirqa.grammar.tree import Call, Codes, Form, Name, Text, nodes, with_leaves
 from fhirqa.grammar.types import Type
+from fhirqa.normalizer.terminology import terminology
+from fhirqa.qa.absence import not_understood
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.forms import as_answer
 from fhirqa.qa.operators import OPERATORS
@@ -17,6 +19,7 @@ from fhirqa.qa.pairs import Span, find_pair
 from fhirqa.qa.parser import Parse, QuestionParser
 from fhirqa.qa.segments import Segments
 from fhirqa.qa.tags import DETERMINER, X
+from fhirqa.qa.timeframes import AMOUNT
 
 Parsers = Callable[[str], QuestionParser]
 
@@ -43,18 +46,34 @@ _LANDMARK = re.compile(
     r"(?i)\b(?:(?:right|just|immediately)\s+)?"
     r"(?:(?P<before>before|prior\s+to|until)|(?P<after>after|following|since)|during|while)\s+(?P<what>[^,?]+)"
 )
+# These hold a time or a stay, which alone would be counted from now.
+_NEAR = re.compile(
+    rf"(?i)\b(?:(?:(?:with)?in|during|for|over)\s+(?:the\s+)?(?P<length>{AMOUNT})\s+"
+    r"(?:(?P<soon_after>after|following)|(?P<soon_before>before|prior\s+to|preceding)|(?P<near>of))"
+    rf"|(?:(?:in|during|over|within)\s+)?(?:the\s+)?(?:(?P<opening>first)|(?P<closing>last|final))\s+(?P<part>{AMOUNT})\s+of"
+    r"|(?P<same_day>(?:on\s+)?(?:the\s+)?same\s+day(?:\s+(?:as|that|of))?|(?:on\s+the|(?<=given\s))\s*(?:first\s+)?day\s+of)"
+    r"|(?P<same_stay>(?:in|during)\s+(?:the\s+)?same\s+(?:hospital\s+)?(?:admission|stay|hospitali[sz]ation)\s+(?:as|that|in\s+which|when))"
+    r")\s+(?P<what>[^,?]+)"
+)
+_WITHIN = re.compile(rf"(?i)(?:(?:with)?in|during)\s+(?P<length>{AMOUNT})")
+_AGE_AT = re.compile(
+    r"(?i)\b(?:how\s+old|age)\b.*?\b(?P<joint>when|at\s+the\s+time\s+of|at|on|during|in)\s+(?P<what>[^,?]+)"
+)
 _EXCEPT = re.compile(r"(?i)\b(?:other\s+than|except(?:\s+for)?|besides|apart\s+from|excluding)\s+(?P<what>[^,?]+)")
 _JOINT = re.compile(
-    r"(?i)\s*(?:,|,?\s*(?P<word>and|or|but|&)(?P<negated>\s+not)?)\s*(?:(?:an?|the|any|her|his|my|their|on)\s+)*"
+    r"(?i)\s*(?:,|,?\s*(?P<word>and|or|but|&)(?P<negated>\s+not?)?)\s*(?:(?:an?|the|any|her|his|my|their|on)\s+)*"
 )
 _LEAD_IN = re.compile(
     r"(?i)\b(?:both|either(?:\s+of)?|(?:any|one|any\s+one|at\s+least\s+one)\s+of(?:\s+(?:the\s+following|these))?)\b"
 )
+_OF_ANY_CONCEPT = ("count", "time", "time_since")  # values of different things are not pooled
 _MOST_CONCEPTS = 6
 
 
 def parse_question(question: str, parsers: Parsers, plain: QuestionParser, only_found: bool = False) -> Parse:
-    """`plain` has the whole question. Only what it does not understand is taken apart."""
+    """`plain` has the whole question. Most are taken apart only where it does not understand them."""
+    if parse := _near(question, plain.segments, parsers) or _age_at(question, parsers):
+        return parse
     try:
         return plain.parse(only_found)
     except Abstention as abstention:
@@ -163,6 +182,46 @@ def _with_shared(question: str, own: Segments, other: Segments) -> str:
     return _keep(question, spans)
 
 
+def _anchor(parser: QuestionParser) -> Parse:
+    """The record that words name as a landmark. Unless they say which, there must be just one."""
+    anchor = parser.parse(wanted=Type.EVENT)
+    assert isinstance(anchor.form, Call)
+    if any(_WITHIN.fullmatch(parser.segments.question[one.start : one.end]) for one in parser.segments.tags):
+        raise not_understood(["within"])
+    is_chosen = parser.segments.has_selector or any(one.role == "stay" for one in parser.segments.tags)
+    return anchor if is_chosen else replace(anchor, form=Call("only", anchor.form.arguments[:1]))
+
+
+def _near(question: str, segments: Segments, parsers: Parsers) -> Parse | None:
+    if not (match := _NEAR.search(question)):
+        return None
+    parser = parsers(_keep(question, [match.span("what")]))
+    if not (parser.segments.concept or parser.segments.cues or any(one.role == "stay" for one in parser.segments.tags)):
+        return None
+    if match["closing"] or (parser.segments.is_about_the_end and not parser.segments.concept):
+        raise not_understood([match[0]])
+    anchor = _anchor(parser)
+    name = next((one for one in ("soon_before", "near", "same_day", "same_stay") if match[one]), "soon_after")
+    length = match["length"] or match["part"]
+    conditions = [Call(name, (X, anchor.form, *([Text(length)] if length else [])))]
+    conditions += [Call("during", (X, anchor.form))] if match["opening"] else []
+    main = parsers(_blank(question, [match.span()])).parse(conditions=tuple(conditions))
+    return _merged(main.form, [main, anchor], main.label)
+
+
+def _age_at(question: str, parsers: Parsers) -> Parse | None:
+    if not (match := _AGE_AT.search(question)):
+        return None
+    rest = parsers(_blank(question, [(match.start("joint"), match.end())])).segments
+    parser = parsers(_keep(question, [match.span("what")]))
+    is_age = terminology("person").named(rest.phrase.words) == {"age"} and not rest.blocked
+    own = parser.segments
+    if not (is_age and (own.concept or own.cues) and not terminology("person").named(own.phrase.words) & {"death"}):
+        return None
+    anchor = _anchor(parser)
+    return replace(anchor, form=Call("age_at", (anchor.form,)))
+
+
 def _landmark(question: str, segments: Segments, parsers: Parsers) -> Parse | None:
     for match in reversed(_free(_LANDMARK, segments)):
         parser = parsers(_keep(question, [match.span("what")]))
@@ -172,15 +231,17 @@ def _landmark(question: str, segments: Segments, parsers: Parsers) -> Parse | No
             or any(cue.name == "tested" for cue, _ in parser.segments.cues)
         ):
             return parsers(_blank(question, [(match.start(), match.start("what"))])).parse()
-        anchor = parser.parse(wanted=Type.EVENT)
-        assert isinstance(anchor.form, Call)
+        anchor = _anchor(parser)
         name = "before" if match["before"] else "after" if match["after"] else "during"
         name += "_end" if parser.segments.is_about_the_end and name != "during" else ""
-        landmark = anchor.form if parser.segments.has_selector else Call("only", anchor.form.arguments[:1])
-        following = re.finditer(r"(?i)\bnext\b", question) if match["after"] else ()
-        rest = _blank(question, [match.span(), *(one.span() for one in following)])
-        main = parsers(rest).parse(
-            conditions=(Call(name, (X, landmark)),),
+        spent = [match.span(), *(one.span() for one in re.finditer(r"(?i)\bnext\b", question) if match["after"])]
+        condition = Call(name, (X, anchor.form))
+        # "After the operation, was it given within 24 hours?"
+        if name in ("after", "before") and (within := _WITHIN.search(_blank(question, spent))):
+            condition = Call(f"soon_{name}", (*condition.arguments, Text(within["length"])))
+            spent.append(within.span())
+        main = parsers(_blank(question, spent)).parse(
+            conditions=(condition,),
             nearest="earliest" if match["after"] and "since" not in match[0].lower() else "",
         )
         return _merged(main.form, [main, anchor], main.label)
@@ -200,6 +261,16 @@ def _exception(question: str, segments: Segments, parsers: Parsers) -> Parse | N
     return None
 
 
+def _union(forms: list[Form]) -> Form | None:
+    """Forms that differ only in their concepts, as one about them all: "how many doses of this or that?"."""
+    own = [next((one for one in nodes(form) if isinstance(one, Codes)), None) for form in forms]
+    if not all(own) or not all(isinstance(one, Call) and one.operator in _OF_ANY_CONCEPT for one in forms):
+        return None
+    every = Codes(frozenset().union(*(one.codes for one in own if one)))
+    merged = {with_leaves(form, lambda one: every if one in own else one) for form in forms}
+    return merged.pop() if len(merged) == 1 else None
+
+
 def _coordination(question: str, segments: Segments, parsers: Parsers) -> Parse | None:
     items: list[Span] = []
     joints: list[re.Match[str]] = []
@@ -212,6 +283,7 @@ def _coordination(question: str, segments: Segments, parsers: Parsers) -> Parse 
         else:
             items[-1:] = [(items[-1][0] if items else token.start, token.end)]
     connectives = {"or" if (one["word"] or "").lower() == "or" else "and" for one in joints if one["word"]}
+    connectives = connectives or ({"and"} if len(joints) > 1 else set())  # "Na, K, creatinine"
     if len(connectives) != 1 or len(items) > _MOST_CONCEPTS or any(one["negated"] for one in joints[:-1]):
         return None
     # "Type 1 or 2 diabetes" and "left or right hip" share words; a part that names nothing shows it.
@@ -233,6 +305,8 @@ def _coordination(question: str, segments: Segments, parsers: Parsers) -> Parse 
         if not is_yes_or_no:
             return None
         forms[-1] = Call("negation", (forms[-1],))
+    if connectives == {"or"} and not is_yes_or_no and (union := _union([one.form for one in parts])):
+        return replace(_merged(union, parts, question[items[0][0] : items[-1][1]]), remark="")
     operator = "together" if not is_yes_or_no else "either" if connectives == {"or"} else "both"
     form = reduce(lambda first, second: Call(operator, (first, second)), forms)
     return replace(_merged(form, parts), remark="", unless_true=doubts[0] if doubts else None)

@@ -22,7 +22,7 @@ from fhirqa.qa.timeframes import interval_of
 from fhirqa.records.chart import Event, Kind
 from fhirqa.records.concept import code_of
 
-_CUI = re.compile(r"C?\d{7}")
+CUI = re.compile(r"C?\d{7}")
 
 
 def execute(form: Form, scope: Scope) -> Answer:
@@ -76,7 +76,7 @@ def _wanted(form: Codes | Name | Text, scope: Scope) -> Wanted:
     members = sorted(form.codes) if isinstance(form, Codes) else [form.text]
     codes: set[str] = set()
     for member in members:
-        system, bar, code = (f"umls|{member}" if _CUI.fullmatch(member) else member).partition("|")
+        system, bar, code = (f"umls|{member}" if CUI.fullmatch(member) else member).partition("|")
         codes |= {code_of(system, code)} if bar else scope.link(member)
     _check_systems(codes, scope)
     return Wanted(frozenset(codes), " or ".join(_name_of(member, scope) for member in members))

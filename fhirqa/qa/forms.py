@@ -24,7 +24,7 @@ from fhirqa.qa.views import View
 from fhirqa.records.chart import LASTING, MEDICATIONS, RESULTS, Event, Kind
 
 _ABOUT_THE_END = {"end_time", "end_reason", "time_since_end", "is_healed"}
-_TAKES_A_UNIT = {"duration", "time_since", "time_since_end"}
+_TAKES_A_UNIT = {"duration", "time_since", "time_since_end", "total_duration", "mean_duration"}
 _BOOSTS = re.compile(r"(?i)booster|bivalent|tetanus|\btd(ap)?\b")
 _DILUENTS = re.compile(
     r"(?i)dextrose|sodium chloride|saline|water|\b(ns|d5w|sw|bag|vial|syringe|soln|diluent|cassette)\b"

@@ -13,6 +13,7 @@ _WORDS = {
     role: re.compile(rf"(?i)(?<![\w-]){any_of(phrases(listing))}(?![\w-])")
     for role, listing in read_toml("qa/data/taggers.toml")["pairs"].items()
 }
+_THAT_STAY = re.compile(r"(?i)\b(?:same|that)\s+(?:visit|stay|admission|encounter|hospitali[sz]ation)")
 _FIRST, _LAST = 1, 10**6  # places count up from the first, and down from the last
 
 
@@ -59,6 +60,8 @@ def find_pair(segments: Segments) -> Pair | None:
         ]
         for role, pattern in _WORDS.items()
     }
+    if _THAT_STAY.search(segments.question) and not any(one.role == "stay" for one in segments.tags):
+        return None
     mentions = sorted(_places(segments, found["earlier"]))
     named = {place for _, place in mentions if place}
     mentions = [(span, place or max(named, default=_LAST) - 1) for span, place in mentions]

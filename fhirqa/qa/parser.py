@@ -17,7 +17,7 @@ from fhirqa.qa.model import Model
 from fhirqa.qa.operators import OPERATORS
 from fhirqa.qa.plans import OVER_NUMBERS, Plan, parts, plans
 from fhirqa.qa.pointed import pointed_words
-from fhirqa.qa.ranker import Candidate, likeliest_frame, rank
+from fhirqa.qa.ranker import Candidate, is_plural, likeliest_frame, rank
 from fhirqa.qa.segments import Segments, segment
 from fhirqa.qa.shapes import COMPARISONS
 from fhirqa.qa.site import with_learned
@@ -107,7 +107,11 @@ class QuestionParser:
         best = self._ranked[0][0]
         if pointed := pointed_words(segments, best):
             raise absence.not_understood(pointed)
-        if nearest and best.plan.chain[:1] == ("latest",) and "latest" not in best.plan.marks:
+        wants_all = not segments.concept and any(
+            one.meaning.is_noun and is_plural(one.text) for one in segments.triggers
+        )
+        is_open = best.plan.chain[:1] == ("latest",) or not (best.plan.chain or segments.concept)
+        if nearest and not wants_all and is_open and not best.plan.marks & {"latest", "all"}:
             best = replace(best, plan=replace(best.plan, chain=(nearest, *best.plan.chain[1:])))
         conditions += (Call("has_reason", (X, Text(reason))),) if reason else ()
         form, left_out = forms.build(best, options, segments, self._view, conditions)
@@ -134,6 +138,8 @@ class QuestionParser:
             cue.name in ("prescribed", "order") for cue, _ in segments.cues
         ):
             fitting = [link for link in fitting if not self._view.is_only_ordered(link)]
+        if "microbiology" in segments.classes:  # not every test of urine is a urine culture
+            fitting = [link for link in fitting if link.verdict is Verdict.SAME or not self._view.is_other_lab(link)]
         options = linking.options(fitting, segments.cues)
         if not (terms := self._model.terms):
             return options
@@ -257,7 +263,7 @@ def class_options(segments: Segments) -> list[Option]:
         and all(cue.name == "visit" or text in ("run", "ran") for cue, text in segments.cues)
     ):
         return [Option((Kind.ENCOUNTER,))]
-    nouns = nouns or [cue for cue, _ in segments.cues if cue.name == "diagnosed"]
+    nouns = nouns or [cue for cue, _ in segments.cues if cue.name in ("diagnosed", "given", "done")]
     kinds = set(nouns[0].kinds if nouns else ()).intersection(*(cue.kinds for cue, _ in segments.cues if cue.firm))
     if (
         not nouns

@@ -128,7 +128,7 @@ def sentence(text: str) -> str:
 
 def items(event: Event) -> list[Item]:
     """A record as entries of a list. A panel gives one for each part."""
-    if event.value is None and event.parts:
+    if event.value is None and event.parts and event.kind is not Kind.ENCOUNTER:
         return [one for part in event.parts for one in items(part)]
     time = event.time.text if event.time else None
     if isinstance(event.value, Quantity):

@@ -16,6 +16,7 @@ _MAX_READINGS = 20_000
 _MAX_OPERATORS = 3
 # These say which records are meant, so they never stand at the top.
 _ONLY_FILTERS = {"time_within", "is_current", "at_location"}
+_OUT_OF_RANGE = {"is_abnormal", "is_high", "is_low"}
 _IN_A_PART = {"latest", "earliest", "max", "min", "is_healed", "end_time", "is_current", "time"}
 OVER_NUMBERS = frozenset(
     {"first_max", "first_min", "change", "max", "min", "mean", "sum", "trend", "is_increasing", "is_decreasing"}
@@ -120,7 +121,8 @@ def _arrangements(items: frozenset[str]) -> Iterator[Plan]:
     tops = [None, *(name for name in sorted(conditions - _ONLY_FILTERS) if not about_any or name == "is_healed")]
     # "Was it below 23?" asks about any record; "is it below 23?" about the last.
     if not marks & {"present", "latest", "earliest"} and not others:
-        tops = [top for top in tops if top not in COMPARISONS]
+        of_any = COMPARISONS | (_OUT_OF_RANGE if "time_within" in conditions else set())
+        tops = [top for top in tops if top not in of_any]
     if others & {"first", "last"} and not others - {"first", "last", "dose", "time"}:
         yield Plan(tuple(others & {"first", "last"}), frozenset(conditions), marks)
         return

@@ -18,6 +18,8 @@ from fhirqa.records.quantity import Quantity
 _COUNTS_ORDERS = re.compile(r"\b(times?|often|prescriptions?|scripts?|orders?|doses?)\b")
 _HOW_MUCH = word_set("much, amount, quantity, mg, milligrams, units, grams")
 _OF_A_VALUE = {"level", "levels", "result", "measurement", "measurements", "concentration", "test", "check", "draw"}
+_IN_ALL, _SPENT = word_set("total, altogether, overall, combined"), word_set("spend, spent, days, nights")
+_READ_OFF_ALL = {"organism", "grew", "route", "specimen"}
 _AFTER_DISCHARGE = {"end_time", "time_since_end", "discharge_destination"}
 _ADDS_UP = {"mL", "ml", "L"}
 _STARTS = ("start", "beg", "initiat", "commenc")
@@ -56,6 +58,8 @@ def refined(setting: Setting) -> Plan:
         _time_of_extreme,
         _level,
         _last_discharge,
+        _all_stays,
+        _every_record,
         _flow,
         _all_of_them,
         _no_sum,
@@ -104,12 +108,37 @@ def _level(it: Setting) -> Plan | None:
 
 
 def _last_discharge(it: Setting) -> Plan | None:
-    """It is not that of a stay that goes on."""
+    """It is not that of a stay that goes on, nor is "the previous admission" such a stay."""
     plan = it.plan
     is_of_any_stay = it.kinds == {Kind.ENCOUNTER} and "scoped" not in plan.marks and "is_current" not in plan.filters
-    if is_of_any_stay and plan.chain[:1] == ("latest",) and plan.head in _AFTER_DISCHARGE:
+    is_over = plan.head in _AFTER_DISCHARGE or "previous" in it.segments.phrase.context
+    if is_of_any_stay and plan.chain[:1] == ("latest",) and is_over:
         return replace(plan, filters=plan.filters | {"is_healed"})
     return None
+
+
+def _all_stays(it: Setting) -> Plan | None:
+    """ "How many days did she spend in hospital in 2020?" is not about the last stay."""
+    is_total = _IN_ALL & it.segments.phrase.context or (
+        "time_within" in it.plan.filters and _SPENT & it.segments.phrase.context
+    )
+    is_of_one = it.is_chosen_by_words or "scoped" in it.plan.marks or "is_current" in it.plan.filters
+    is_length = it.plan.chain == ("latest", "duration") and it.kinds == {Kind.ENCOUNTER}
+    return it.chained("total_duration") if is_length and is_total and not is_of_one else None
+
+
+def _every_record(it: Setting) -> Plan | None:
+    """ "Which organisms have grown in her cultures?" and "did one ever grow?" are not about the last culture."""
+    plan, segments = it.plan, it.segments
+    if plan.chain[:1] != ("latest",) or plan.head not in _READ_OFF_ALL or it.is_chosen_by_words:
+        return None
+    named = [one.text for one in segments.triggers if one.meaning.is_noun or one.text.endswith("routes")]
+    is_several = any(map(is_plural, (*named, *(one.text for one in segments.concept))))
+    return (
+        it.chained("each", *plan.chain[1:])
+        if is_several or plan.marks & {"some", "all"} or "ever" in segments.phrase.context
+        else None
+    )
 
 
 def _flow(it: Setting) -> Plan | None:
@@ -117,7 +146,10 @@ def _flow(it: Setting) -> Plan | None:
     is_flow = {"intake", "output"}.intersection(it.segments.classes) or (
         it.records and all("output" in one.flags for one in it.records)
     )
-    is_open = it.plan.chain in ((), ("latest",)) and not it.is_chosen_by_words and "all" not in it.plan.marks
+    is_bare = it.plan.chain == ("delta",) and not it.plan.marks & {"yes_no", "closed", "some"}
+    is_open = (
+        (is_bare or it.plan.chain in ((), ("latest",))) and not it.is_chosen_by_words and "all" not in it.plan.marks
+    )
     return it.chained("sum") if is_flow and is_open and it.is_windowed else None
 
 
@@ -169,7 +201,7 @@ def _finding(it: Setting) -> Plan | None:
     )
     if plan.head != "delta" or not plan.filters <= {"time_within"} or not records or not have_values:
         return None
-    if not plan.marks & {"yes_no", "closed", "ever", "some"}:
+    if not plan.marks & {"yes_no", "closed", "some"} and ("ever" not in plan.marks or "scoped" in plan.marks):
         return it.chained("latest")
     if all(event.kind is Kind.PERSON for event in records):
         return None if any(event.time for event in records) else it.chained("latest")
@@ -177,7 +209,7 @@ def _finding(it: Setting) -> Plan | None:
         word in _OF_THE_RECORD for trigger in segments.triggers for word in trigger.text.split()
     )
     is_a_test = files_naming(segments.phrase.words) <= {"observation", "procedure", "medication"} and all(
-        isinstance(event.value, Quantity) or event.parts for event in records
+        isinstance(event.value, Quantity) or event.parts or "microbiology" in event.flags for event in records
     )
     if is_about_the_record or (is_a_test and "present" not in plan.marks):
         return None

@@ -237,6 +237,7 @@ def _in_names(tokens: list[Token], given: set[int]) -> set[int]:
                 or not words(texts[0])
                 or not words(texts[-1])
                 or {"and", "or"} & {texts[0], texts[-1]}
+                or ({"and", "or"}.intersection(texts) and terms.joined.isdisjoint(terms.named(name)))
             ):
                 continue
             # Word order is free, but "is her blood pressure high?" is not about "high blood pressure".
@@ -325,7 +326,8 @@ def _absorb(triggers: list[Trigger], concept: list[Token], catalogue: Catalogue)
             left, right = (stem(side.text) if isinstance(side, Token) else "" for side in (before, after))
             pairs = {(left, stem(part.text)), (stem(part.text), right)}
             if part.text in ("and", "or"):
-                pairs = {(left, right)}
+                is_in_a_name = (left, right) in catalogue.word_pairs and catalogue.has_phrase(left, part.text, right)
+                pairs = {(left, right)} if is_in_a_name else set()
             ends_a_name = part.meaning.may_end_a_name and isinstance(before, Token) and part.start - before.end == 1
             if (
                 pairs & catalogue.word_pairs

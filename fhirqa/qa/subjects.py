@@ -24,7 +24,9 @@ def links_used(
 ) -> tuple[list[Link], list[str]]:
     links, is_ordered = list(option.links), asks_of_orders(segments)
     # "When did I last get it?" is about a dose, where doses are recorded.
-    first_choice = [Kind.ADMINISTRATION] if _GETS & segments.phrase.context and option.family == "medication" else []
+    is_when = plan.head in ("time", "time_since") or "part" in plan.marks
+    is_of_a_dose = _GETS & segments.phrase.context or (is_when and "dose" in segments.phrase.context)
+    first_choice = [Kind.ADMINISTRATION] if is_of_a_dose and option.family == "medication" else []
     if plan.head == "delta" and not COMPARISONS & plan.filters:
         links += [link for other in others if other != option and plan.suits(other.kinds[0]) for link in other.links]
     if links and plan.head == "delta" and not is_now(plan):

@@ -31,7 +31,7 @@ _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  
 
 TIME_UNIT = any_of(_UNITS)
 _COUNT = rf"(?:\d+(?:\.\d+)?|{any_of(RULES['numbers'])}(?=[\s-]))"
-_AMOUNT = rf"{_COUNT}[\s-]*{TIME_UNIT}\b"
+AMOUNT = rf"{_COUNT}[\s-]*{TIME_UNIT}\b"
 _MONTH = any_of([*_MONTHS, *(month[:3] for month in _MONTHS), "sept"]) + r"\b\.?"
 _YEAR = r"(?:19|2[0-2])\d\d(?!\d|\.\d|\s*(?:mg|mcg|ml|units?|iu|g)\b)"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -44,7 +44,7 @@ _CLOCK = r"(?:\d\d?(?::\d\d)?\s*[ap]m|\d\d?:\d\d|midnight|noon)"
 _THIS_OR_LAST = r"(?:this|last|(?:the\s+)?(?:current|present))"
 _NAMED = (
     rf"(?:{any_of(RULES['day_parts'])}|{_THIS_OR_LAST}\s+(?:calendar\s+)?(?:year|month|week)"
-    rf"|(?:(?:last|this)\s+)?{any_of(_WEEKDAYS)}|(?:last|this)\s+{any_of(_MONTHS)}|{_AMOUNT}\s+(?:ago|back)|the\s+{_YEAR}'?s)"
+    rf"|(?:(?:last|this)\s+)?{any_of(_WEEKDAYS)}|(?:last|this)\s+{any_of(_MONTHS)}|{AMOUNT}\s+(?:ago|back)|the\s+{_YEAR}'?s)"
 )
 # "04/last year" and "this month/02"
 _SLASHED = r"\d\d?(?:/\d\d?)?/(?:this|last)\s+year|(?:this|last)\s+month/\d\d?"
@@ -55,10 +55,10 @@ _IN_A_YEAR = rf"(?:{_MONTH}\s+{_DAY}|(?:the\s+)?{_DAY}\s+(?:of\s+)?{_MONTH}|{_MO
 _STAMP = rf"{_YEAR}-\d\d-\d\d(?:t|,?\s+(?:at\s+)?)\d\d?:\d\d(?::\d\d)?(?!\s*[ap]m)"
 _POINT = (
     rf"(?:{_STAMP}|{_SLASHED}|{_IN_A_YEAR}|{_DAY_OF_MONTH}|the\s+(?:previous|prior)\s+(?:calendar\s+)?(?:year|month)"
-    rf"|this\s+time\s+(?:last\s+(?:year|month|week)|{_AMOUNT}\s+ago)|{_NAMED}|{_DATE}|{_MONTH}|{_CLOCK})"
+    rf"|this\s+time\s+(?:last\s+(?:year|month|week)|{AMOUNT}\s+ago)|{_NAMED}|{_DATE}|{_MONTH}|{_CLOCK})"
 )
 _RECENT = (
-    rf"(?:past|last|previous|preceding|prior)\s+{_AMOUNT}|last\s+decade"
+    rf"(?:past|last|previous|preceding|prior)\s+{AMOUNT}|last\s+decade"
     rf"|(?:the\s+(?:last|previous(?!\s+(?:year|month))|preceding)|past|this\s+past|(?<=in\s)last)\s+{TIME_UNIT}\b"
 )
 _ONWARD = (
@@ -76,13 +76,14 @@ _SHAPES = {
     "years": rf"(?:(?:in|during|for|over|from)\s+)?(?P<a>{_YEAR})\s*(?:-|–|to|through)\s*(?P<b>{_YEAR})",
     "recent": rf"(?:(?:(?:looking\s+back\s+)?over|in|within|for|during|from|since|across|throughout|of)\s+)?"
     rf"(?:the\s+)?(?P<a>{_RECENT})",
-    "within": rf"(?:within|during|in)\s+(?P<a>{_AMOUNT})(?!\s+(?:of|ago|back|after|before))",
+    "within": rf"(?:within|during|in)\s+(?P<a>{AMOUNT})(?!\s+(?:of|ago|back|after|before))",
     "onward": rf"(?:(?:from|in|{_SINCE})\s+)?{_START_OF}(?P<a>{_POINT})\s+(?!on\s+\w){_ONWARD}",
     "since": rf"{_SINCE}\s+{_START_OF}(?P<a>{_POINT})",
     "to now": rf"between\s+{_START_OF}(?P<a>{_POINT})\s+and\s+(?:now|today|the\s+present)",
     "after": rf"(?:after|later\s+than)\s+(?P<a>{_POINT})",
     "before": rf"(?:before|prior\s+to|earlier\s+than)\s+(?P<a>{_POINT})",
-    "until": rf"(?:up\s+to|up\s+until|until|till|through|as\s+of|on\s+or\s+before|by)\s+(?P<a>{_POINT})",
+    "until": rf"(?:up\s+to|up\s+until|until|till|through|as\s+of|on\s+or\s+before|by)"
+    rf"\s+(?:the\s+end\s+of\s+)?(?P<a>{_POINT})",
     "in": rf"(?:back\s+[io]n|in|on|during|throughout|within|across|over|for|from|of)\s+"
     rf"(?:the\s+(?:whole|month|course)\s+of\s+)?(?!{_CLOCK})(?P<a>{_POINT})",
     "bare": rf"(?:at\s+(?={_STAMP}))?(?P<a>{_STAMP}|{_SLASHED}|{_IN_A_YEAR}|{_NAMED}|{_DATE}"
@@ -110,7 +111,7 @@ def interval_of(expression: str, now: datetime, month_first: bool = False) -> In
     text = _NUMERIC.sub(
         lambda match: f"{match[3]}-{match[1]}-{match[2]}" if month_first and int(match[1]) <= 12 else match[0], text
     )
-    text = f"past {text}" if re.fullmatch(_AMOUNT, text) else text
+    text = f"past {text}" if re.fullmatch(AMOUNT, text) else text
     for shape, pattern in _PATTERNS.items():
         if match := pattern.fullmatch(text):
             try:
@@ -184,6 +185,20 @@ def _amount(text: str) -> tuple[float, str]:
     count = float(RULES["numbers"].get(match[1]) or match[1] or 1)
     unit, factor = _MULTIPLES.get(_UNITS[match[2]], (_UNITS[match[2]], 1))
     return count * factor, unit
+
+
+@lru_cache(maxsize=256)
+def length_of(text: str) -> relativedelta:
+    """Of "2 days" and the like."""
+    try:
+        count, unit = _amount(" ".join(text.lower().split()))
+        months = count * (12 if unit == "years" else unit == "months")
+        length = relativedelta(months=int(months), days=round(months % 1 * 30))
+        length += timedelta() if months else timedelta(**{unit: count})
+        datetime(1800, 1, 1) - length  # no chart is so long that this overflows
+    except (ValueError, OverflowError):
+        raise UsageError(f"cannot read the length of time {text!r}; write one such as '2 days'") from None
+    return length
 
 
 def _ago(text: str, now: datetime) -> datetime:

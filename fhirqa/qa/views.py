@@ -48,6 +48,11 @@ class View:
         orders = self.index.among(lambda one: one.kind is Kind.PRESCRIPTION and link.entry.concept in one.concepts)
         return all(one.encounter in self._stays_with_doses for one in orders)
 
+    def is_other_lab(self, link: Link) -> bool:
+        """Whether it is a lab test, and no microbiology."""
+        records = self.index.with_codes(frozenset({link.entry.concept.text_code}))
+        return bool(records) and all("lab" in one.flags for one in records)
+
     @cached_property
     def mentions(self) -> "View":
         """Conditions that only other records name: a visit's reason, an allergy's reaction, a coded result."""

@@ -37,10 +37,15 @@ def _demographics(patient: Patient, now: datetime) -> Iterator[Event]:
         if patient.death or not died:
             today = now.replace(tzinfo=None)
             first, last = (patient.death.first, patient.death.last) if died and patient.death else (today, today)
-            least = relativedelta(first.date(), patient.birth.last.date()).years
-            most = relativedelta(last.date(), patient.birth.first.date()).years
-            age = Quantity(max(least, 0), "years", "a", None if most == least else ">=")
+            age = age_between(patient.birth, first, last)
             yield fact("Age at death" if died else "Age", age, "umls|C0001779")
+
+
+def age_between(birth: Moment, first: datetime, last: datetime) -> Quantity:
+    """At some time from `first` to `last`. Where partial dates leave it open, the least that it can be."""
+    least = relativedelta(first.date(), birth.last.date()).years
+    most = relativedelta(last.date(), birth.first.date()).years
+    return Quantity(max(least, 0), "years", "a", None if most == least else ">=")
 
 
 def _milestones(events: list[Event]) -> Iterator[Event]:

@@ -153,6 +153,29 @@ def test_a_test_named_blood_is_no_blood_culture(chart_of):
     assert Engine().ask("Has she had a blood culture test?", chart).value is not True
 
 
+@pytest.mark.parametrize(
+    ("done", "measured", "status", "value"),
+    [
+        ("2020-01-01T08:00:00Z", "2020-01-02T09:00:00+02:00", Status.ANSWERED, True),
+        ("2020-01-01T08:00:00Z", "2020-01-02T09:00:00Z", Status.ANSWERED, False),
+        ("2020-01-01", "2020-01-02T09:00:00Z", Status.AMBIGUOUS, None),
+        ("2020-01-01", "2020-01-03T09:00:00Z", Status.ANSWERED, False),
+    ],
+)
+def test_a_window_counts_from_its_landmark(chart_of, done, measured, status, value):
+    chart = chart_of(
+        ("Procedure", "Colonoscopy", {"performedDateTime": done}),
+        ("Observation", "Sodium", {"valueQuantity": {"value": 140}, "effectiveDateTime": measured}),
+    )
+    answer = Engine().ask("Was sodium measured within 24 hours after the colonoscopy?", chart)
+    assert (answer.status, answer.value) == (status, value)
+
+
+def test_two_things_are_not_one_name(chart_of):
+    chart = chart_of(("Condition", "Blood in urine", {}))
+    assert Engine().ask("Has she had blood or urine cultures?", chart).value is not True
+
+
 def test_silence_is_not_absence(ask):
     answers = [ask(question) for question in ("Has she had a stroke?", "How many strokes?", "When was her stroke?")]
     assert [(one.status, one.value) for one in answers] == [("answered", False), ("answered", 0), ("not_found", None)]

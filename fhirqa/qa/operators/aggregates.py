@@ -131,6 +131,11 @@ def mean(events: Events) -> Answer:
 @operator("summary")
 def listing(events: Events) -> Answer:
     """Every record. A form that is only a set means this."""
+    untold = ""
+    # Real charts hold results with no range, which must not hide those that are flagged.
+    if events.sure and {doubt for _, doubt in events.unsure} <= {"abnormal", "high", "low"} and events.unsure:
+        untold = f". Of {counted(len(events.unsure), 'other record')} the chart does not say"
+        events = replace(events, unsure=())
     found = events.some()
     if {name(event) for event in found} != {events.subject}:
         told = phrasing.listed([name(event) for event in reversed(found)], at_most=30)
@@ -139,7 +144,7 @@ def listing(events: Events) -> Answer:
             [describe(event).removeprefix(name(event)).strip().removeprefix("was ") for event in reversed(found)]
         )
     items = tuple(item for event in found for item in phrasing.items(event))
-    text = f"{counted(len(found), 'record')} of {events.label}: {told}"
+    text = f"{counted(len(found), 'record')} of {events.label}: {told}{untold}"
     return Answer(Status.ANSWERED, sentence(text), AnswerType.LIST, items, records=found[::-1])
 
 

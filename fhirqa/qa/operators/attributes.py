@@ -1,6 +1,7 @@
 """Operators that read a hospital record's particulars."""
 
 import re
+from dataclasses import replace
 
 from fhirqa.qa.answer import Abstention, Answer, AnswerType, Item, Status
 from fhirqa.qa.operators.aggregates import yes_or_no
@@ -64,13 +65,22 @@ def _grown(pick: Pick) -> list[str]:
     return [name(one) for one in _organisms(pick)] or own
 
 
+def _with_growth(pick: Pick) -> Pick:
+    """Of several cultures, the sentence tells of one that grew."""
+    grown = tuple(one for one in pick.events if _grown(replace(pick, events=(one,))))
+    is_later = grown and grown[0].time != pick.event.time
+    return replace(pick, events=grown or pick.events, adjective="latest with growth" if is_later else pick.adjective)
+
+
 @operator(in_paper=())
 def organism(pick: Pick) -> Answer:
+    pick = _with_growth(pick)
     return texts(pick, _grown(pick), "an organism", "What grew is")
 
 
 @operator(in_paper=("is_positive",), yes_or_no=True)
 def grew(pick: Pick) -> Answer:
+    pick = _with_growth(pick)
     told = describe(pick.event) + pick.aside
     if (found := _grown(pick)) or any("positive" in event.flags for event in pick.events):
         return yes_or_no(True, f"Yes{', ' * bool(found)}{listed(found)}: {told}", pick.events)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import datetime, timedelta
+from math import fsum
 
 from fhirqa.errors import FormError
 from fhirqa.normalizer.verify import RIVALS, SITES
@@ -11,10 +12,11 @@ from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Answer, AnswerType, Item, Scalar, Status
 from fhirqa.qa.operators.comparisons import dose_of, strengths
 from fhirqa.qa.operators.registry import operator
-from fhirqa.qa.operators.values import Pick, Scope
+from fhirqa.qa.operators.values import Events, Pick, Scope
 from fhirqa.qa.phrasing import describe, happened, name, on, sentence
 from fhirqa.records.chart import LASTING, MEDICATIONS, RESULTS, Event, Kind
 from fhirqa.records.quantity import Quantity
+from fhirqa.records.snapshot import age_between
 from fhirqa.records.time import Moment
 
 _DAYS = {"minutes": 1 / 1440, "hours": 1 / 24, "days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
@@ -192,6 +194,39 @@ def duration(pick: Pick, unit: str = "days", *, scope: Scope) -> Answer:
         )
     says = f"It has lasted {{}} so far: {name(event)}, {since} and still active"
     return _elapsed(pick, start, Moment.parse(scope.now.isoformat()), unit, says, scope)
+
+
+def _lengths(events: Events, unit: str, scope: Scope, is_mean: bool) -> Answer:
+    answers = [duration(Pick((one,), events, "only"), unit, scope=scope) for one in events.some()]
+    total = fsum(one.value for one in answers if isinstance(one.value, int | float))
+    length = round(total / len(answers) if is_mean else total, 4)
+    records, how = phrasing.counted(len(answers), "record"), "on average" if is_mean else "in all"
+    text = (
+        f"{records} of {events.label} lasted {round(length, 2):g} {unit} {how}, each from its start to its end or now"
+    )
+    least = next(filter(None, (one.comparator for one in answers)), None)
+    return Answer(Status.ANSWERED, sentence(text), AnswerType.DURATION, length, unit, least, events.sure[::-1])
+
+
+@operator(in_paper=("duration",))
+def total_duration(events: Events, unit: str = "days", *, scope: Scope) -> Answer:
+    return _lengths(events, unit, scope, is_mean=False)
+
+
+@operator(in_paper=("duration",))
+def mean_duration(events: Events, unit: str = "days", *, scope: Scope) -> Answer:
+    return _lengths(events, unit, scope, is_mean=True)
+
+
+@operator(in_paper=())
+def age_at(pick: Pick, *, scope: Scope) -> Answer:
+    birth, then = scope.chart.patient.birth, pick.event.time
+    if not (birth and then):
+        raise _silent(pick, "a date" if birth else "a date of birth")
+    age = age_between(birth, then.first, then.last)
+    return quantity_answer(
+        age, f"The patient was {age} old when {name(pick.event)} {happened(pick.event)}", pick.events
+    )
 
 
 def _course(pick: Pick) -> Pick:

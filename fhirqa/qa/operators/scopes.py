@@ -1,14 +1,17 @@
 """Conditions that place a record in a class, in a stay, or before or after another record."""
 
+from datetime import UTC
+
 from fhirqa.errors import FormError
 from fhirqa.normalizer.words import words
 from fhirqa.package_data import phrases, read_toml
 from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.operators.registry import operator
-from fhirqa.qa.operators.values import Events, Pick, Scope, Truth, Wanted, any_true, opposite
+from fhirqa.qa.operators.values import Events, Pick, Scope, Truth, Wanted, all_true, any_true, opposite
+from fhirqa.qa.timeframes import length_of
 from fhirqa.records.chart import RESULTS, Event, Kind
-from fhirqa.records.time import Moment
+from fhirqa.records.time import Interval, Moment
 
 # Each class, with the kinds of record that hold it.
 CLASSES = dict.fromkeys(("visit", "admission", "icu", "ward"), frozenset({Kind.ENCOUNTER}))
@@ -109,3 +112,43 @@ def before_end(event: Event, anchor: Pick) -> Truth:
 @operator(says="after the end of {}", in_paper=())
 def after_end(event: Event, anchor: Pick) -> Truth:
     return _compare(event, _end_of(anchor), before=False)
+
+
+def _near(event: Event, moment: Moment | None, length: str, back: bool, on: bool) -> Truth:
+    """Whether it lies in the stretch that goes `back` from the moment, or `on` from it, or both."""
+    if event.time is None or moment is None:
+        return None
+    step, zone = length_of(length), UTC if event.time.precision == moment.precision == "time" else None
+    first, last = moment.bounds(zone)
+    widest = Interval(first - step * back, last + step * on, zone).contains(event.time)
+    # A landmark with only a date may have been at any time of that day.
+    return widest and (Interval(last - step * back, first + step * on, zone).contains(event.time) or None)
+
+
+@operator(says="within {1} after {0}", in_paper=())
+def soon_after(event: Event, anchor: Pick, length: str) -> Truth:
+    return event not in anchor.events and _near(event, anchor.event.time, length, back=False, on=True)
+
+
+@operator(says="within {1} before {0}", in_paper=())
+def soon_before(event: Event, anchor: Pick, length: str) -> Truth:
+    return event not in anchor.events and _near(event, anchor.event.time, length, back=True, on=False)
+
+
+@operator(says="within {1} of {0}", in_paper=())
+def near(event: Event, anchor: Pick, length: str) -> Truth:
+    return event not in anchor.events and _near(event, anchor.event.time, length, back=True, on=True)
+
+
+@operator(says="on the day of {}", in_paper=())
+def same_day(event: Event, anchor: Pick) -> Truth:
+    if not (event.time and (day := anchor.event.time)) or day.precision in ("year", "month"):
+        return None
+    whole = Moment.parse(day.date)
+    return event not in anchor.events and Interval(whole.first, whole.last).contains(event.time)
+
+
+@operator(says="in the same admission as {}", in_paper=())
+def same_stay(event: Event, anchor: Pick, *, scope: Scope) -> Truth:
+    truths = [all_true(_within(anchor.event, one, scope), _within(event, one, scope)) for one in scope.index.stays]
+    return event not in anchor.events and any_true(*truths)

@@ -113,6 +113,12 @@ def last(events: Events, number: str) -> Events:
 
 
 @operator(in_paper=("latest",))
+def each(events: Events) -> Pick:
+    """Every record, the latest first, for what is read off them all."""
+    return Pick(events.some()[::-1], events, "latest")
+
+
+@operator(in_paper=("latest",))
 def only(events: Events) -> Pick:
     """The one that is meant, where there is no choice."""
     days = tuple(dict.fromkeys(one.time.date if one.time else "no date" for one in events.some()))
