@@ -42,6 +42,7 @@ class Meaning:
     cue: Cue | None = None
     is_noun: bool = False
     relative: str = ""
+    alone: "Meaning | None" = None  # where the question names nothing else
     is_idle: bool = False
     may_end_a_name: bool = False
     harmless: frozenset[str] = frozenset()  # the only places where it is passed over, if it has such
@@ -132,6 +133,9 @@ def lexicon() -> Lexicon:
                 meaning.readings.append(Reading())
         for meaning in entries(cue.get("also", "")):
             meaning.cue, meaning.is_noun = cues[name], bool(cues[name].within)
+        for meaning in entries(cue.get("alone", "")):
+            asks = [Reading(frozenset({"open"}) if "reason" in one.items else one.items) for one in meaning.readings]
+            meaning.alone = Meaning(asks, cue=cues[name], is_noun=True)
     for mark, listing in rules["cue_marks"].items():
         for meaning in entries(listing):
             meaning.readings = [replace(reading, items=reading.items | {mark}) for reading in meaning.readings]

@@ -112,7 +112,9 @@ class QuestionParser:
         )
         is_open = best.plan.chain[:1] == ("latest",) or not (best.plan.chain or segments.concept)
         if nearest and not wants_all and is_open and not best.plan.marks & {"latest", "all"}:
-            best = replace(best, plan=replace(best.plan, chain=(nearest, *best.plan.chain[1:])))
+            best = replace(
+                best, plan=replace(best.plan, chain=(nearest, *best.plan.chain[1:]), marks=best.plan.marks | {nearest})
+            )
         conditions += (Call("has_reason", (X, Text(reason))),) if reason else ()
         form, left_out = forms.build(best, options, segments, self._view, conditions)
         remark += f" Not included: {phrasing.listed(left_out)}." if left_out else ""

@@ -59,6 +59,7 @@ def refined(setting: Setting) -> Plan:
         _level,
         _last_discharge,
         _all_stays,
+        _of_an_organism,
         _every_record,
         _flow,
         _all_of_them,
@@ -127,6 +128,20 @@ def _all_stays(it: Setting) -> Plan | None:
     return it.chained("total_duration") if is_length and is_total and not is_of_one else None
 
 
+def _of_an_organism(it: Setting) -> Plan | None:
+    """ "The first organism" is of the first culture that grew one, and "when did one grow?" asks for a time."""
+    plan, triggers = it.plan, it.segments.triggers
+    if plan.head != "organism":
+        return None
+    growing = plan.filters | {"has_growth"}
+    if triggers[0].text == "when" and "open" not in plan.marks:
+        return replace(plan, chain=(*plan.chain[:-1], "time"), filters=growing)
+    names_a_test = it.segments.concept or any(
+        one.meaning.cue and not any("organism" in own.items for own in one.meaning.readings) for one in triggers
+    )
+    return None if names_a_test or not it.is_chosen_by_words else replace(plan, filters=growing)
+
+
 def _every_record(it: Setting) -> Plan | None:
     """ "Which organisms have grown in her cultures?" and "did one ever grow?" are not about the last culture."""
     plan, segments = it.plan, it.segments
@@ -146,7 +161,7 @@ def _flow(it: Setting) -> Plan | None:
     is_flow = {"intake", "output"}.intersection(it.segments.classes) or (
         it.records and all("output" in one.flags for one in it.records)
     )
-    is_bare = it.plan.chain == ("delta",) and not it.plan.marks & {"yes_no", "closed", "some"}
+    is_bare = it.plan.chain == ("delta",) and it.segments.concept and not it.plan.marks & {"yes_no", "closed", "some"}
     is_open = (
         (is_bare or it.plan.chain in ((), ("latest",))) and not it.is_chosen_by_words and "all" not in it.plan.marks
     )
@@ -220,7 +235,12 @@ def _for_orders(it: Setting) -> Plan | None:
     """In hospital, "how much was prescribed" is the sum of many orders. Elsewhere it is the dose."""
     plan, segments, words = it.plan, it.segments, it.segments.phrase.context
     counts_orders = any(_COUNTS_ORDERS.search(one.text) for one in segments.triggers)
-    if plan.head == "count" and not segments.concept and it.kinds <= MEDICATIONS and not counts_orders:
+    if (
+        plan.head == "count"
+        and not (segments.concept or segments.classes)
+        and it.kinds <= MEDICATIONS
+        and not counts_orders
+    ):
         return it.chained(*plan.chain[:-1], "count_distinct")
     is_loose_dose = plan.chain == ("latest", "dose") and "latest" not in plan.marks and words & _HOW_MUCH
     if plan.head != "sum" and not is_loose_dose:

@@ -188,7 +188,11 @@ def _segment(
         )
     triggers, concept = _absorb(triggers, concept, catalogue)
     if not concept and not any(trigger.meaning.is_noun for trigger in triggers):
-        triggers, concept = _lexicon_word_as_concept(triggers)
+        is_scoped = any(one.role == "stay" for one in tags)  # then "length of stay" is of that stay, whatever its class
+        if any((own := one.meaning.alone) and own.cue and not (is_scoped and own.cue.within) for one in triggers):
+            triggers = [replace(one, meaning=one.meaning.alone or one.meaning) for one in triggers]
+        else:
+            triggers, concept = _lexicon_word_as_concept(triggers)
     return Segments(question, tuple(tags), tuple(triggers), tuple(concept), tuple(respelled), names=names)
 
 

@@ -7,7 +7,7 @@ from fhirqa.qa.answer import Abstention, Answer, AnswerType, Item, Status
 from fhirqa.qa.operators.aggregates import yes_or_no
 from fhirqa.qa.operators.projections import texts
 from fhirqa.qa.operators.registry import operator
-from fhirqa.qa.operators.values import Pick
+from fhirqa.qa.operators.values import Pick, Truth
 from fhirqa.qa.phrasing import describe, listed, name, sentence
 from fhirqa.records.chart import Event
 
@@ -50,24 +50,29 @@ def route(pick: Pick) -> Answer:
     return texts(pick, [event.route for event in pick.events if event.route], "a route", "The route is")
 
 
-def _organisms(pick: Pick) -> list[Event]:
-    return [part for event in pick.events for part in (event, *event.parts) if "organism" in part.flags]
+def _organisms(cultures: tuple[Event, ...]) -> list[Event]:
+    return [part for event in cultures for part in (event, *event.parts) if "organism" in part.flags]
 
 
-def _grown(pick: Pick) -> list[str]:
+def _grown(cultures: tuple[Event, ...]) -> list[str]:
     """Organisms are results of their own, or else a culture's short value."""
-    values = (event.value for event in pick.events if isinstance(event.value, str) and "culture" in name(event).lower())
+    values = (event.value for event in cultures if isinstance(event.value, str) and "culture" in name(event).lower())
     own = [
         value
         for value in values
         if len(value.split()) <= 4 and not _NOTHING_GREW.search(value) and value.lower() != "positive"
     ]
-    return [name(one) for one in _organisms(pick)] or own
+    return [name(one) for one in _organisms(cultures)] or own
+
+
+@operator(says="that grew an organism", in_paper=("is_positive",))
+def has_growth(event: Event) -> Truth:
+    return bool(_grown((event,)))
 
 
 def _with_growth(pick: Pick) -> Pick:
     """Of several cultures, the sentence tells of one that grew."""
-    grown = tuple(one for one in pick.events if _grown(replace(pick, events=(one,))))
+    grown = tuple(one for one in pick.events if has_growth(one))
     is_later = grown and grown[0].time != pick.event.time
     return replace(pick, events=grown or pick.events, adjective="latest with growth" if is_later else pick.adjective)
 
@@ -75,21 +80,21 @@ def _with_growth(pick: Pick) -> Pick:
 @operator(in_paper=())
 def organism(pick: Pick) -> Answer:
     pick = _with_growth(pick)
-    return texts(pick, _grown(pick), "an organism", "What grew is")
+    return texts(pick, _grown(pick.events), "an organism", "What grew is")
 
 
 @operator(in_paper=("is_positive",), yes_or_no=True)
 def grew(pick: Pick) -> Answer:
     pick = _with_growth(pick)
     told = describe(pick.event) + pick.aside
-    if (found := _grown(pick)) or any("positive" in event.flags for event in pick.events):
+    if (found := _grown(pick.events)) or any("positive" in event.flags for event in pick.events):
         return yes_or_no(True, f"Yes{', ' * bool(found)}{listed(found)}: {told}", pick.events)
     return yes_or_no(False, f"No record of an organism: {told}", pick.events)
 
 
 @operator(in_paper=())
 def susceptibility(pick: Pick) -> Answer:
-    pairs = [(germ, test) for germ in _organisms(pick) for test in germ.parts]
+    pairs = [(germ, test) for germ in _organisms(pick.events) for test in germ.parts]
     if not pairs:
         raise Abstention(
             Status.NOT_FOUND, f"No record of susceptibilities: {describe(pick.event)}{pick.aside}.", pick.events
