@@ -9,7 +9,7 @@ import csv
 import gzip
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 from benchmarks.accuracy import share
 from benchmarks.quehry import DATA
@@ -93,11 +93,13 @@ def main():
     options.add_argument("--data", default=RECORDS, help="the records, or a store of them")
     given = options.parse_args()
     engine, data = Engine(), open_data(given.data)
+    known = {row["template"] for row in questions("train")}
     for part in ("train",) if given.errors else ("train", "valid"):
-        tallies = {"all": Counter(), "answer not empty": Counter()}
+        tallies = defaultdict(Counter)
         for row in sorted(questions(part), key=lambda row: row["patient_fhir_id"]):
             verdict = outcome(row, answer := ask(engine, data, row))
-            for name in list(tallies)[: 1 + bool(gold(row))]:
+            groups = {"all": True, "answer not empty": gold(row), "template not in train": row["template"] not in known}
+            for name in filter(groups.get, groups):
                 tallies[name][verdict] += 1
             if given.errors and verdict != "right":
                 print(f"{verdict}\t{row['template'][:60]}\t{row['question']}\t{gold(row)}\t{answer['text']}")
