@@ -38,8 +38,10 @@ _AGE_AT = [
 ]
 
 
-def _anchor(parser: QuestionParser) -> Parse:
+def _anchor(parser: QuestionParser, takes_the_end: bool = False) -> Parse:
     """The record that words name as a landmark. Unless they say which, there must be just one."""
+    if parser.segments.is_about_the_end and not takes_the_end:
+        raise not_understood([" ".join(parser.segments.question.split())])
     anchor = parser.parse(wanted=Type.EVENT)
     assert isinstance(anchor.form, Call)
     if any(_WITHIN.fullmatch(parser.segments.question[one.start : one.end]) for one in parser.segments.tags):
@@ -58,7 +60,7 @@ def near_landmark(question: str, parsers: Parsers) -> Parse | None:
         r"(?i)\b(?:first|last|final)\b", question[match.start() : match.start("what")]
     ):
         return None  # "in the month of March"
-    if not is_a_record or match["closing"] or (own.is_about_the_end and not own.concept):
+    if not is_a_record or match["closing"]:
         raise not_understood([match[0]])
     anchor = _anchor(parser)
     name = next((one for one in ("soon_before", "near", "same_day", "same_stay") if match[one]), "soon_after")
@@ -72,12 +74,15 @@ def near_landmark(question: str, parsers: Parsers) -> Parse | None:
 def age_at_landmark(question: str, parsers: Parsers) -> Parse | None:
     if not (match := next(filter(None, (pattern.search(question) for pattern in _AGE_AT)), None)):
         return None
-    rest = parsers(blank(question, [(match.start("joint"), match.end("what"))])).segments
+    rest = parsers(blank(question, [(match.start("joint"), match.end("what"))]))
     parser = parsers(keep(question, [match.span("what")]))
-    is_age = terminology("person").named(rest.phrase.words) == {"age"} and not rest.blocked
+    is_age = terminology("person").named(rest.segments.phrase.words) == {"age"} and not rest.segments.blocked
     own = parser.segments
     if not (is_age and (own.concept or own.cues) and not terminology("person").named(own.phrase.words) & {"death"}):
         return None
+    rest.parse()  # refuses what it would refuse without the landmark, such as a relative's age
+    if unused := [question[one.start : one.end] for one in rest.segments.tags if one.role != "person"]:
+        raise not_understood(unused)
     anchor = _anchor(parser)
     return replace(anchor, form=Call("age_at", (anchor.form,)))
 
@@ -91,13 +96,15 @@ def around_landmark(question: str, segments: Segments, parsers: Parsers) -> Pars
             or any(cue.name == "tested" for cue, _ in parser.segments.cues)
         ):
             return parsers(blank(question, [(match.start(), match.start("what"))])).parse()
-        anchor = _anchor(parser)
         name = "before" if match["before"] else "after" if match["after"] else "during"
-        name += "_end" if parser.segments.is_about_the_end and name != "during" else ""
+        anchor = _anchor(parser, takes_the_end=name != "during")
+        from_the_end = parser.segments.is_about_the_end
         spent = [match.span(), *(one.span() for one in re.finditer(r"(?i)\bnext\b", question) if match["after"])]
-        condition = Call(name, (X, anchor.form))
+        condition = Call(f"{name}_end" if from_the_end else name, (X, anchor.form))
         # "After the operation, was it given within 24 hours?"
-        if name in ("after", "before") and (within := _WITHIN.search(blank(question, spent))):
+        if name != "during" and (within := _WITHIN.search(blank(question, spent))):
+            if from_the_end:
+                raise not_understood([within[0]])
             condition = Call(f"soon_{name}", (*condition.arguments, Text(within["length"])))
             spent.append(within.span())
         nearest = "earliest" if match["after"] and "since" not in match[0].lower() else ""

@@ -7,6 +7,14 @@ from fhirqa.qa.segments import Segments, Trigger
 from fhirqa.records.chart import RESULTS, Kind
 
 _OWNED = re.compile(r"(?i)(?:\b(?:her|his|their)|\bpatient['’]s)\s+$")
+_CLINICIAN = r"(?:(?:the|her|his|my|their|patient['’]s)\s+)?(?:doctor|nurse|physician|provider)s?\b"
+# The chart's facts are the patient's, so these ask about someone else.
+_OF_A_CLINICIAN = re.compile(
+    rf"(?i)\b(?:{_CLINICIAN}['’]s?(?=\s)(?!\s+(?:note|order|office|visit|appointment|diagnos|prescription))"
+    rf"|(?:of|old\s+(?:is|was|are|were))\s+{_CLINICIAN}(?!['’]|\s+(?:note|order|office|visit|appointment))"
+    rf"|(?:does|did|do)\s+{_CLINICIAN}\s+(?:have|weigh|smoke|take)\b(?!\s+(?:her|his|him|me|my|them|their)\b)"
+    rf"|^\s*is\s+{_CLINICIAN}(?!['’]|\s+(?:\w+ing|aware)\b))"
+)
 
 
 def pointed_words(segments: Segments, reading: Candidate) -> list[str]:
@@ -27,7 +35,7 @@ def pointed_words(segments: Segments, reading: Candidate) -> list[str]:
         }
         return bool(word.meaning.harmless) and not is_absent and not any(map(places.get, word.meaning.harmless))
 
-    return [
+    return [one[0] for one in _OF_A_CLINICIAN.finditer(segments.question)] + [
         one.text
         for one in segments.triggers
         if (one.start > opening or "unowned" in one.meaning.harmless) and is_pointed(one)
