@@ -11,9 +11,9 @@ from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.forms import as_answer
 from fhirqa.qa.landmarks import age_at_landmark, around_landmark, near_landmark
 from fhirqa.qa.operators import OPERATORS
-from fhirqa.qa.pairs import Span, find_pair
+from fhirqa.qa.pairs import find_pair
 from fhirqa.qa.parser import Parse, QuestionParser
-from fhirqa.qa.parts import Parsers, blank, free, keep, merged
+from fhirqa.qa.parts import Parsers, Span, blank, free, keep, merged
 from fhirqa.qa.segments import Segments
 from fhirqa.qa.tags import DETERMINER, X
 
@@ -160,8 +160,8 @@ def _union(forms: list[Form]) -> Form | None:
     if not all(own) or not all(isinstance(one, Call) and one.operator in _OF_ANY_CONCEPT for one in forms):
         return None
     every = Codes(frozenset().union(*(one.codes for one in own if one)))
-    merged = {with_leaves(form, lambda one: every if one in own else one) for form in forms}
-    return merged.pop() if len(merged) == 1 else None
+    pooled = {with_leaves(form, lambda one: every if one in own else one) for form in forms}
+    return pooled.pop() if len(pooled) == 1 else None
 
 
 def _coordination(question: str, segments: Segments, parsers: Parsers) -> Parse | None:

@@ -24,9 +24,9 @@ from fhirqa.qa.parser import QuestionParser
 from fhirqa.qa.reach import Reach, is_found, is_settled, reach_of, with_gaps
 from fhirqa.qa.timeframes import parse_now
 from fhirqa.qa.views import View, view_of
+from fhirqa.reading import read_lines
 from fhirqa.records.chart import EVERY_KIND, Chart, Kind, Section
 from fhirqa.records.dataset import Dataset
-from fhirqa.records.files import read_lines
 
 MAX_QUESTION_LENGTH = 500
 

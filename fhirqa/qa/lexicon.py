@@ -13,6 +13,7 @@ from fhirqa.qa.operators.conditions import kinds_named
 from fhirqa.records.chart import Kind
 
 START, END = "^", "$"
+YES_OR_NO = frozenset({"yes_no", "closed", "some"})
 _MARKS = {"yes_no", "closed", "loose", "open", "present", "ever", "some", "all", "onset"}
 _PLACES = {"open", "leading", "unnamed", "unowned"}
 
@@ -49,7 +50,7 @@ class Meaning:
 
     @property
     def asks_yes_or_no(self) -> bool:
-        return any(reading.items & {"yes_no", "closed", "some"} for reading in self.readings)
+        return any(reading.items & YES_OR_NO for reading in self.readings)
 
 
 @dataclass(frozen=True)

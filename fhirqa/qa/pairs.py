@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fhirqa.package_data import phrases, read_toml
+from fhirqa.qa.parts import Span, free
 from fhirqa.qa.segments import Segments
 from fhirqa.qa.timeframes import any_of
 
-Span = tuple[int, int]
 _WORDS = {
     role: re.compile(rf"(?i)(?<![\w-]){any_of(phrases(listing))}(?![\w-])")
     for role, listing in read_toml("qa/data/taggers.toml")["pairs"].items()
@@ -53,13 +53,7 @@ def _places(segments: Segments, earlier: list[Span]) -> Iterator[tuple[Span, int
 
 
 def find_pair(segments: Segments) -> Pair | None:
-    taken = [*segments.names, *((one.start, one.end) for one in segments.tags if one.role != "person")]
-    found = {
-        role: [
-            one.span() for one in pattern.finditer(segments.question) if not any(a <= one.start() < b for a, b in taken)
-        ]
-        for role, pattern in _WORDS.items()
-    }
+    found = {role: [one.span() for one in free(pattern, segments)] for role, pattern in _WORDS.items()}
     if _THAT_STAY.search(segments.question) and not any(one.role == "stay" for one in segments.tags):
         return None
     mentions = sorted(_places(segments, found["earlier"]))

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterable
 
 from fhirqa.grammar.tree import Form
-from fhirqa.qa.pairs import Span
 from fhirqa.qa.parser import Parse, QuestionParser
 from fhirqa.qa.segments import Segments
 
+Span = tuple[int, int]
 Parsers = Callable[[str], QuestionParser]
 
 

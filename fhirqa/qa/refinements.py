@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fhirqa.normalizer.catalogue import Link
 from fhirqa.normalizer.verify import Verdict
 from fhirqa.normalizer.words import word_set
+from fhirqa.qa.lexicon import YES_OR_NO
 from fhirqa.qa.linking import files_naming, kind_of
 from fhirqa.qa.plans import Plan
 from fhirqa.qa.ranker import is_plural
@@ -161,7 +162,7 @@ def _flow(it: Setting) -> Plan | None:
     is_flow = {"intake", "output"}.intersection(it.segments.classes) or (
         it.records and all("output" in one.flags for one in it.records)
     )
-    is_bare = it.plan.chain == ("delta",) and it.segments.concept and not it.plan.marks & {"yes_no", "closed", "some"}
+    is_bare = it.plan.chain == ("delta",) and it.segments.concept and not it.plan.marks & YES_OR_NO
     is_open = (
         (is_bare or it.plan.chain in ((), ("latest",))) and not it.is_chosen_by_words and "all" not in it.plan.marks
     )
@@ -216,7 +217,7 @@ def _finding(it: Setting) -> Plan | None:
     )
     if plan.head != "delta" or not plan.filters <= {"time_within"} or not records or not have_values:
         return None
-    if not plan.marks & {"yes_no", "closed", "some"} and ("ever" not in plan.marks or "scoped" in plan.marks):
+    if not plan.marks & YES_OR_NO and ("ever" not in plan.marks or "scoped" in plan.marks):
         return it.chained("latest")
     if all(event.kind is Kind.PERSON for event in records):
         return None if any(event.time for event in records) else it.chained("latest")

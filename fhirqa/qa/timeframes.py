@@ -193,12 +193,16 @@ def length_of(text: str) -> relativedelta:
     try:
         count, unit = _amount(" ".join(text.lower().split()))
         months = count * (12 if unit == "years" else unit == "months")
-        length = relativedelta(months=int(months), days=round(months % 1 * 30))
+        length = _months(months)
         length += timedelta() if months else timedelta(**{unit: count})
         datetime(1800, 1, 1) - length  # no chart is so long that this overflows
     except (ValueError, OverflowError):
         raise UsageError(f"cannot read the length of time {text!r}; write one such as '2 days'") from None
     return length
+
+
+def _months(count: float) -> relativedelta:
+    return relativedelta(months=int(count), days=round(count % 1 * 30))
 
 
 def _ago(text: str, now: datetime) -> datetime:
@@ -212,7 +216,7 @@ def _ago(text: str, now: datetime) -> datetime:
     months = count * (12 if unit == "years" else 1)
     if months > 12 * (wall.year - 2):
         return datetime.min
-    return _start_of(wall - relativedelta(months=int(months), days=round(months % 1 * 30)), "days")
+    return _start_of(wall - _months(months), "days")
 
 
 def _start_of(wall: datetime, unit: str) -> datetime:

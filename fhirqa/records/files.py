@@ -11,8 +11,7 @@ from typing import Any
 import orjson
 
 from fhirqa.errors import DataError
-from fhirqa.reading import check_size, suffix_of
-from fhirqa.reading import read_lines as read_lines
+from fhirqa.reading import check_size, read_lines, suffix_of
 from fhirqa.records.layout import strings
 
 Resource = dict[str, Any]
