@@ -21,7 +21,7 @@ wheel:
 	$(PYTHON) tests/wheel_check.py
 
 model: .venv/base
-	$(BIN)/python -m fhirqa.qa.starter
+	$(BIN)/python -m fhirqa.qa.training.starter
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

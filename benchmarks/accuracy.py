@@ -10,8 +10,8 @@ from functools import cache
 
 from benchmarks import quehry
 from fhirqa import Engine, open_data
-from fhirqa.normalizer.encoder import load_encoder
-from fhirqa.qa.learning.results import wilson
+from fhirqa.normalizer.models.encoder import load_encoder
+from fhirqa.qa.training.results import wilson
 
 # A visit of one of these classes is such a visit, whatever its type says.
 CLASSES = {

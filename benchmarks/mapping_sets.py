@@ -5,9 +5,9 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from fhirqa.mapper.index import LoincIndex
+from fhirqa.files.tables import read_table
+from fhirqa.mapper.loinc.index import LoincIndex
 from fhirqa.mapper.terms import Example, Term
-from fhirqa.tables import read_table
 
 TERMS = Path(__file__).resolve().parents[2] / "shared" / "data" / "terms"
 IMAGING, LABORATORY = TERMS / "loinc" / "loinc_rad_card.csv.gz", TERMS / "loinc" / "loinc_lab_names.csv.gz"

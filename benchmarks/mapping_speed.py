@@ -16,7 +16,7 @@ from pathlib import Path
 
 import mapping_sets as sets
 
-from fhirqa.tables import read_table
+from fhirqa.files.tables import read_table
 
 CODES, TERMS = 100_000, 10_000
 SPECIMENS = "Urine", "Serum", "Blood", "Body fluid", "Stool", "Cerebral spinal fluid", "Tissue", "Saliva"

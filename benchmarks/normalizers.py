@@ -9,11 +9,11 @@ from time import perf_counter
 
 from benchmarks.accuracy import share
 from benchmarks.quehry import DATA
-from fhirqa.normalizer.catalogue import Entry
-from fhirqa.normalizer.encoder import load_encoder
-from fhirqa.normalizer.inventory import Inventory, plain
-from fhirqa.normalizer.trained import NORMALIZERS, Settings, normalizer_for
-from fhirqa.records.concept import Concept
+from fhirqa.normalizer.linking.catalogue import Entry
+from fhirqa.normalizer.models.encoder import load_encoder
+from fhirqa.normalizer.models.inventory import Inventory, plain
+from fhirqa.normalizer.models.trained import NORMALIZERS, Settings, normalizer_for
+from fhirqa.records.model.concept import Concept
 
 EPOCHS = 12
 

@@ -19,9 +19,9 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.overlap_extraction import part_of
-from fhirqa.normalizer.default_vocabulary import default_senses, short_name
-from fhirqa.overlap.extraction import Extractor
-from fhirqa.overlap.measuring import OverlapOptions, measure_overlap
+from fhirqa.normalizer.vocabulary.default import default_senses, short_name
+from fhirqa.notes.extraction import Extractor
+from fhirqa.overlap.study.measuring import OverlapOptions, measure_overlap
 
 _PEER = """
 import json, sys, time

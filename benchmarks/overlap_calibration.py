@@ -13,11 +13,11 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.overlap import coded_patient
-from fhirqa.normalizer.default_vocabulary import default_senses
-from fhirqa.normalizer.encoder import DEFAULT_ENCODER
-from fhirqa.overlap.calibration import calibrate
-from fhirqa.overlap.measuring import OverlapOptions, sample_pairs
-from fhirqa.overlap.thresholds import SHIPPED
+from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER
+from fhirqa.normalizer.vocabulary.default import default_senses
+from fhirqa.overlap.matching.thresholds import SHIPPED
+from fhirqa.overlap.study.calibration import calibrate
+from fhirqa.overlap.study.measuring import OverlapOptions, sample_pairs
 from fhirqa.package_data import read_toml
 from fhirqa.records.demo import demo_resources
 

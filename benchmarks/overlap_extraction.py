@@ -11,7 +11,7 @@ from collections import Counter
 from hashlib import sha256
 from pathlib import Path
 
-from fhirqa.overlap.extraction import Extractor
+from fhirqa.notes.extraction import Extractor
 
 
 def part_of(key):

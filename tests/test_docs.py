@@ -2,7 +2,7 @@ import doctest
 import re
 from pathlib import Path
 
-from fhirqa.qa.operators import OPERATORS
+from fhirqa.qa.execution.operators import OPERATORS
 
 ROOT = Path(__file__).parents[1]
 

@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 from benchmarks.servers import Loopback
 from fhirqa.cli import app
-from fhirqa.records import client
 from fhirqa.records.demo import demo_resources
+from fhirqa.records.server import client
 
 
 def qa(*arguments):

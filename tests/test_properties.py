@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from fhirqa import Dataset, Engine
 from fhirqa.errors import UsageError
-from fhirqa.qa.taggers import tag
+from fhirqa.qa.parsing.taggers import tag
 from fhirqa.records.demo import DEMO_NOW, demo_resources
 
 CASES = Path(__file__).parent / "cases"

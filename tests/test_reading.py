@@ -9,10 +9,11 @@ import pytest
 from openpyxl import Workbook
 from openpyxl.styles import Font
 
-from fhirqa import DataError, open_data, reading, tables
+from fhirqa import DataError, open_data
 from fhirqa.corpus.files import read_corpus
-from fhirqa.mapper.index import LoincIndex
-from fhirqa.tables import read_table
+from fhirqa.files import reading, tables
+from fhirqa.files.tables import read_table
+from fhirqa.mapper.loinc.index import LoincIndex
 
 NAME = {"name": ["name"]}
 READERS = {

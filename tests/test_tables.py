@@ -4,8 +4,8 @@ import pytest
 from openpyxl import Workbook
 
 from fhirqa.errors import DataError
-from fhirqa.tables import read_table, whole_number
-from fhirqa.writing import write_csv
+from fhirqa.files.tables import read_table, whole_number
+from fhirqa.files.writing import write_csv
 
 COLUMNS = {"code": ["code"], "name": ["test name", "name"], "units": ["units"]}
 TEXT = 'Code,Test_Name,Ward\n007,"Ménière, µ-panel",A\n008,Sodium,\n'

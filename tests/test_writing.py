@@ -3,7 +3,7 @@ import csv
 import pytest
 
 from fhirqa import DataError
-from fhirqa.writing import as_typed, replacing, write_csv, write_text
+from fhirqa.files.writing import as_typed, replacing, write_csv, write_text
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

@@ -28,9 +28,9 @@ def ask(
     """Ask a chart a question in English."""
     from fhirqa.commands.display import show
     from fhirqa.qa.answer import Answer, Status
-    from fhirqa.qa.clauses import named_patient
     from fhirqa.qa.engine import Engine
-    from fhirqa.qa.timeframes import parse_now
+    from fhirqa.qa.execution.timeframes import parse_now
+    from fhirqa.qa.parsing.clauses import named_patient
 
     if question is not None and batch:
         raise UsageError("give a question or --batch, not both")

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from fhirqa.commands import options
 from fhirqa.commands.terminal import print_json, print_table, reporting_errors, say, warn
 from fhirqa.errors import UsageError
-from fhirqa.writing import locked, write_text
+from fhirqa.files.writing import locked, write_text
 
 if TYPE_CHECKING:
     from fhirqa.corpus.annotations import Annotation
@@ -27,7 +27,7 @@ _BAR = 40
 
 def _completed(files: list[Path], data: list[str] | None) -> list["Annotation"]:
     from fhirqa.corpus.files import read_corpus
-    from fhirqa.qa.annotating import completed
+    from fhirqa.qa.training.annotating import completed
 
     annotations = read_corpus(*files)
     with options.opened(data) as dataset:
@@ -54,7 +54,7 @@ def import_(
     force: Force = False,
 ) -> None:
     """Make a corpus. With --data, each concept takes its code from the answer resource."""
-    from fhirqa.qa.timeframes import parse_now
+    from fhirqa.qa.execution.timeframes import parse_now
 
     asked_at = parse_now(now).isoformat() if now else ""
     with locked(out):  # it may be among the files, and open in `qa serve`
@@ -83,7 +83,7 @@ def stats(
     as_json: options.Json = False,
 ) -> None:
     """Count a corpus's resource types and answer types."""
-    from fhirqa.qa.learning.statistics import PAIR_HEADER, statistics
+    from fhirqa.qa.training.statistics import PAIR_HEADER, statistics
 
     options.check_report(report)
     found = statistics(_completed(files, data))
@@ -105,8 +105,8 @@ def stats(
 def validate(files: Files, data: Data = None, now: options.Now = None, as_json: options.Json = False) -> None:
     """Check for an answer, a concept and a valid form; with --data, that the form gives the answer."""
     from fhirqa.corpus.files import read_corpus
-    from fhirqa.qa.annotating import problems
-    from fhirqa.qa.timeframes import parse_now
+    from fhirqa.qa.execution.timeframes import parse_now
+    from fhirqa.qa.training.annotating import problems
 
     annotations, moment = read_corpus(*files), parse_now(now)
     with options.opened(data) as dataset:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from fhirqa.commands.terminal import print_json, print_table, say
-from fhirqa.qa import phrasing
 from fhirqa.qa.answer import Answer
-from fhirqa.records.time import Moment
+from fhirqa.qa.phrasing import records as phrasing
+from fhirqa.records.model.time import Moment
 
 _ROWS_SHOWN = 12
 

@@ -34,8 +34,8 @@ def extract(
     as_json: options.Json = False,
 ) -> None:
     """Find the concepts in notes, and whether each is negated, past, hypothetical or someone else's."""
-    from fhirqa.overlap.extraction import Extractor
-    from fhirqa.overlap.note_files import extract_file
+    from fhirqa.notes.extraction import Extractor
+    from fhirqa.notes.note_files import extract_file
 
     extractor, has_failed = Extractor.load(vocab or (), language, rules or ()), False
     options.report_skipped(extractor.skipped)

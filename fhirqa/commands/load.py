@@ -16,7 +16,7 @@ def load(
     as_json: options.Json = False,
 ) -> None:
     """Load FHIR data into a fast local store, for --data."""
-    from fhirqa.records.loading import load_store
+    from fhirqa.records.store.loading import load_store
 
     with progress_bar() as progress:
         report = load_store(

@@ -13,12 +13,12 @@ from fhirqa.commands import options
 from fhirqa.commands.mapping_display import show_evaluation, show_suggestions
 from fhirqa.commands.terminal import print_json, print_table, progress_bar, reporting_errors, say, warn
 from fhirqa.errors import UsageError
-from fhirqa.writing import check_writable, locked, write_csv
+from fhirqa.files.writing import check_writable, locked, write_csv
 
 if TYPE_CHECKING:
-    from fhirqa.mapper.index import LoincIndex
+    from fhirqa.mapper.loinc.index import LoincIndex
     from fhirqa.mapper.mapper import Mapper
-    from fhirqa.mapper.review import ReviewRow
+    from fhirqa.mapper.review.sheet import ReviewRow
     from fhirqa.mapper.terms import Term
 
 
@@ -79,7 +79,7 @@ def map_terms(
     See also `qa map export`, `qa map eval`, `qa map words` and `qa map search`.
     """
     from fhirqa.mapper.mapper import Method
-    from fhirqa.mapper.review import ReviewRow, read_review, with_new_rows, write_review
+    from fhirqa.mapper.review.sheet import ReviewRow, read_review, with_new_rows, write_review
 
     inputs = [terms, loinc, translations, cpt_table, *(reports or ()), *map(Path, data or ())]
     _check_outputs([review, concept_map, omop], inputs)
@@ -116,7 +116,7 @@ def export(
     omop_vocabulary: OmopVocabulary = "Local",
 ) -> None:
     """Write a review sheet's mappings as a ConceptMap or for OMOP."""
-    from fhirqa.mapper.review import read_review
+    from fhirqa.mapper.review.sheet import read_review
 
     if not (concept_map or omop):
         raise UsageError("say what to write: --concept-map FILE or --omop FILE")
@@ -142,7 +142,7 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Score every method on known mappings. With only --reports, score the document methods by exam name."""
-    from fhirqa.mapper import evaluation
+    from fhirqa.mapper.methods import evaluation
     from fhirqa.mapper.reports import read_reports
     from fhirqa.mapper.terms import read_examples
 
@@ -235,8 +235,8 @@ def _read_terms(terms: Path | None, data: list[str] | None, name_column: str | N
 
 
 def _index(loinc: Path | None) -> "LoincIndex":
-    from fhirqa.mapper.index import LoincIndex
-    from fhirqa.mapper.loinc import WHERE_TO_GET
+    from fhirqa.mapper.loinc.index import LoincIndex
+    from fhirqa.mapper.loinc.table import WHERE_TO_GET
 
     if loinc is None:
         raise UsageError(f"give the LOINC table with --loinc. {WHERE_TO_GET}")
@@ -256,12 +256,12 @@ def _mapper(
     embeddings: bool = True,
     encoder: str | None = None,
 ) -> "Mapper":
-    from fhirqa.mapper.intelligent import read_translations
+    from fhirqa.mapper.loinc.restrictions import read_cpt_links
     from fhirqa.mapper.mapper import Mapper
+    from fhirqa.mapper.methods.intelligent import read_translations
     from fhirqa.mapper.reports import read_reports
-    from fhirqa.mapper.restrictions import read_cpt_links
     from fhirqa.mapper.terms import read_examples
-    from fhirqa.normalizer.encoder import DEFAULT_ENCODER
+    from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER
 
     skipped: Counter[str] = Counter()
     mapper = Mapper(
@@ -298,7 +298,7 @@ def _check_exports(
 def _export(
     rows: Sequence["ReviewRow"], concept_map: Path | None, omop: Path | None, concepts: Path | None, vocabulary: str
 ) -> None:
-    from fhirqa.mapper.exports import write_concept_map, write_omop
+    from fhirqa.mapper.review.exports import write_concept_map, write_omop
 
     def report(path: Path, notes: Counter[str]) -> None:
         approved = f"{sum(row.status == 'approved' for row in rows):,} of {len(rows):,} rows approved"

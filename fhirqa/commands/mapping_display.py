@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from fhirqa.commands.terminal import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from fhirqa.mapper.evaluation import Evaluation
+    from fhirqa.mapper.methods.evaluation import Evaluation
     from fhirqa.mapper.results import Suggestion
 
 

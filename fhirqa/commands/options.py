@@ -10,7 +10,7 @@ from typer import Option
 
 from fhirqa.commands.terminal import warn
 from fhirqa.errors import UsageError
-from fhirqa.writing import check_writable
+from fhirqa.files.writing import check_writable
 
 if TYPE_CHECKING:
     from fhirqa.records.dataset import Dataset

@@ -12,8 +12,8 @@ from fhirqa.commands.terminal import print_json, print_table, progress_bar, repo
 from fhirqa.errors import UsageError
 
 if TYPE_CHECKING:
-    from fhirqa.overlap.measuring import OverlapOptions
-    from fhirqa.overlap.results import Overlap, Share
+    from fhirqa.overlap.report.results import Overlap, Share
+    from fhirqa.overlap.study.measuring import OverlapOptions
 
 _Data = Annotated[
     list[str] | None,
@@ -82,7 +82,7 @@ def overlap(
         return
     from dataclasses import replace
 
-    from fhirqa.overlap.measuring import measure_overlap
+    from fhirqa.overlap.study.measuring import measure_overlap
 
     by_domain = _thresholds(threshold or [])
     chosen = replace(
@@ -123,8 +123,8 @@ def sample(
     work: _Work = None,
 ) -> None:
     """Draw pairs of concepts to label, from similarity 0.35 to 1."""
-    from fhirqa.overlap.measuring import sample_pairs
-    from fhirqa.overlap.pairs import write_pairs
+    from fhirqa.overlap.study.measuring import sample_pairs
+    from fhirqa.overlap.study.pairs import write_pairs
 
     if out.exists():
         raise UsageError(f"{out} exists, and may hold labels; remove it, or name another file with --out")
@@ -143,8 +143,8 @@ def calibrate(
     """Pick the threshold with the least weighted Gini impurity."""
     from dataclasses import asdict
 
-    from fhirqa.overlap import calibration
-    from fhirqa.overlap.pairs import read_pairs
+    from fhirqa.overlap.study import calibration
+    from fhirqa.overlap.study.pairs import read_pairs
 
     read = read_pairs(pairs)
     chosen = calibration.calibrate(read, by_domain)
@@ -164,7 +164,7 @@ def calibrate(
 
 
 def _shared_options(context: typer.Context) -> "OverlapOptions":
-    from fhirqa.overlap.measuring import OverlapOptions
+    from fhirqa.overlap.study.measuring import OverlapOptions
 
     given = context.params
     if not given["data"]:

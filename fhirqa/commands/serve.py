@@ -43,15 +43,15 @@ def serve(
 ) -> None:
     """Serve pages for asking, annotating and reviewing, and a JSON API."""
     from fhirqa.qa.engine import Engine
-    from fhirqa.qa.timeframes import parse_now
+    from fhirqa.qa.execution.timeframes import parse_now
     from fhirqa.records.demo import DEMO_NOW, DEMO_PATIENT
     from fhirqa.records.sources import open_data
     from fhirqa.web import server
     from fhirqa.web.access import TOKEN_VARIABLE, Access, is_loopback
+    from fhirqa.web.annotate.corpus_file import CorpusFile
     from fhirqa.web.app import create_app
-    from fhirqa.web.corpus_file import CorpusFile
-    from fhirqa.web.pairs import checked_file
-    from fhirqa.web.site import Site
+    from fhirqa.web.review.pairs import checked_file
+    from fhirqa.web.served import Site
 
     access = Access(host, tuple(allow_host or ()), os.environ.get(TOKEN_VARIABLE, "").strip())
     parse_now(now)  # slips should not wait for the data to load
@@ -89,11 +89,11 @@ def serve(
 
 
 def _mapper(review: Path | None, loinc: Path | None, encoder: str | None) -> "Mapper | None":
-    from fhirqa.mapper.index import LoincIndex
+    from fhirqa.mapper.loinc.index import LoincIndex
     from fhirqa.mapper.mapper import Mapper
-    from fhirqa.mapper.review import Status, read_review
+    from fhirqa.mapper.review.sheet import Status, read_review
     from fhirqa.mapper.terms import Example
-    from fhirqa.normalizer.encoder import DEFAULT_ENCODER
+    from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER
 
     if not (review or loinc):
         return None

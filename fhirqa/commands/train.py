@@ -32,10 +32,10 @@ def train(
 ) -> None:
     """Train the parser and a concept normaliser on your own annotated questions."""
     from fhirqa.corpus.files import read_corpus
-    from fhirqa.normalizer.trained import Settings
-    from fhirqa.qa.learning import training
+    from fhirqa.normalizer.models.trained import Settings
+    from fhirqa.qa.execution.timeframes import parse_now
     from fhirqa.qa.model import check_folder
-    from fhirqa.qa.timeframes import parse_now
+    from fhirqa.qa.training import training
 
     settings = Settings(normalizer, pretrained, epochs, seed)
     parse_now(now)  # nothing that is learned depends on the time, but a slip in it is still a slip
@@ -69,10 +69,10 @@ def evaluate(
 ) -> None:
     """Measure the parser, the normaliser and the answers on questions held out from training."""
     from fhirqa.corpus.files import read_corpus
-    from fhirqa.normalizer.trained import Settings
-    from fhirqa.qa.learning import evaluation
+    from fhirqa.files.writing import write_text
+    from fhirqa.normalizer.models.trained import Settings
+    from fhirqa.qa.training import evaluation
     from fhirqa.records.demo import DEMO_NOW
-    from fhirqa.writing import write_text
 
     options.check_report(report)
     methods = [loo, folds is not None, test is not None]

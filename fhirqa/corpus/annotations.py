@@ -8,7 +8,7 @@ from typing import Any, Self
 import orjson
 
 from fhirqa.errors import DataError
-from fhirqa.records.time import Moment
+from fhirqa.records.model.time import Moment
 
 FORMAT_VERSION = 1
 _BRACKETED = re.compile(r"\[([^\[\]]*)\]")

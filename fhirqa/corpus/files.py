@@ -11,9 +11,9 @@ import orjson
 from fhirqa.corpus import quehry
 from fhirqa.corpus.annotations import Annotation
 from fhirqa.errors import DataError, UsageError
-from fhirqa.reading import read_lines, suffix_of
-from fhirqa.tables import TABLE_SUFFIXES, read_table
-from fhirqa.writing import write_csv, write_text
+from fhirqa.files.reading import read_lines, suffix_of
+from fhirqa.files.tables import TABLE_SUFFIXES, read_table
+from fhirqa.files.writing import write_csv, write_text
 
 _COLUMNS = {
     "question": ["question"],

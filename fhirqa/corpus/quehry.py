@@ -7,9 +7,9 @@ from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, i
 
 from fhirqa.corpus.annotations import Annotation, Mention, Tag
 from fhirqa.errors import DataError
+from fhirqa.files.reading import read_bytes
 from fhirqa.grammar.syntax import parse
 from fhirqa.grammar.tree import Call, Form, Lambda
-from fhirqa.reading import read_bytes
 
 _ROLES = {"patient": "person", "temporal_ref": "time", "location_ref": "location"}
 _TYPES = {role: name for name, role in _ROLES.items()}

@@ -8,15 +8,15 @@ from functools import cached_property
 from itertools import islice
 
 from fhirqa.errors import UsageError
-from fhirqa.mapper.documents import Library
-from fhirqa.mapper.index import LoincIndex, Progress, quietly
-from fhirqa.mapper.intelligent import UnknownWord, WordMapper
-from fhirqa.mapper.ranking import Ranker
+from fhirqa.mapper.loinc.index import LoincIndex, Progress, quietly
+from fhirqa.mapper.loinc.restrictions import CPT_DIGITS, Restrictions
+from fhirqa.mapper.methods.documents import Library
+from fhirqa.mapper.methods.intelligent import UnknownWord, WordMapper
+from fhirqa.mapper.methods.ranking import Ranker
 from fhirqa.mapper.reports import Report
-from fhirqa.mapper.restrictions import CPT_DIGITS, Restrictions
 from fhirqa.mapper.results import Candidate, Suggestion
 from fhirqa.mapper.terms import Example, Term
-from fhirqa.normalizer.encoder import DEFAULT_ENCODER, load_encoder
+from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER, load_encoder
 
 
 class Method(StrEnum):

@@ -9,7 +9,7 @@ from typing import Any
 import hl7
 
 from fhirqa.errors import DataError
-from fhirqa.reading import decode, read_bytes
+from fhirqa.files.reading import decode, read_bytes
 
 _Order = tuple[str, str, str, str]  # its text, local name, local code and LOINC code
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fhirqa.errors import DataError
-from fhirqa.mapper.loinc import code_in
+from fhirqa.files.reading import suffix_of
+from fhirqa.files.tables import TABLE_SUFFIXES, read_table
+from fhirqa.mapper.loinc.table import code_in
 from fhirqa.mapper.terms import headings
 from fhirqa.package_data import read_toml
-from fhirqa.reading import suffix_of
-from fhirqa.records.chart import RESULTS, Kind
+from fhirqa.records.model.chart import RESULTS, Kind
 from fhirqa.records.sources import open_data
-from fhirqa.tables import TABLE_SUFFIXES, read_table
 
 _POINTER = re.compile(read_toml("mapper/data/reports.toml")["empty"])
 

@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 
 from fhirqa.errors import DataError
-from fhirqa.mapper.loinc import CODE_HEADINGS, code_in
+from fhirqa.files.tables import Row, Table, read_table, whole_number
+from fhirqa.mapper.loinc.table import CODE_HEADINGS, code_in
 from fhirqa.package_data import phrases, read_toml
-from fhirqa.tables import Row, Table, read_table, whole_number
 
 APPROVED = "approved"
 SEVERAL = " | "  # between the specimens or units that one code was seen with

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from fhirqa.errors import DataError
 from fhirqa.mapper.terms import SEVERAL, Term
 from fhirqa.package_data import read_toml
-from fhirqa.records.chart import RESULTS, Event, Extent
-from fhirqa.records.concept_maps import TEXT_SYSTEM, has_loinc
 from fhirqa.records.dataset import Dataset
-from fhirqa.records.quantity import Quantity
+from fhirqa.records.fhir.concept_maps import TEXT_SYSTEM, has_loinc
+from fhirqa.records.model.chart import RESULTS, Event, Extent
+from fhirqa.records.model.quantity import Quantity
 
 _URIS = {"text": TEXT_SYSTEM} | {short: uris[0] for short, uris in read_toml("records/data/systems.toml").items()}
 

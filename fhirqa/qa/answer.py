@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from fhirqa.records.chart import Event
+from fhirqa.records.model.chart import Event
 
 Scalar = bool | int | float | str
 

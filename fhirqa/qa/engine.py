@@ -9,24 +9,25 @@ from pathlib import Path
 from time import perf_counter
 
 from fhirqa.errors import FhirqaError, UsageError
+from fhirqa.files.reading import read_lines
 from fhirqa.grammar.tree import Call, Form
-from fhirqa.normalizer.encoder import load_encoder
-from fhirqa.qa import linking, phrasing
+from fhirqa.normalizer.models.encoder import load_encoder
 from fhirqa.qa.answer import Abstention, Answer, AnswerType, Status
 from fhirqa.qa.batch import read_request
-from fhirqa.qa.clauses import named_patient
-from fhirqa.qa.compound import parse_question
-from fhirqa.qa.executor import execute
+from fhirqa.qa.execution.executor import execute
+from fhirqa.qa.execution.fetch_plan import Reach, is_found, is_settled, reach_of, with_gaps
+from fhirqa.qa.execution.operators import OPERATORS
+from fhirqa.qa.execution.operators.values import Scope
+from fhirqa.qa.execution.timeframes import parse_now
+from fhirqa.qa.execution.views import View, view_of
 from fhirqa.qa.model import Model, starter_model
-from fhirqa.qa.operators import OPERATORS
-from fhirqa.qa.operators.values import Scope
-from fhirqa.qa.parser import QuestionParser
-from fhirqa.qa.reach import Reach, is_found, is_settled, reach_of, with_gaps
-from fhirqa.qa.timeframes import parse_now
-from fhirqa.qa.views import View, view_of
-from fhirqa.reading import read_lines
-from fhirqa.records.chart import EVERY_KIND, Chart, Kind, Section
+from fhirqa.qa.parsing import linking
+from fhirqa.qa.parsing.clauses import named_patient
+from fhirqa.qa.parsing.compound import parse_question
+from fhirqa.qa.parsing.parser import QuestionParser
+from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.records.dataset import Dataset
+from fhirqa.records.model.chart import EVERY_KIND, Chart, Kind, Section
 
 MAX_QUESTION_LENGTH = 500
 

@@ -14,16 +14,16 @@ import numpy as np
 import orjson
 
 from fhirqa.errors import DataError, UsageError
-from fhirqa.normalizer.catalogue import Entry
-from fhirqa.normalizer.encoder import load_encoder
-from fhirqa.normalizer.inventory import Inventory, Normalizer
-from fhirqa.normalizer.likeness import Likeness
-from fhirqa.normalizer.trained import Settings, normalizer_for
-from fhirqa.qa.operators import OPERATORS
-from fhirqa.qa.site import Learned, SiteTerms
-from fhirqa.reading import read_bytes
-from fhirqa.records.concept import Concept
-from fhirqa.writing import check_writable, locked, replacing, write_text
+from fhirqa.files.reading import read_bytes
+from fhirqa.files.writing import check_writable, locked, replacing, write_text
+from fhirqa.normalizer.linking.catalogue import Entry
+from fhirqa.normalizer.linking.likeness import Likeness
+from fhirqa.normalizer.models.encoder import load_encoder
+from fhirqa.normalizer.models.inventory import Inventory, Normalizer
+from fhirqa.normalizer.models.trained import Settings, normalizer_for
+from fhirqa.qa.execution.operators import OPERATORS
+from fhirqa.qa.parsing.site import Learned, SiteTerms
+from fhirqa.records.model.concept import Concept
 
 FORMAT_VERSION = 1
 STARTER_FOLDER = Path(__file__).parent / "data" / "starter"

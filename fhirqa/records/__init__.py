@@ -1,1 +1,1 @@
-"""FHIR files in, charts out. No other package knows what FHIR JSON looks like."""
+"""Files, stores, servers and OMOP tables in, charts out. No other package knows what FHIR JSON looks like."""

@@ -6,13 +6,13 @@ from functools import cached_property, lru_cache
 from typing import Any, Self
 
 from fhirqa.errors import DataError, UsageError
-from fhirqa.records.assembly import Assembly
-from fhirqa.records.chart import Chart, Patient
-from fhirqa.records.concept_maps import ConceptMap
-from fhirqa.records.entries import Entry, entries_of
-from fhirqa.records.files import is_bundle, unpack
-from fhirqa.records.people import check_one_person, matching, patient_from
-from fhirqa.records.source import Memory, Source
+from fhirqa.records.fhir.assembly import Assembly
+from fhirqa.records.fhir.concept_maps import ConceptMap
+from fhirqa.records.fhir.entries import Entry, entries_of
+from fhirqa.records.fhir.files import is_bundle, unpack
+from fhirqa.records.fhir.people import check_one_person, matching, patient_from
+from fhirqa.records.fhir.source import Memory, Source
+from fhirqa.records.model.chart import Chart, Patient
 
 _CHARTS_KEPT = 256
 _PATIENTS_LISTED = 10

@@ -10,17 +10,17 @@ import duckdb
 import orjson
 
 from fhirqa.errors import UsageError
-from fhirqa.records import omop
-from fhirqa.records.chart import Chart, Extent, Gap
-from fhirqa.records.concept_maps import ConceptMap
-from fhirqa.records.credentials import Credentials
+from fhirqa.files.writing import write_text
 from fhirqa.records.dataset import Dataset
-from fhirqa.records.entries import DOCUMENT, TYPES_READ, Entry, Index
-from fhirqa.records.files import is_store
-from fhirqa.records.loading import load_store
-from fhirqa.records.source import Found, Missing, Source, names_for
-from fhirqa.records.store import Store, attach, reporting, sql_text
-from fhirqa.writing import write_text
+from fhirqa.records.fhir.concept_maps import ConceptMap
+from fhirqa.records.fhir.entries import DOCUMENT, TYPES_READ, Entry, Index
+from fhirqa.records.fhir.files import is_store
+from fhirqa.records.fhir.source import Found, Missing, Source, names_for
+from fhirqa.records.model.chart import Chart, Extent, Gap
+from fhirqa.records.omop import source as omop
+from fhirqa.records.server.credentials import Credentials
+from fhirqa.records.store.loading import load_store
+from fhirqa.records.store.source import Store, attach, reporting, sql_text
 
 _MEMORY = "1GB"
 _BATCH_SIZES = 16, 200  # patients: enough to be worth a process, and few enough to lose little to a kill

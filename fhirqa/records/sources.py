@@ -6,12 +6,12 @@ from os import PathLike
 from pathlib import Path
 
 from fhirqa.errors import UsageError
-from fhirqa.records.concept_maps import ConceptMap
-from fhirqa.records.credentials import Credentials
 from fhirqa.records.dataset import Dataset
-from fhirqa.records.entries import entries_of
-from fhirqa.records.files import is_store, read_source
-from fhirqa.records.source import Memory, Source
+from fhirqa.records.fhir.concept_maps import ConceptMap
+from fhirqa.records.fhir.entries import entries_of
+from fhirqa.records.fhir.files import is_store, read_source
+from fhirqa.records.fhir.source import Memory, Source
+from fhirqa.records.server.credentials import Credentials
 
 Location = str | PathLike[str]
 
@@ -45,14 +45,14 @@ def sort_out(locations: tuple[Location, ...], credentials: Credentials | None) -
     paths = [Path(one) for one in named if one not in urls]
     sources: list[Source] = []
     if urls:
-        from fhirqa.records.server import Server
+        from fhirqa.records.server.source import Server
 
         credentials = credentials or Credentials.from_environment()
         if len(urls) > 1 and credentials != Credentials():
             raise UsageError("credentials are for one server; name only one")
         sources += [Server(url, credentials) for url in urls]
     if stores := list(filter(is_store, paths)):
-        from fhirqa.records.store import Store
+        from fhirqa.records.store.source import Store
 
         sources += map(Store, stores)
     return [path for path in paths if path not in stores], sources

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from fhirqa.grammar.syntax import MAX_LENGTH
 from fhirqa.qa.answer import AnswerType, Explanation, Item, Scalar, Status
 from fhirqa.web.rendering import page
-from fhirqa.web.site import Served
+from fhirqa.web.served import Served
 
 
 class _Call(BaseModel):

@@ -13,13 +13,17 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from fhirqa.errors import FhirqaError, UsageError
 from fhirqa.qa.answer import Answer, Status
-from fhirqa.qa.phrasing import sentence
-from fhirqa.web import annotate, api, ask, assets, login, mappings, pairs, questions
+from fhirqa.qa.phrasing.records import sentence
+from fhirqa.web import api, assets, login
 from fhirqa.web.access import Access
+from fhirqa.web.annotate import page as annotate
+from fhirqa.web.annotate import questions
+from fhirqa.web.ask import page as ask
 from fhirqa.web.conflicts import ConflictError
 from fhirqa.web.guard import Guard
 from fhirqa.web.rendering import page
-from fhirqa.web.site import Site
+from fhirqa.web.review import mappings, pairs
+from fhirqa.web.served import Site
 
 MAX_BODY = 512 * 1024
 

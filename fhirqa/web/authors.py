@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from fastapi import Cookie, Depends
 
-from fhirqa.web.site import Served
+from fhirqa.web.served import Served
 
 
 async def _author(site: Served, fhirqa_author: Annotated[str, Cookie()] = "") -> str:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from fhirqa.errors import DataError, FhirqaError
-from fhirqa.records.chart import Chart, Patient
-from fhirqa.web.site import Site
+from fhirqa.records.model.chart import Chart, Patient
+from fhirqa.web.served import Site
 
 _LISTED_AT_MOST = 2000
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from fhirqa.errors import DataError
-from fhirqa.records.concept_maps import ConceptMap
+from fhirqa.records.fhir.concept_maps import ConceptMap
 
 LOINC = "--loinc", Path(__file__).parents[1] / "mapper" / "loinc.csv"
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from fhirqa.overlap.pairs import band_of, read_pairs, write_pairs
+from fhirqa.overlap.study.pairs import band_of, read_pairs, write_pairs
 from tests.overlap.builders import attachment, document, fact, matches, write
 
 

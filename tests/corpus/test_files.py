@@ -7,7 +7,7 @@ from benchmarks import convert_dump, quehry
 from fhirqa import DataError, Dataset, open_data
 from fhirqa.corpus.annotations import Annotation, Mention
 from fhirqa.corpus.files import read_corpus, write_corpus
-from fhirqa.qa.annotating import completed, problems
+from fhirqa.qa.training.annotating import completed, problems
 from fhirqa.records.demo import DEMO_NOW
 
 A1C = "Observation/demo-1-observation-75"

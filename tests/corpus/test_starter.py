@@ -1,10 +1,10 @@
 import re
 
 from benchmarks import quehry
-from fhirqa.normalizer.encoder import load_encoder
-from fhirqa.qa.annotating import shape_in
+from fhirqa.normalizer.models.encoder import load_encoder
 from fhirqa.qa.model import starter_model
-from fhirqa.qa.starter import build, starter_corpus
+from fhirqa.qa.training.annotating import shape_in
+from fhirqa.qa.training.starter import build, starter_corpus
 
 
 def plain(text):

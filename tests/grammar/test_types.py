@@ -5,7 +5,7 @@ import pytest
 from fhirqa.errors import FormError
 from fhirqa.grammar.syntax import parse
 from fhirqa.grammar.types import Type, check, is_simple
-from fhirqa.qa.operators import SIGNATURES
+from fhirqa.qa.execution.operators import SIGNATURES
 
 SET = "λx.has_concept(x, C1)"
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from fhirqa.mapper.index import LoincIndex
+from fhirqa.mapper.loinc.index import LoincIndex
 from fhirqa.mapper.mapper import Mapper
 
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from fhirqa.errors import DataError, UsageError
-from fhirqa.mapper.documents import VectorSpace, canonical
-from fhirqa.mapper.evaluation import chi_squared, evaluate, evaluate_by_exam_name
 from fhirqa.mapper.mapper import Method
+from fhirqa.mapper.methods.documents import VectorSpace, canonical
+from fhirqa.mapper.methods.evaluation import chi_squared, evaluate, evaluate_by_exam_name
 from fhirqa.mapper.reports import Report, read_reports
 from fhirqa.mapper.terms import Example, Term
 

@@ -3,8 +3,8 @@ import zipfile
 import pytest
 
 from fhirqa.errors import DataError
-from fhirqa.mapper import index as indexing
-from fhirqa.mapper.index import LoincIndex
+from fhirqa.mapper.loinc import index as indexing
+from fhirqa.mapper.loinc.index import LoincIndex
 from fhirqa.mapper.mapper import Mapper
 from fhirqa.mapper.terms import Term
 

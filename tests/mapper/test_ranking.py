@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fhirqa.mapper.fitting import fitted
+from fhirqa.mapper.loinc.units import meaning_of_units
 from fhirqa.mapper.mapper import Mapper
+from fhirqa.mapper.methods.fitting import fitted
 from fhirqa.mapper.reports import Report
 from fhirqa.mapper.terms import Example, Term
-from fhirqa.mapper.units import meaning_of_units
 
 
 def best(mapper, term):

@@ -8,8 +8,8 @@ from openpyxl import load_workbook
 from openpyxl.comments import Comment
 
 from fhirqa.errors import DataError, UsageError
-from fhirqa.mapper.exports import write_concept_map, write_omop
-from fhirqa.mapper.review import ReviewRow, Status, read_review, with_new_rows, write_review
+from fhirqa.mapper.review.exports import write_concept_map, write_omop
+from fhirqa.mapper.review.sheet import ReviewRow, Status, read_review, with_new_rows, write_review
 from fhirqa.mapper.terms import Example, Term, read_examples
 
 TERMS = [Term("AST", "007", "urn:lab", units="U/L", volume=3), Term('=1+1 "é"', "008", "urn:lab", units="")]

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from fhirqa.errors import DataError, UsageError
-from fhirqa.mapper.intelligent import UnknownWord, read_translations
+from fhirqa.mapper.loinc.restrictions import read_cpt_links
 from fhirqa.mapper.mapper import Method
-from fhirqa.mapper.restrictions import read_cpt_links
+from fhirqa.mapper.methods.intelligent import UnknownWord, read_translations
 from fhirqa.mapper.terms import Term
 
 

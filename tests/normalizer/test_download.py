@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import hf_hub_download
 
-from fhirqa.normalizer.encoder import DEFAULT_ENCODER, load_encoder
+from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER, load_encoder
 
 FILES = "tokenizer.json", "onnx/model_quantized.onnx"
 QUESTION = "Does she have zorblax disease?"  # only the encoder can rule out another name for it

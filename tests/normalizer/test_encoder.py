@@ -5,7 +5,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from fhirqa.errors import DataError
-from fhirqa.normalizer.encoder import DEFAULT_ENCODER, OnnxEncoder, load_encoder
+from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER, OnnxEncoder, load_encoder
 
 
 @pytest.fixture

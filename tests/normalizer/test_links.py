@@ -1,9 +1,9 @@
 import pytest
 
-from fhirqa.normalizer.catalogue import Catalogue, Entry
-from fhirqa.normalizer.verify import Phrase, Verdict
-from fhirqa.normalizer.words import words
-from fhirqa.records.concept import Concept
+from fhirqa.normalizer.linking.catalogue import Catalogue, Entry
+from fhirqa.normalizer.linking.verify import Phrase, Verdict
+from fhirqa.normalizer.text.words import words
+from fhirqa.records.model.concept import Concept
 
 # Each row is "domain | phrase | record".
 LINKED = {

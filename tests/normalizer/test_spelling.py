@@ -1,6 +1,6 @@
 import pytest
 
-from fhirqa.normalizer.spelling import complete, respell
+from fhirqa.normalizer.text.spelling import complete, respell
 
 
 @pytest.mark.parametrize(

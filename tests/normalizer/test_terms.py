@@ -4,9 +4,9 @@ from graphlib import TopologicalSorter
 
 import pytest
 
-from fhirqa.normalizer.profile import DOMAINS
-from fhirqa.normalizer.terminology import FILES, read_terms, terminology
-from fhirqa.normalizer.words import words
+from fhirqa.normalizer.linking.profile import DOMAINS
+from fhirqa.normalizer.text.words import words
+from fhirqa.normalizer.vocabulary.terminology import FILES, read_terms, terminology
 
 CODE = re.compile(r"loinc:\d+-\d|(snomed|rxnorm):\d+|cvx:\d{2,3}|icd(9|10):[0-9A-Z]+\*?")
 

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from fhirqa.errors import DataError
-from fhirqa.normalizer.vocabulary_files import read_vocabulary
+from fhirqa.normalizer.vocabulary.files import read_vocabulary
 
 OBO = "format-version: 1.2\n\n[Term]\nid: X:1\nname: Ménière\n\n[Term]\nid: X:2\nname: gout\n"
 

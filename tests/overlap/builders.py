@@ -4,7 +4,7 @@ import csv
 import json
 from base64 import b64encode
 
-from fhirqa.overlap.measuring import OverlapOptions, measure_overlap
+from fhirqa.overlap.study.measuring import OverlapOptions, measure_overlap
 from tests.records.builders import record, ref, text
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from fhirqa.overlap.extraction import Extractor
+from fhirqa.notes.extraction import Extractor
 
 
 @pytest.fixture(scope="session")

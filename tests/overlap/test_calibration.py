@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from fhirqa.errors import DataError
-from fhirqa.overlap.calibration import calibrate, impurity_curve
-from fhirqa.overlap.pairs import Pair, read_pairs, write_pairs
-from fhirqa.overlap.thresholds import Thresholds
+from fhirqa.overlap.matching.thresholds import Thresholds
+from fhirqa.overlap.study.calibration import calibrate, impurity_curve
+from fhirqa.overlap.study.pairs import Pair, read_pairs, write_pairs
 
 
 def pairs(no, yes, domain="drug"):

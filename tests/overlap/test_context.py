@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fhirqa.errors import DataError, UsageError
-from fhirqa.overlap.extraction import Extractor
+from fhirqa.notes.extraction import Extractor
 
 CASES = list(map(json.loads, (Path(__file__).parents[1] / "cases" / "notes.jsonl").read_text("utf-8").splitlines()))
 LETTERS = {"negated": "N", "historical": "H", "hypothetical": "I", "other_person": "O"}

@@ -10,7 +10,7 @@ import pytest
 from benchmarks.servers import Loopback
 from fhirqa import load_store
 from fhirqa.errors import DataError, UsageError
-from fhirqa.normalizer.encoder import load_encoder
+from fhirqa.normalizer.models.encoder import load_encoder
 from fhirqa.records.demo import demo_resources
 from tests.overlap.builders import attachment, document, fact, run, verdicts, write
 from tests.records.builders import amount, bundle, coded, record, ref, text
@@ -146,7 +146,7 @@ def test_a_cluster_gives_the_same(tmp_path, alone):
 
 KILLED = """
 import os, signal, sys
-from fhirqa.overlap.measuring import OverlapOptions, measure_overlap
+from fhirqa.overlap.study.measuring import OverlapOptions, measure_overlap
 def progress(step, done, total):
     if step == "Patients compared" and done:
         os.kill(os.getpid(), signal.SIGKILL)

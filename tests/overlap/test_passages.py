@@ -5,8 +5,8 @@ import simple_icd_10_cm as icd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fhirqa.overlap.passages import statements
-from fhirqa.overlap.wordings import wordings
+from fhirqa.overlap.matching.passages import statements
+from fhirqa.overlap.matching.wordings import wordings
 from tests.overlap.builders import document, fact, run
 from tests.records.builders import coded
 

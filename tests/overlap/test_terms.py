@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from fhirqa.errors import DataError
-from fhirqa.normalizer import vocabulary_cache
-from fhirqa.normalizer.vocabulary import Domain, Sense, Vocabulary
-from fhirqa.overlap.extraction import Extractor, rule_sets
+from fhirqa.normalizer.vocabulary import cache as vocabulary_cache
+from fhirqa.normalizer.vocabulary.compiled import Domain, Sense, Vocabulary
+from fhirqa.notes.extraction import Extractor, rule_sets
 
 TERMS = """pain; chest pain; anemia; tumor; wrist fracture; kidney failure; vomiting; diabetes; type 2 diabetes;
 breast cancer;

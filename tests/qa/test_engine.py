@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fhirqa import DataError, Engine, Status, UsageError
-from fhirqa.qa.lexicon import lexicon
 from fhirqa.qa.model import starter_model
+from fhirqa.qa.parsing.lexicon import lexicon
 
 NOW = "2024-06-15T12:00:00Z"
 

@@ -6,12 +6,12 @@ import pytest
 
 from fhirqa import DataError, Engine, UsageError, open_data
 from fhirqa.corpus.annotations import Annotation
-from fhirqa.normalizer.trained import Settings
-from fhirqa.qa.learning import evaluation
-from fhirqa.qa.learning.evaluation import Method, evaluate
-from fhirqa.qa.learning.results import wilson
-from fhirqa.qa.learning.training import Trainer, train
+from fhirqa.normalizer.models.trained import Settings
 from fhirqa.qa.model import Model
+from fhirqa.qa.training import evaluation
+from fhirqa.qa.training.evaluation import Method, evaluate
+from fhirqa.qa.training.results import wilson
+from fhirqa.qa.training.training import Trainer, train
 from fhirqa.records.demo import DEMO_NOW
 
 DATA = open_data()

@@ -5,7 +5,7 @@ import pytest
 from benchmarks import quehry
 from fhirqa import Engine, FormError, open_data
 from fhirqa.grammar.tree import Codes
-from fhirqa.qa.operators import OPERATORS
+from fhirqa.qa.execution.operators import OPERATORS
 from tests.qa.test_hospital import EXAMPLES, WARD, WARD_NOW
 
 NOW = "2024-06-15T12:00:00Z"

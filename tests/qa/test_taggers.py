@@ -3,8 +3,8 @@ from datetime import datetime
 import pytest
 
 from fhirqa import UsageError
-from fhirqa.qa.taggers import tag
-from fhirqa.qa.timeframes import interval_of, parse_now
+from fhirqa.qa.execution.timeframes import interval_of, parse_now
+from fhirqa.qa.parsing.taggers import tag
 
 NOW = parse_now("2024-06-15T12:00:00Z")
 OPEN = None

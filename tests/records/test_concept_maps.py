@@ -4,9 +4,9 @@ import pytest
 from fhir.resources.R4B.conceptmap import ConceptMap as Validator
 
 from fhirqa.errors import DataError
-from fhirqa.records.chart import Event, Kind
-from fhirqa.records.concept import Concept
-from fhirqa.records.concept_maps import TEXT_SYSTEM, ConceptMap, Link, concept_map_resource
+from fhirqa.records.fhir.concept_maps import TEXT_SYSTEM, ConceptMap, Link, concept_map_resource
+from fhirqa.records.model.chart import Event, Kind
+from fhirqa.records.model.concept import Concept
 
 LAB = "http://lab.example/codes"
 SODIUM = "2951-2", "Sodium in Serum"

@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.servers import Loopback
 from fhirqa import load_store, open_data
-from fhirqa.records.concept_maps import Link, concept_map_resource
+from fhirqa.records.fhir.concept_maps import Link, concept_map_resource
 from tests.overlap.builders import attachment, document, write
 from tests.records.builders import PATIENT, bundle, coded, load, record, ref, text
 

@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 from fhirqa.errors import DataError
-from fhirqa.records.omop_tables import load_table, read_concepts
+from fhirqa.records.omop.tables import load_table, read_concepts
 from fhirqa.records.population import gather
 
 ROWS = [("1", 'Asthma, "mild".\r\nRash.', None), ("2", "Ménière", None)]

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 import pytest
 
 from fhirqa.errors import DataError
-from fhirqa.records.chart import EVERY_KIND
 from fhirqa.records.dataset import Dataset
-from fhirqa.records.snapshot import as_of
+from fhirqa.records.model.chart import EVERY_KIND
+from fhirqa.records.model.snapshot import as_of
 from tests.records.builders import DAY, PATIENT, amount, bundle, coded, medication, observation, record, ref, text
 from tests.records.test_versions import SHAPES
 

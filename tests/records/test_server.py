@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.servers import Loopback
 from fhirqa import Credentials, DataError, Dataset, Engine, UsageError, load_store, open_data
-from fhirqa.records import client
 from fhirqa.records.demo import DEMO_NOW, demo_resources
+from fhirqa.records.server import client
 from tests.records.builders import PATIENT, medication, record, ref
 
 COUNT, ABSENT = "How many A1c tests has she had?", "What was her last ferritin?"

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 import pytest
 
 from fhirqa.errors import DataError
-from fhirqa.records.chart import EVERY_KIND
 from fhirqa.records.dataset import Dataset
-from fhirqa.records.quantity import Quantity
-from fhirqa.records.snapshot import as_of
-from fhirqa.records.time import Interval, Moment
+from fhirqa.records.model.chart import EVERY_KIND
+from fhirqa.records.model.quantity import Quantity
+from fhirqa.records.model.snapshot import as_of
+from fhirqa.records.model.time import Interval, Moment
 from tests.records.builders import DAY, LATER, PATIENT, amount, coded, event, load, observation, record, text
 
 NOW = datetime(2020, 3, 15, tzinfo=UTC)

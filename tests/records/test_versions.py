@@ -2,7 +2,7 @@
 
 import pytest
 
-from fhirqa.records.layout import LAYOUTS
+from fhirqa.records.fhir.layout import LAYOUTS
 from tests.records.builders import DAY, LATER, VOID, amount, coded, event, events, load, record, ref, summary, text
 
 X = text("X")

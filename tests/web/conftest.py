@@ -7,9 +7,9 @@ from starlette.testclient import TestClient
 from fhirqa import Engine, open_data
 from fhirqa.records.demo import DEMO_NOW, DEMO_PATIENT
 from fhirqa.web.access import Access
+from fhirqa.web.annotate.corpus_file import CorpusFile
 from fhirqa.web.app import create_app
-from fhirqa.web.corpus_file import CorpusFile
-from fhirqa.web.site import Site
+from fhirqa.web.served import Site
 from tests.web.samples import LOINC, PAIRS, SHEET, odd_chart
 
 

@@ -4,10 +4,10 @@ import pytest
 
 from fhirqa.corpus.annotations import Annotation
 from fhirqa.corpus.files import read_corpus
-from fhirqa.qa.annotating import problems
-from fhirqa.web.corpus_file import key_of
-from fhirqa.web.figures import agreement, paces
-from fhirqa.web.reviews import reviewed, state_of
+from fhirqa.qa.training.annotating import problems
+from fhirqa.web.annotate.corpus_file import key_of
+from fhirqa.web.annotate.figures import agreement, paces
+from fhirqa.web.annotate.reviews import reviewed, state_of
 from tests.web.samples import found
 
 HIGHEST = "What was her highest A1c in the past 2 years?"

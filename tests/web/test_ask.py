@@ -6,11 +6,11 @@ import pytest
 from fhirqa import Dataset, Engine
 from fhirqa.grammar.syntax import parse
 from fhirqa.pages import Axis
-from fhirqa.qa.operators import OPERATORS, SIGNATURES
-from fhirqa.qa.timeframes import parse_now
+from fhirqa.qa.execution.operators import OPERATORS, SIGNATURES
+from fhirqa.qa.execution.timeframes import parse_now
 from fhirqa.records.demo import DEMO_NOW
-from fhirqa.web.history import plot_of
-from fhirqa.web.wording import steps
+from fhirqa.web.ask.form_steps import steps
+from fhirqa.web.ask.history import plot_of
 from tests.web.samples import found, odd_chart, result
 
 NOW = parse_now(DEMO_NOW)

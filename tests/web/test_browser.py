@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from fhirqa.corpus.files import read_corpus
-from fhirqa.mapper.review import read_review
+from fhirqa.mapper.review.sheet import read_review
 from fhirqa.mapper.terms import read_examples
-from fhirqa.overlap.pairs import read_pairs
+from fhirqa.overlap.study.pairs import read_pairs
 from tests.web.running import BROWSER, QA, serving
 from tests.web.samples import MARKUP
 

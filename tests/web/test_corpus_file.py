@@ -6,13 +6,13 @@ import pytest
 
 from fhirqa import DataError
 from fhirqa.corpus.annotations import Annotation
-from fhirqa.web.corpus_file import CorpusFile
+from fhirqa.web.annotate.corpus_file import CorpusFile
 
 PRELUDE = """
 import os, signal, sys
 from pathlib import Path
 from fhirqa.corpus.annotations import Annotation
-from fhirqa.web.corpus_file import CorpusFile
+from fhirqa.web.annotate.corpus_file import CorpusFile
 corpus = CorpusFile(Path(sys.argv[1]))
 """
 WRITER = """

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from fhirqa.mapper.index import LoincIndex
+from fhirqa.mapper.loinc.index import LoincIndex
 from fhirqa.mapper.mapper import Mapper
-from fhirqa.mapper.review import read_review, write_review
-from fhirqa.overlap.pairs import read_pairs
+from fhirqa.mapper.review.sheet import read_review, write_review
+from fhirqa.overlap.study.pairs import read_pairs
 from tests.web.samples import found
 
 

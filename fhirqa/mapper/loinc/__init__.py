@@ -1,0 +1,1 @@
+"""The LOINC table, its words and its axes."""

@@ -1,0 +1,1 @@
+"""The ways of ranking codes for a term."""

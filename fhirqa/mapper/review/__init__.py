@@ -1,0 +1,1 @@
+"""Review sheets, and what is exported from them."""

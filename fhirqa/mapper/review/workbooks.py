@@ -1,0 +1,54 @@
+"""Changes cells of an xlsx table, and nothing else in its workbook."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fhirqa.files.tables import Table
+from fhirqa.files.writing import replacing
+
+_WIDEST = 60
+
+
+def write_cells(
+    table: Table,
+    header: Sequence[str],
+    changes: Sequence[tuple[int | None, Mapping[int, str]]],
+    choices: Mapping[int, Sequence[str]],
+) -> None:
+    """A change is a line, or None for a new one, and its texts by position. A new workbook offers the `choices`."""
+    from openpyxl import Workbook, load_workbook
+
+    book = load_workbook(table.path, rich_text=True) if table.header else Workbook()
+    sheet = book[table.sheet] if table.header else book.worksheets[0]
+    last = table.rows[-1].line if table.rows else table.header_line
+    for at in range(len(table.header), len(header)):
+        _put(sheet, table.header_line, at, header[at])
+    for line, texts in changes:
+        last += line is None
+        for at in texts if line else range(len(header)):
+            _put(sheet, line or last, at, texts.get(at, ""))
+    if not table.header:
+        _lay_out(sheet, choices)
+    with replacing(table.path) as file:
+        book.save(file)
+
+
+def _put(sheet: Any, line: int, at: int, text: str) -> None:
+    """As text: not a formula, and not a date that was the code 1920-8."""
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    cell = sheet.cell(line, at + 1)
+    cell.value, cell.number_format = ILLEGAL_CHARACTERS_RE.sub("\ufffd", text), "@"
+    cell.data_type = "s"
+
+
+def _lay_out(sheet: Any, choices: Mapping[int, Sequence[str]]) -> None:
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    sheet.title, sheet.freeze_panes = "Review", "A2"
+    for at, column in enumerate(sheet.columns):
+        letter = column[0].column_letter
+        sheet.column_dimensions[letter].width = min(_WIDEST, 2 + max(len(cell.value or "") for cell in column))
+        if at in choices:
+            listed = f'"{",".join(choices[at])}"'
+            sheet.add_data_validation(DataValidation(type="list", formula1=listed, sqref=f"{letter}2:{letter}1048576"))

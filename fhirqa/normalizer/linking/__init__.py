@@ -1,0 +1,1 @@
+"""Retrieves the concepts that a phrase may mean, and verifies each."""

@@ -1,0 +1,151 @@
+"""What a concept's names and codes say, worked out once so that verifying is set arithmetic."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from fhirqa.normalizer.text.words import NEGATED, RULES, fold, stem, word_set, words
+from fhirqa.normalizer.vocabulary.terminology import Terminology, terminology
+from fhirqa.package_data import phrases
+from fhirqa.records.model.concept import Concept
+
+# A domain is a sort of concept with its own terms. The first file is its own.
+DOMAINS = {
+    "condition": ("condition", "procedure"),
+    "observation": ("observation",),
+    "report": ("observation", "procedure"),
+    "procedure": ("procedure", "observation", "device"),
+    "medication": ("medication",),
+    "immunization": ("immunization",),
+    "allergy": ("allergy", "medication"),
+    "encounter": ("encounter", "condition"),
+    "care_plan": ("procedure", "condition"),
+    "device": ("device",),
+    "person": ("person",),
+}
+HARMLESS = word_set(RULES["verify"]["harmless"])
+OPTIONAL = word_set(RULES["verify"]["optional"])
+SALTS = word_set(RULES["verify"]["salts"])
+
+_UNSPECIFIED = word_set("unspecified, nos, uncomplicated, other")
+_CAUSE = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["cause"])) + r")\b")
+_BESIDE = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["beside"])) + r")\b| / |;")
+_PROPERTY = re.compile(r"\[[^\]]*\]|\bby\b.*|platelet[ -]poor")
+_ASIDE = re.compile(r"\([^)]*\)")
+_STRENGTH = re.compile(r"[\d.,/]+\s*(?:%|(?:mg|mcg|g|ml|unt|units?|meq|hr|actuat|day)\b(?:/\w+)?)")
+
+
+def terms_of(domain: str) -> Terminology:
+    return terminology(*DOMAINS[domain])
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    words: frozenset[str]  # of every name and qualifier, and of its terms' first names
+    core: frozenset[str]  # of the thing itself, as its shortest name gives it
+    written: frozenset[str]  # of the names and qualifiers only
+    own_terms: frozenset[str]
+    terms: frozenset[str]  # with every term of which it is a kind
+    cause_words: frozenset[str] = frozenset()
+    cause_terms: frozenset[str] = frozenset()
+    unlike: frozenset[str] = frozenset()
+    unexplained: frozenset[str] = frozenset()  # words of the core beyond its terms
+    ingredients: int = 1
+
+
+def without_salts(drug: tuple[str, ...]) -> tuple[str, ...]:
+    """ "Losartan potassium" is no potassium, though "potassium chloride" is."""
+    named = [word for word in drug if not word[0].isdigit()]
+    return drug if not named or named[0] in SALTS else tuple(word for word in drug if word not in SALTS)
+
+
+@lru_cache(maxsize=1 << 15)
+def profile(concept: Concept, domain: str) -> Profile:
+    return _test_profile(concept) if domain == "observation" else _general_profile(concept, domain)
+
+
+def _general_profile(concept: Concept, domain: str) -> Profile:
+    known = terms_of(domain)
+    is_drug = domain in ("medication", "allergy")
+    qualifiers = frozenset(word for text in concept.qualifiers for word in words(text))
+    own: set[str] = set()
+    causes: set[str] = set()
+    explained: set[str] = set()
+    cores, ingredients = [], 1
+    for name in concept.names:
+        head, *tails = _CAUSE.split(fold(name))
+        causes.update(word for tail in tails for word in words(tail))
+        clauses = [words(_STRENGTH.sub(" ", clause) if is_drug else clause) for clause in _BESIDE.split(head)]
+        clauses = [without_salts(clause) if is_drug else clause for clause in clauses]
+        ingredients = max(ingredients, len(clauses))
+        cores.append(frozenset(word for clause in clauses for word in clause))
+        affirmed = {word for word in cores[-1] - OPTIONAL - _UNSPECIFIED if not word.startswith(NEGATED)}
+        if whole := known.named(words(name)) or known.named(cores[-1] - OPTIONAL) or known.named(affirmed):
+            own |= whole
+            explained |= cores[-1]
+        # Ingredients name a combination together; the clauses of a diagnosis stand apart.
+        for clause in [cores[-1]] if is_drug else [frozenset(clause) | qualifiers for clause in clauses]:
+            for unit in known.within(clause):
+                own |= unit.terms
+                explained.update(unit.words)
+        # Some solutions are named by their strength.
+        solutions = known.within(frozenset(words(name))) if is_drug and "%" in name else ()
+        own.update(term for unit in solutions if any(word[0].isdigit() for word in unit.words) for term in unit.terms)
+    own |= known.coded(concept.codes)
+    unlike = frozenset(other for term in own for other in known.unlike.get(term, ()))
+    own -= unlike
+    written = qualifiers.union(*map(words, concept.names))
+    is_drug_allergy = domain == "allergy" and any(terms_of("medication").named(words(term)) for term in own)
+    core = min(cores, key=len, default=frozenset[str]())
+    most_specific = own - known.with_ancestors(known.parents(own))
+    return Profile(
+        words=written.union(*map(words, most_specific)),
+        core=core,
+        written=written,
+        own_terms=frozenset(most_specific),
+        terms=known.with_ancestors([*own, *["drug allergy"] * is_drug_allergy]) - unlike,
+        cause_words=frozenset(causes).difference(*cores),
+        cause_terms=known.with_ancestors(term for unit in known.within(frozenset(causes)) for term in unit.terms),
+        unlike=unlike,
+        unexplained=core - explained - OPTIONAL - _UNSPECIFIED - ({stem("allergy")} if domain == "allergy" else set()),
+        ingredients=ingredients if domain == "medication" else 1,
+    )
+
+
+def _test_profile(concept: Concept) -> Profile:
+    """A test is one term, the one that explains most of its name: hemoglobin A1c is not also hemoglobin."""
+    known = terms_of("observation")
+    qualifiers = frozenset(word for text in concept.qualifiers for word in words(text))
+    written = qualifiers.union(*(words(re.sub("(?i)platelet[ -]poor", "", name)) for name in concept.names))
+    readings = []
+    for name in concept.names:
+        bare = _PROPERTY.sub(" ", fold(name))
+        core = frozenset(words(_ASIDE.sub(" ", bare))) or frozenset(words(name))
+        clause = core | qualifiers
+        options = [(frozenset(unit.words), unit.terms) for unit in known.within(clause)]
+        for whole in (frozenset(words(name)), frozenset(words(bare)), core, core - HARMLESS):
+            options += [(whole, terms)] if (terms := known.named(whole)) else []
+        named, terms = max(
+            options,
+            key=lambda option: (len(option[0] - HARMLESS), len(option[0]), sorted(option[1])),
+            default=(frozenset[str](), frozenset[str]()),
+        )
+        synonyms = [unit.words for unit in known.within(clause) if unit.terms & terms]
+        readings.append((core, terms, len(named - HARMLESS), (core - named - HARMLESS).difference(*synonyms)))
+    core, own, _, unexplained = max(
+        readings, key=lambda reading: (reading[2], -len(reading[3])), default=(written, frozenset[str](), 0, written)
+    )
+    # The code settles what a short display leaves open, unless the two name different things.
+    coded = known.coded(concept.codes)
+    if coded and (
+        not own or any(written.intersection(words(term)) for term in coded) or own & known.with_ancestors(coded)
+    ):
+        own, unexplained = (own if coded <= known.with_ancestors(own) else coded), frozenset()
+    return Profile(
+        words=written.union(*map(words, own)),
+        core=core,
+        written=written,
+        own_terms=own,
+        terms=known.with_ancestors(own),
+        unexplained=unexplained,
+    )

@@ -1,0 +1,239 @@
+"""Decides whether a concept is the thing that a phrase names, or a kind of it."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import lru_cache
+
+from fhirqa.normalizer.linking.profile import HARMLESS, OPTIONAL, SALTS, Profile, terms_of, without_salts
+from fhirqa.normalizer.text.spelling import are_opposites
+from fhirqa.normalizer.text.words import RULES, word_set, words
+from fhirqa.normalizer.vocabulary.terminology import Unit, terminology
+
+RIVALS = [word_set(listing) for listing in RULES["rivals"].values()]
+DRUG_RIVALS = [word_set(listing) for listing in RULES["drug_rivals"].values()]
+
+MODIFIERS = word_set(RULES["verify"]["modifiers"]).union(*RIVALS)
+# Words that narrow a thing or do something about it, and are no thing themselves.
+CLINICAL_WORDS = MODIFIERS.union(
+    word_set(RULES["verify"]["activities"]), *DRUG_RIVALS[:2], "12345", word_set("extended, delayed, release, pack")
+)
+
+_CHANGERS = {domain: word_set(listing) for domain, listing in RULES["verify"]["changers"].items()}
+PRODUCTS = ("immunization", "allergy")  # these are often recorded by their class
+_SIDES = word_set(RULES["rivals"]["side"])
+_LETTERS = frozenset("abcde")
+_PAST = word_set(RULES["verify"]["past"])
+_VAGUE = word_set(RULES["verify"]["vague"])
+SITES = word_set(RULES["rivals"]["site"])
+_SAMPLING, _DETECTS, _SPECIMENS = (word_set(RULES["verify"][name]) for name in ("sampling", "detects", "specimens"))
+_OPTIONAL_IN = {domain: OPTIONAL | word_set(listing) for domain, listing in RULES["verify"]["optional_in"].items()}
+_OPTIONAL_IN["medication"] = _OPTIONAL_IN["medication"].union(SALTS, *DRUG_RIVALS)
+_OPTIONAL_IN["allergy"] = OPTIONAL | word_set("allergy")
+
+
+class Verdict(IntEnum):
+    """From least to most alike."""
+
+    UNRELATED = 0
+    DIFFERENT = 1  # alike in name, and known to be something else
+    DOUBTFUL = 2  # it may be the thing, but the record does not say
+    PAST = 3  # "history of" the thing
+    CONTAINS = 4  # a combination that has it
+    KIND = 5
+    SAME = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    """`words` must all be accounted for. `context` holds other words near by, which a name may use."""
+
+    words: tuple[str, ...]
+    context: frozenset[str] = frozenset()
+
+    @property
+    def all_words(self) -> frozenset[str]:
+        return self.context.union(self.words)
+
+
+@lru_cache(maxsize=4096)
+def units_of(phrase: tuple[str, ...], domain: str) -> tuple[Unit, ...]:
+    """What a record of this domain must have. Words that it may lack are left out."""
+    known = terms_of(domain)
+    optional = _OPTIONAL_IN.get(domain, OPTIONAL)
+    if not known.named(phrase) and domain not in ("allergy", "device") and terminology().named(phrase):
+        optional = OPTIONAL - _SAMPLING  # an HIV test is not HIV
+    if not known.named(phrase):
+        phrase = without_salts(phrase) if domain in ("medication", "allergy") else phrase
+        if known.named(needed := tuple(word for word in phrase if word not in optional)):
+            phrase = needed
+    units = known.units(phrase)
+    return tuple([unit for unit in units if not optional.issuperset(unit.words)] or units)
+
+
+def verify(phrase: Phrase, record: Profile, domain: str) -> Verdict:
+    units = units_of(phrase.words, domain)
+    asked = frozenset(phrase.words)
+    check = _verify_test if domain == "observation" else _verify_general
+    verdict = check(phrase, units, record, domain)
+    # A record that names no side may be either.
+    if verdict < Verdict.DOUBTFUL and _SIDES & asked and _SIDES.isdisjoint(record.words) and asked - _SIDES:
+        sideless = replace(phrase, words=tuple(word for word in phrase.words if word not in _SIDES))
+        return Verdict.DOUBTFUL if verify(sideless, record, domain) >= Verdict.KIND else verdict
+    if verdict > Verdict.DIFFERENT and (
+        has_rival(asked, record, domain, loosely=verdict is Verdict.DOUBTFUL)
+        or _is_changed(phrase, units, record, domain)
+    ):
+        return Verdict.DIFFERENT
+    return verdict
+
+
+def has_rival(asked: frozenset[str], record: Profile, domain: str, loosely: bool = True) -> bool:
+    """Whether the record names the other side, type, number or form.
+
+    Sites nest (a hip is in a leg), so they count only `loosely`, when nothing else ties the two together.
+    """
+    numbers = frozenset(word for word in asked | record.written if word[0].isdigit())
+    groups = DRUG_RIVALS if domain == "medication" else [*RIVALS, numbers, _LETTERS] if loosely else RIVALS
+    for group in groups:
+        mine, theirs = asked & group, record.written & group
+        if mine and theirs and not mine & record.words and (loosely or group != SITES):
+            return True
+    return False
+
+
+def contradicts(phrase: Phrase, record: Profile, domain: str) -> bool:
+    """Whether the two are known to differ so plainly that no teaching should join them."""
+    known = terms_of(domain)
+    asked = known.named(phrase.words)
+    is_unlike = bool(asked & record.unlike) or any(known.unlike[term] & record.terms for term in asked)
+    is_other = asked and record.own_terms and not record.unexplained and asked.isdisjoint(record.terms)
+    is_opposite = any(
+        are_opposites(mine, theirs) for mine in phrase.words for theirs in record.written - phrase.all_words
+    )
+    is_wider = record.own_terms <= known.with_ancestors(asked)
+    return (
+        is_unlike
+        or is_opposite
+        or bool(is_other and not is_wider)
+        or has_rival(frozenset(phrase.words), record, domain)
+    )
+
+
+def known_apart(phrase: Phrase, record: Profile, domain: str) -> bool:
+    """Whether the rules and terms know enough of both to say that they differ, however alike they sound."""
+    units = units_of(phrase.words, domain)
+    if has_rival(frozenset(phrase.words), record, domain) or _is_changed(phrase, units, record, domain):
+        return True
+    is_known = terminology().named(phrase.words) or all(
+        unit.terms or CLINICAL_WORDS.issuperset(unit.words) for unit in units
+    )
+    return bool(is_known and record.own_terms and (domain == "medication" or record.unexplained <= CLINICAL_WORDS))
+
+
+def _is_changed(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain: str) -> bool:
+    known = terms_of(domain)
+    changers = _CHANGERS.get(domain, frozenset()) & record.written
+    asked_terms = frozenset().union(*(unit.terms for unit in units))
+    if domain == "observation":
+        changers &= record.core
+        specimens = _SPECIMENS & record.written
+        has_own_term = any(known.named((*phrase.words, specimen)) for specimen in specimens)
+        changers |= specimens if has_own_term or record.written.isdisjoint(_DETECTS) else frozenset()
+    # The word belongs when the term is written with it: a "removal of appendix" is an appendectomy.
+    kinds = {
+        term for term in record.own_terms if domain != "observation" and asked_terms & known.with_ancestors([term])
+    }
+    return bool(changers - phrase.all_words - known.words_of(asked_terms | kinds))
+
+
+def _verify_test(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain: str) -> Verdict:
+    known = terms_of(domain)
+    asked = frozenset(phrase.words)
+    named = [unit for unit in units if unit.terms & record.terms]
+    others = [unit for unit in units if unit not in named]
+    if not named and _detects(asked, record):
+        return Verdict.KIND
+    if not all(record.words.issuperset(unit.words) for unit in others):
+        wider = known.parents(term for unit in units for term in unit.terms)
+        if record.own_terms and record.own_terms <= wider and not record.unexplained:
+            return Verdict.DOUBTFUL
+        return Verdict.DIFFERENT if named or (asked - HARMLESS) & record.words else Verdict.UNRELATED
+    if named:
+        if record.unexplained <= phrase.all_words:
+            return Verdict.SAME if named[0].terms & record.own_terms else Verdict.KIND
+        return Verdict.KIND if others else Verdict.DOUBTFUL
+    if record.core - HARMLESS <= asked and record.core:
+        return Verdict.SAME
+    if len(units) == 1 and units[0].terms:
+        return Verdict.DIFFERENT if record.own_terms and not record.unexplained else Verdict.DOUBTFUL
+    if asked <= _VAGUE:
+        return Verdict.UNRELATED
+    is_much_of_it = len(asked) > 1 or 3 * len(asked & record.core) >= len(record.core - HARMLESS)
+    return Verdict.KIND if is_much_of_it else Verdict.DOUBTFUL
+
+
+def _detects(asked: frozenset[str], record: Profile) -> bool:
+    """Whether the record is a test for the infection that the phrase names, as in "flu swab"."""
+    diseases = terms_of("condition")
+    germ = diseases.named(asked - _SAMPLING)
+    if "infection" not in diseases.with_ancestors(germ) or record.written.isdisjoint(_DETECTS):
+        return False
+    return any(name - word_set("infection, disease") <= record.written for name in diseases.names_of(germ))
+
+
+def _verify_general(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain: str) -> Verdict:
+    known = terms_of(domain)
+    asked = frozenset(phrase.words)
+    needed = frozenset(word for unit in units for word in unit.words)
+    asked_terms = frozenset().union(*(unit.terms for unit in units))
+    own_words = record.words - record.cause_words
+
+    def is_own(unit: Unit) -> bool:
+        if unit.terms & record.terms:
+            return True
+        # One word that is a term but not the record's is there in another sense: a salt, an adjective.
+        other_sense = unit.terms & record.unlike or (unit.terms and len(unit.words) == 1)
+        return not other_sense and own_words.issuperset(unit.words)
+
+    def is_mentioned(unit: Unit) -> bool:
+        return bool(unit.terms & record.cause_terms) or record.words.issuperset(unit.words)
+
+    core = record.core - OPTIONAL - _PAST
+    is_same = record.core == asked or (bool(core) and needed <= record.core and core <= asked)
+    if is_same or (any(map(is_own, units)) and all(is_own(unit) or is_mentioned(unit) for unit in units)):
+        if domain == "condition" and _PAST & record.core - phrase.all_words:
+            return Verdict.PAST
+        is_named = bool(record.own_terms) and record.own_terms <= asked_terms
+        if is_same or (is_named and record.unexplained <= phrase.all_words):
+            return Verdict.SAME
+        return Verdict.CONTAINS if domain == "medication" and _is_combination(record, units) else Verdict.KIND
+    if asked_terms & record.unlike or any(known.unlike[term] & record.terms for term in asked_terms):
+        return Verdict.DIFFERENT
+    if all(unit.terms & record.cause_terms or record.cause_words.issuperset(unit.words) for unit in units):
+        return Verdict.DOUBTFUL
+    # A name that counts only on its own, such as "zoster", may still be meant inside a longer one.
+    if (
+        len(units) == 1
+        and domain == "condition"
+        and any(name <= record.written for name in known.names_of(asked_terms))
+    ):
+        return Verdict.DOUBTFUL
+    # A "fracture of wrist" may be the left one, and a "COVID-19 vaccine" any maker's.
+    parents = known.parents(asked_terms)
+    is_product = domain in PRODUCTS
+    wider = known.with_ancestors(parents) if is_product else parents
+    is_wider = (
+        bool(record.own_terms)
+        and record.own_terms <= wider
+        and (is_product or record.unexplained <= _OPTIONAL_IN.get(domain, OPTIONAL))
+    )
+    if is_wider or (core and core < asked and domain != "encounter"):
+        return Verdict.DOUBTFUL
+    siblings = parents & known.parents(record.own_terms) if domain != "condition" else frozenset()
+    return Verdict.DIFFERENT if siblings or (asked - OPTIONAL) & record.words else Verdict.UNRELATED
+
+
+def _is_combination(record: Profile, units: tuple[Unit, ...]) -> bool:
+    """Whether the phrase names an ingredient of the drug, rather than the drug or its class."""
+    named = sum(record.core.issuperset(words(term)) for unit in units for term in unit.terms)
+    return record.ingredients > 1 and 0 < named < record.ingredients

@@ -1,0 +1,1 @@
+"""Words: their tokens, stems and spelling."""

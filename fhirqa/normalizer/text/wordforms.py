@@ -1,0 +1,90 @@
+"""Words as numbers, so that a term is the sum of its words whatever their order, spelling and inflection."""
+
+import re
+from functools import lru_cache
+from hashlib import blake2b
+
+from fhirqa.normalizer.text.words import LETTERED, fold, stem
+from fhirqa.package_data import phrases, read_toml
+
+RULES = read_toml("normalizer/data/vocabulary.toml")
+LISTS = {name: frozenset(phrases(listing)) for name, listing in RULES["words"].items()}
+# Scripts without spaces are read a character at a time.
+WORD = re.compile("([0-9A-Za-zµ\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u1fff\uac00-\ud7a3\ufb00-\ufb06]+|[\u3041-\u9fff])")
+MODULUS = 1 << 64
+
+Rewrites = list[tuple[re.Pattern[str], str]]
+
+
+def rewrites(rules: list[list[str]]) -> Rewrites:
+    return [(re.compile(pattern), replacement) for pattern, replacement in rules]
+
+
+def rewritten(text: str, rules: Rewrites) -> str:
+    for pattern, replacement in rules:
+        if pattern.search(text):  # far cheaper than a substitution that finds nothing
+            text = pattern.sub(replacement, text)
+    return text
+
+
+_SPELLING, _PLURAL, _ENDING = (rewrites(RULES["forms"][name]) for name in ("spelling", "plural", "ending"))
+
+
+def number_of(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest())
+
+
+@lru_cache(maxsize=1 << 17)
+def singular(word: str) -> str:
+    """In lower case and one spelling."""
+    word = fold(word)
+    if len(word) < 4 or word.isdigit():
+        return word
+    word = rewritten(word, _SPELLING)
+    return word if word in LISTS["singular"] else rewritten(word, _PLURAL)
+
+
+def _uninflected(word: str) -> str:
+    return word if word in LISTS["uninflected"] else rewritten(word, _ENDING)
+
+
+_SAME = {singular(other): singular(word) for word, others in RULES["same"].items() for other in phrases(others)}
+
+
+@lru_cache(maxsize=1 << 17)
+def numbers_of(word: str) -> tuple[int, int]:
+    """For the word alone, which only inflects, and for it among others, where "renal" may stand for "kidney"."""
+    return _numbers_of_singular(singular(word))
+
+
+@lru_cache(maxsize=1 << 17)
+def _numbers_of_singular(base: str) -> tuple[int, int]:
+    return number_of(f"={_uninflected(base)}"), number_of(_uninflected(stem(_SAME.get(base, base))))
+
+
+def is_stop(word: str) -> bool:
+    """A capital A names a type, and where it starts a sentence it is inside no term."""
+    return word != "A" and word.lower() in LISTS["stop"]
+
+
+def content_words(text: str) -> list[str]:
+    found = WORD.findall(text)
+    if LISTS["stop"].isdisjoint(map(str.lower, found)):
+        return found
+    return [
+        word
+        for before, word in zip(["", *found], found, strict=False)
+        if not is_stop(word) or (len(word) == 1 and before.lower() in LETTERED)
+    ]
+
+
+def key_of(words: list[str]) -> int:
+    return numbers_of(words[0])[0] if len(words) == 1 else sum(numbers_of(word)[1] for word in words) % MODULUS
+
+
+def order_of(words: list[str]) -> int:
+    return sum(place * numbers_of(word)[1] for place, word in enumerate(words, 1)) % MODULUS
+
+
+def word_numbers(text: str) -> frozenset[int]:
+    return frozenset(numbers_of(word)[1] for word in content_words(text))

@@ -1,0 +1,1 @@
+"""The known concepts and their names."""

@@ -1,0 +1,1 @@
+"""Whether a code and a mention are the same thing."""

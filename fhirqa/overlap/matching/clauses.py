@@ -1,0 +1,48 @@
+"""Which of a note's words are about one thing."""
+
+import re
+from collections.abc import Sequence
+from itertools import accumulate, groupby
+
+from fhirqa.normalizer.text.wordforms import LISTS
+from fhirqa.overlap.matching.lexicon import PLACES, RULES, said_by
+from fhirqa.package_data import phrases
+
+_PARTINGS, _RESUMING, _LEADS, _LOCATING = (
+    frozenset(phrases(RULES["passages"][name])) for name in ("partings", "resuming", "leads", "locating")
+)
+_PARTING_GAP = re.compile(r"[.!?]\W*\s|[,;\n\r\t•]")
+_FILLERS = LISTS["stop"] | LISTS["passable"] | {"and"}
+
+
+def clause_numbers(gaps: Sequence[str], words: Sequence[str]) -> list[int]:
+    """For each word, in lower case and after its gap. An item of a list is in the clause whose words it shares."""
+    clauses = list(accumulate(map(_starts_clause, gaps, words)))
+    runs = [list(run) for _, run in groupby(range(len(clauses)), clauses.__getitem__)]
+    own = [[at for at in run if words[at] not in _FILLERS] for run in runs]
+    listed = [
+        number
+        for number, (at, *_) in enumerate(runs)
+        if number and gaps[at] in (" ", ", ") and (words[at] == "and" or words[at] not in _PARTINGS)
+        if own[number - 1] and own[number]
+    ]
+    places = {n for n in listed if _is_place(words[own[n - 1][-1]]) and _is_place(words[own[n][0]])}
+    for n in sorted(places):  # "in the liver, lungs and bones"; but not if "lungs and bones are clear"
+        if len(own[n]) == 1 and (n + 1 not in places or len(own[n + 1]) == 1):
+            clauses[runs[n][0] : runs[n][-1] + 1] = [clauses[own[n - 1][-1]]] * len(runs[n])
+    for n in reversed(listed):  # "with pain and swelling of the knee"; but not "chest pain and ..."
+        last, first = own[n - 1][-1], own[n][0]
+        is_bare = len(own[n - 1]) == 1 or words[last - 1] in _LEADS
+        if is_bare and len(own[n]) > 1 and words[first + 1] in _LOCATING and not _is_place(words[last]):
+            clauses[last] = clauses[first]
+    return clauses
+
+
+def _starts_clause(gap: str, word: str) -> int:
+    if gap == " " or (gap == ", " and word in _RESUMING):
+        return word in _PARTINGS
+    return word in _PARTINGS or bool(_PARTING_GAP.search(gap))
+
+
+def _is_place(word: str) -> bool:
+    return not PLACES.isdisjoint(said_by(word))

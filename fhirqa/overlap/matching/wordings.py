@@ -1,0 +1,119 @@
+"""What a note must say for a code to be stated in it."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from fhirqa.normalizer.text.spelling import are_opposites
+from fhirqa.normalizer.text.wordforms import (
+    LISTS,
+    content_words,
+    numbers_of,
+    rewrites,
+    rewritten,
+    singular,
+    word_numbers,
+)
+from fhirqa.normalizer.text.words import RULES as WORD_RULES
+from fhirqa.normalizer.text.words import words
+from fhirqa.normalizer.vocabulary.compiled import Vocabulary
+from fhirqa.normalizer.vocabulary.default import is_written, short_name
+from fhirqa.overlap.matching.histories import RULES as OVERLAP_RULES
+from fhirqa.overlap.matching.lexicon import RULES, SIDES, number, numbers_in, respelled
+from fhirqa.package_data import phrases
+
+_GROUPS = (*(one for name, one in WORD_RULES["rivals"].items() if name != "site"), *OVERLAP_RULES["verify"]["rivals"])
+_RIVALS = [group for group in map(numbers_in, _GROUPS) if group.isdisjoint(SIDES)]
+_UNSAID, _MINOR, _SIDED = (numbers_in(RULES["names"][name]) for name in ("unsaid", "minor", "sided"))
+_QUALIFIERS = frozenset(phrases(RULES["names"]["qualifiers"]))
+_REWRITES, _PARAPHRASES = (rewrites(RULES["names"][name]) for name in ("rewrites", "paraphrases"))
+_FURTHER_CLAUSE = re.compile(" (of|with|at|following|due) ")
+
+
+class Wording(NamedTuple):
+    slots: tuple[frozenset[int], ...]  # one of each must be said
+    side: frozenset[int]
+    rivals: frozenset[int]  # "chronic", where the code is acute
+
+
+class Range(NamedTuple):
+    """A code such as "Body mass index 34.0-34.9"."""
+
+    pattern: re.Pattern[str]  # gives a value
+    low: float
+    high: float
+
+
+def names_in(vocabulary: Vocabulary, name: str, codes: Iterable[str]) -> Iterator[str]:
+    """What else a code is called. An ICD code for one side shares the names of the code for no side."""
+    for code in codes:
+        for sense in vocabulary.coded(code):
+            yield from (*sense.names, *sense.aliases)
+        for near in (code[:-1], f"{code[:-1]}0", f"{code[:-1]}9") if code.startswith("icd10|") else ():
+            for sense in vocabulary.coded(near):
+                yield from sense.aliases if _sideless(sense.name) == _sideless(name) else ()
+    # An alias may be one of several kinds, so only a true name leads on to the others.
+    for sense in vocabulary.named(name)[:1]:
+        yield from sense.names if word_numbers(name) in map(word_numbers, sense.names) else ()
+
+
+def _sideless(name: str) -> frozenset[int]:
+    return word_numbers(short_name(name)) - SIDES - _SIDED
+
+
+def wordings(name: str, others: Iterable[str], is_icd: bool) -> tuple[Wording | Range, ...]:
+    """Of a code's name and its other names. In ICD's own names "and" means "or"."""
+    for scale in RULES["scales"]:
+        if ends := re.match(scale["name"], name):
+            return (Range(re.compile(scale["text"]), float(ends["low"] or 0), float(ends["high"] or "inf")),)
+    written = frozenset(map(number, content_words(name)))
+    others = [one for one in others if not one.isupper() and not are_opposed(words(name), words(one))]
+    found = {
+        *map(_slots, _readings(_plain(name)) if is_icd else ()),
+        *(_slots(_plain(one).replace(" or ", " ")) for one in (others if is_icd else (name, *others))),
+    }
+    result = []
+    for slots in sorted(filter(None, found), key=lambda one: (-len(one), list(map(sorted, one)))):
+        own = written.union(*slots)
+        rivals = frozenset[int]().union(*(group - own for group in _RIVALS if group & own))
+        result.append(Wording(slots, written & SIDES, rivals))
+    return tuple(result)
+
+
+def are_opposed(own: Collection[str], other: Collection[str]) -> bool:
+    """One ICD code holds both hyperphosphatemia and hypophosphatemia."""
+    return any(
+        are_opposites(mine, theirs) for mine in own if mine not in other for theirs in other if theirs not in own
+    )
+
+
+def _plain(name: str) -> str:
+    return rewritten(short_name(name).lower(), _REWRITES)
+
+
+def _readings(name: str) -> Iterator[str]:
+    """ "Cyst of iris, ciliary body or anterior chamber" is three names."""
+    for text in {name, rewritten(name, _PARAPHRASES)}:
+        yield text
+        head, of, places = text.partition(" of ")
+        if " or " in places and not _FURTHER_CLAUSE.search(places):
+            yield from (head + of + one for one in re.split(", | or ", places) if one not in _QUALIFIERS)
+
+
+def _slots(text: str) -> tuple[frozenset[int], ...]:
+    choices: list[list[str]] = []
+    for run in re.findall(r"\w+(?:(?:, \w+)*(?: or \w+)+)?", text):
+        choices.append([word for word in re.split(", | or ", run) if number(word) not in _UNSAID | SIDES])
+    # A type or a stage is told by its place, and "to" or "without" by the order: those are the extractor's to find.
+    if any(len(word) < 2 or word.isdigit() or word in LISTS["ordering"] - {"to"} for word in content_words(text)):
+        return ()
+    choices = [one for one in choices if content_words(" ".join(one))]
+    major = [one for one in choices if not _MINOR.issuperset(map(number, one))]
+    choices = major if len(major) > 1 else choices
+    if len(choices) != 1:
+        return tuple(frozenset(key for word in one for key in (number(word), *respelled(word))) for one in choices)
+    if len(content_words(text)) > len(choices[0]) + 2:
+        return ()
+    # A word on its own only inflects: "depressed" is no depression.
+    alone = [word for word in choices[0] if is_written(word) and singular(word) not in LISTS["vague"]]
+    return (frozenset(key for word in alone for key in (numbers_of(word)[0], *respelled(word))),) if alone else ()

@@ -1,0 +1,1 @@
+"""A run over many patients, and its calibration."""

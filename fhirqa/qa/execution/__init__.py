@@ -1,0 +1,1 @@
+"""A logical form to its result."""

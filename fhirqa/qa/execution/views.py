@@ -1,0 +1,169 @@
+"""A chart as questions see it."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime, time, tzinfo
+from functools import cached_property, lru_cache
+
+from dateutil.relativedelta import relativedelta
+
+from fhirqa.normalizer.linking.catalogue import Catalogue, Link
+from fhirqa.normalizer.text.words import stem, words
+from fhirqa.qa.execution.operators.values import Index
+from fhirqa.qa.parsing import linking
+from fhirqa.records.model.chart import MEDICATIONS, Event, Kind, Section
+from fhirqa.records.model.concept import Concept
+from fhirqa.records.model.snapshot import as_of
+
+_VIEWS_KEPT = 16
+_VACCINE = stem("vaccine")
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    section: Section
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.section)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(
+            linking.entry_for(kind, one, is_category=one is not concept)
+            for kind, concept, categories in self.index.groups
+            for one in (concept, *categories)
+        )
+
+    @cached_property
+    def _stays_with_doses(self) -> set[str]:
+        given = {one.encounter for one in self.index.among(lambda one: one.kind is Kind.ADMINISTRATION)}
+        return {stay.reference for stay in self.index.stays} & given
+
+    def is_only_ordered(self, link: Link) -> bool:
+        """In a stay whose doses are recorded, an order does not show that a drug was given."""
+        if link.entry.group != Kind.PRESCRIPTION or not self._stays_with_doses:
+            return False
+        orders = self.index.among(lambda one: one.kind is Kind.PRESCRIPTION and link.entry.concept in one.concepts)
+        return all(one.encounter in self._stays_with_doses for one in orders)
+
+    def is_other_lab(self, link: Link) -> bool:
+        """Whether it is a lab test, and no microbiology."""
+        records = self.index.with_codes(frozenset({link.entry.concept.text_code}))
+        return bool(records) and all("lab" in one.flags for one in records)
+
+    @cached_property
+    def mentions(self) -> "View":
+        """Conditions that only other records name: a visit's reason, an allergy's reaction, a coded result."""
+        diagnosed: dict[str, list[Event]] = {}
+        for event in self.section.events:
+            if event.kind is Kind.CONDITION:
+                diagnosed.setdefault(event.concept.name, []).append(event)
+        found = [
+            Event(event.reference, Kind.CONDITION, concept, time=event.time, time_is_entry=True)
+            for event in self.section.events
+            for concept in _named_in(event)
+            if not any(
+                event.kind is not Kind.ENCOUNTER or _covers(own, event) for own in diagnosed.get(concept.name, ())
+            )
+        ]
+        return View(replace(self.section, events=tuple(found)))
+
+
+def view_of(section: Section, now: datetime) -> View:
+    """Times with the same records behind them, and the same age, share a view."""
+    boundaries, views = _boundaries(section, now.tzinfo), _views(section)
+    wall, birth = now.replace(tzinfo=None), section.patient.birth
+    ages = (
+        [relativedelta(wall, bound).years for bound in (birth.first, datetime.combine(birth.last, time.min))]
+        if birth
+        else []
+    )
+    if (key := (now.utcoffset(), bisect_right(boundaries, wall), *ages)) not in views:
+        if len(views) >= _VIEWS_KEPT:
+            views.clear()
+        snapshot = as_of(section, now)
+        views[key] = View(replace(snapshot, events=_with_vaccinations(_with_other_names(snapshot.events))))
+    return views[key]
+
+
+@lru_cache(maxsize=256)
+def _views(section: Section) -> dict[object, View]:
+    return {}
+
+
+@lru_cache(maxsize=256)
+def _boundaries(section: Section, zone: tzinfo | None) -> list[datetime]:
+    moments = {id(one): one for event in section.events for one in (event.time, event.end) if one}
+    own = [one for one in (section.patient.birth, section.patient.death) if one]
+    return sorted(one.bounds(zone)[0] for one in (*moments.values(), *own))
+
+
+def _with_other_names(events: tuple[Event, ...]) -> tuple[Event, ...]:
+    """A ward stay that has an Encounter of its own is there once. A culture goes by its specimen too, and a
+    mixture by its ingredients.
+    """
+    parts = [one for one in events if one.kind is Kind.ENCOUNTER and one.encounter and one.time]
+
+    def is_repeated(ward: Event) -> bool:
+        own = (one for one in parts if one.encounter == ward.reference and one.time and ward.time)
+        return any(
+            (
+                "icu" in ward.flags & one.flags
+                or ward.concept in one.categories
+                or ward.concept.name.lower().startswith(tuple(own.name.lower() for own in one.categories))
+            )
+            and _overlap(one, ward)
+            for one in own
+        )
+
+    def with_specimen(test: Event) -> Event:
+        name = dict(test.facts).get("specimen")
+        return (
+            replace(test, categories=(*test.categories, Concept((linking.SPECIMEN + name,), (name,)))) if name else test
+        )
+
+    def with_ingredients(drug: Event) -> Event:
+        names = drug.concept.ingredients if drug.kind in MEDICATIONS else ()
+        return replace(drug, categories=tuple(Concept(names=(name,)) for name in names)) if names else drug
+
+    kept = (one for one in events if "ward" not in one.flags or not is_repeated(one))
+    return tuple(with_specimen(one) if "microbiology" in one.flags else with_ingredients(one) for one in kept)
+
+
+def _overlap(first: Event, second: Event) -> bool:
+    return all(one.end is None or other.order[0] < one.end.instant for one, other in ((first, second), (second, first)))
+
+
+def _with_vaccinations(events: tuple[Event, ...]) -> tuple[Event, ...]:
+    """Some are filed as procedures. One on the day of an Immunization is the act of giving that."""
+    days = {event.time.date for event in events if event.kind is Kind.IMMUNIZATION and event.time}
+    filed = {
+        event
+        for event in events
+        if event.kind is Kind.PROCEDURE
+        and event.time
+        and event.time.date not in days
+        and _VACCINE in words(event.concept.name)[:2]
+    }
+    if not filed:
+        return events
+    return tuple(
+        sorted(
+            (replace(one, kind=Kind.IMMUNIZATION) if one in filed else one for one in events), key=lambda one: one.order
+        )
+    )
+
+
+def _named_in(event: Event) -> Iterator[Concept]:
+    yield from event.reactions
+    yield from event.reasons if event.kind is not Kind.PERSON else ()
+    if event.kind is Kind.OBSERVATION and isinstance(event.value, str) and len(event.value.split()) <= 5:
+        yield Concept(names=(event.value,))
+
+
+def _covers(condition: Event, visit: Event) -> bool:
+    if not (visit.time and condition.time):
+        return True
+    return condition.time.date <= visit.time.date and (condition.end is None or visit.time.date <= condition.end.date)

@@ -1,0 +1,1 @@
+"""FHIR resources to events."""

@@ -1,0 +1,1 @@
+"""Charts, events and their values, whatever the source."""

@@ -1,0 +1,68 @@
+"""A chart as it stood at some moment, with the facts that follow from it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from dateutil.relativedelta import relativedelta
+
+from fhirqa.records.model.chart import Event, Kind, Patient, Section, Value
+from fhirqa.records.model.concept import Concept
+from fhirqa.records.model.quantity import Quantity
+from fhirqa.records.model.time import Moment
+
+
+def as_of(chart: Section, now: datetime) -> Section:
+    """Without what has not happened yet; with age, sex, birth, death, discharges and readmissions."""
+    past = [event for event in chart.events if not (event.time and event.time.is_after(now))]
+    events = [event.as_of(now, looking_back=len(past) < len(chart.events)) for event in past]
+    derived = sorted((*_demographics(chart.patient, now), *_milestones(events)), key=lambda event: event.order)
+    return Section(chart.patient, (*events, *derived), chart.gaps)
+
+
+def _demographics(patient: Patient, now: datetime) -> Iterator[Event]:
+    def fact(name: str, value: Value | None, *codes: str) -> Event:
+        time = value if isinstance(value, Moment) else None
+        return Event(f"Patient/{patient.id}", Kind.PERSON, Concept(codes, (name,)), value=value, time=time)
+
+    if patient.gender:
+        yield fact("Sex", patient.gender)
+    if patient.marital_status:
+        yield fact("Marital status", patient.marital_status)
+    died = patient.deceased and not (patient.death and patient.death.is_after(now))
+    if died:
+        yield replace(fact("Death", patient.death), flags=frozenset({"death"}))
+    if patient.birth and not patient.birth.is_after(now):
+        yield fact("Date of birth", patient.birth)
+        if patient.death or not died:
+            today = now.replace(tzinfo=None)
+            first, last = (patient.death.first, patient.death.last) if died and patient.death else (today, today)
+            age = age_between(patient.birth, first, last)
+            yield fact("Age at death" if died else "Age", age, "umls|C0001779")
+
+
+def age_between(birth: Moment, first: datetime, last: datetime) -> Quantity:
+    """At some time from `first` to `last`. Where partial dates leave it open, the least that it can be."""
+    least = relativedelta(first.date(), birth.last.date()).years
+    most = relativedelta(last.date(), birth.first.date()).years
+    return Quantity(max(least, 0), "years", "a", None if most == least else ">=")
+
+
+def _milestones(events: list[Event]) -> Iterator[Event]:
+    for number, stay in enumerate(event for event in events if "admission" in event.flags):
+        milestone = Event(
+            stay.reference,
+            Kind.PERSON,
+            stay.concept,
+            places=stay.places,
+            reasons=stay.reasons,
+            facts=stay.facts,
+            encounter=stay.reference,
+        )
+        if number:
+            yield replace(milestone, concept=Concept(names=("Readmission",)), time=stay.time)
+        if stay.end:
+            yield replace(milestone, concept=Concept(names=("Discharge",)), time=stay.end)
+        elif stay.planned_end:
+            planned = Concept(("text|Discharge",), ("Planned discharge",))
+            yield replace(milestone, concept=planned, time=stay.planned_end, flags=frozenset({"planned"}))

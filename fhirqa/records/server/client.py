@@ -1,0 +1,197 @@
+"""Requests to one FHIR server. Nothing is ever sent to another origin, but for signing in."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx2
+import orjson
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
+
+from fhirqa.errors import ServerError, UsageError
+from fhirqa.package_data import read_toml
+from fhirqa.records.fhir.files import Resource
+from fhirqa.records.fhir.layout import strings, walk
+from fhirqa.records.server.credentials import Credentials
+from fhirqa.records.server.tokens import Tokens, check_private
+
+RULES = read_toml("records/data/servers.toml")
+LIMITS = RULES["limits"]
+Query = Sequence[tuple[str, str]]
+
+_HEADERS = {"Accept": "application/fhir+json, application/json+fhir;q=0.9, application/json;q=0.8"}
+_REASONS = {
+    401: "not signed in, or the token has expired; set FHIRQA_TOKEN",
+    403: "forbidden",
+    404: "not found",
+    429: "too many requests",
+}
+
+
+def escaped(value: str) -> str:
+    """A search value in which no character is an operator."""
+    return value.translate({ord(mark): "\\" + mark for mark in "\\$,|"})
+
+
+def _pause(attempt: RetryCallState) -> float:
+    error = attempt.outcome and attempt.outcome.exception()
+    backoff: float = LIMITS["first_pause_seconds"] * 2 ** (attempt.attempt_number - 1)
+    return max(error.retry_after if isinstance(error, ServerError) else 0, backoff)
+
+
+def _is_worth_retrying(error: BaseException) -> bool:
+    return (
+        isinstance(error, ServerError) and error.is_temporary and error.retry_after <= LIMITS["longest_pause_seconds"]
+    )
+
+
+def _retry_after(header: str) -> float:
+    try:
+        return (
+            int(header) if header.isdecimal() else (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
+        )
+    except (ValueError, TypeError):
+        return 0
+
+
+class Client:
+    def __init__(self, url: str, credentials: Credentials) -> None:
+        try:
+            self._base = httpx2.URL(url.strip().rstrip("/").removesuffix("/metadata") + "/")
+        except httpx2.InvalidURL as error:
+            raise UsageError(f"the server's URL is not valid ({error})") from None
+        if self._base.userinfo or self._base.query or self._base.fragment or not self._base.host:
+            raise UsageError(
+                "give the server's base URL alone, such as https://host/fhir; a token goes in FHIRQA_TOKEN"
+            )
+        if credentials != Credentials():
+            check_private(self._base)
+        self.url = str(self._base).rstrip("/")
+        self._http = httpx2.Client(headers=_HEADERS, timeout=LIMITS["timeout_seconds"])
+        self._tokens = Tokens(credentials, self._smart_configuration, LIMITS["timeout_seconds"])
+
+    def read(self, path: str, *expected_types: str) -> Resource:
+        return self._resource(self._base.join(path), expected_types)
+
+    def search(self, resource_type: str, query: Query) -> Iterator[Resource]:
+        """Every match, page by page. Raises ServerError unless the server has given them all."""
+        url = self._base.join(resource_type).copy_with(params=[*query, ("_count", str(LIMITS["page_size"]))])
+        visited, matches, total = {url}, set[str](), 0
+        while True:
+            page = self._page(url, is_first=len(visited) == 1)
+            total = page["total"] if type(page.get("total")) is int else total
+            for resource in walk(page, ["entry.resource"]):
+                kind = isinstance(resource, dict) and resource.get("resourceType")
+                if kind == "OperationOutcome":
+                    _check_outcome(resource)
+                elif kind == resource_type:
+                    matches.add(str(resource.get("id") or len(matches)))
+                    yield resource
+            links = [link for link in walk(page, ["link"]) if strings(link, "relation") == ["next"]]
+            following = next((self._joined(url, one) for link in links for one in strings(link, "url")), None)
+            if following in visited and not (total and len(matches) >= total):
+                raise ServerError("its pages go round in a circle")
+            if following is None or following in visited:
+                break
+            # A search for one patient that never ends has been taken for a search for all.
+            if len(visited) >= LIMITS["pages" if query else "pages_of_an_export"]:
+                raise ServerError(f"it has more than {len(visited):,} pages")
+            visited.add(url := following)
+        if len(matches) < total:
+            raise ServerError(f"it counted {total:,} and sent {len(matches):,}", may_pass=True)
+
+    def _page(self, url: httpx2.URL, is_first: bool) -> Resource:
+        try:
+            return self._resource(url, ("Bundle",))
+        except ServerError as error:
+            if is_first:
+                raise
+            raise ServerError(f"a later page failed: {error}", may_pass=True) from None
+
+    def _joined(self, url: httpx2.URL, link: str) -> httpx2.URL:
+        try:
+            joined = url.join(link)
+        except httpx2.InvalidURL:
+            raise ServerError("it gave a link that is not a URL") from None
+        if (joined.scheme, joined.host, joined.port, joined.userinfo) != (url.scheme, url.host, url.port, b""):
+            raise ServerError(
+                f"it pointed to another origin, {joined.scheme}://{joined.netloc.decode()}, which is not followed"
+            )
+        return joined
+
+    def _smart_configuration(self) -> Any:
+        try:
+            return self._retried(self._base.join(".well-known/smart-configuration"), "")
+        except ServerError as error:
+            raise ServerError(f"its SMART configuration cannot be read: {error}", may_pass=error.may_pass) from None
+
+    def _resource(self, url: httpx2.URL, expected_types: tuple[str, ...]) -> Resource:
+        token = self._tokens.get()
+        try:
+            document = self._retried(url, token)
+        except ServerError as error:
+            if error.status != httpx2.codes.UNAUTHORIZED or (renewed := self._tokens.get(refused=token)) == token:
+                raise
+            document = self._retried(url, renewed)
+        if document.get("resourceType") not in expected_types:
+            raise ServerError(
+                f"it sent {str(document.get('resourceType', 'other JSON'))[:40]}, not a {expected_types[0]}"
+            )
+        return document
+
+    def _retried(self, url: httpx2.URL, token: str) -> Resource:
+        attempts = stop_after_attempt(LIMITS["attempts"])
+        return Retrying(stop=attempts, wait=_pause, retry=retry_if_exception(_is_worth_retrying), reraise=True)(
+            self._get, url, token
+        )
+
+    def _get(self, url: httpx2.URL, token: str) -> Resource:
+        for _ in range(LIMITS["redirects"]):
+            try:
+                with self._http.stream(
+                    "GET", url, headers={"Authorization": f"Bearer {token}"} if token else {}
+                ) as reply:
+                    if not reply.has_redirect_location:
+                        return _document(reply)
+                    url = self._joined(url, reply.headers["Location"])
+            except httpx2.TimeoutException:
+                raise ServerError(f"no reply in {LIMITS['timeout_seconds']} seconds", is_temporary=True) from None
+            except httpx2.HTTPError as error:
+                cause = error if isinstance(error, httpx2.ConnectError) else type(error).__name__
+                raise ServerError(f"the connection failed ({cause})", is_temporary=True) from None
+        raise ServerError("it redirects without end")
+
+
+def _document(reply: httpx2.Response) -> Resource:
+    """The body is never quoted in an error: it may hold patient data or the token."""
+    status = reply.status_code
+    if not reply.is_success:
+        raise ServerError(
+            f"HTTP {status}, {_REASONS.get(status) or httpx2.codes.get_reason_phrase(status).lower()}",
+            status=status,
+            may_pass=status == httpx2.codes.UNAUTHORIZED,
+            is_temporary=status in RULES["statuses"]["temporary"],
+            retry_after=_retry_after(reply.headers.get("Retry-After", "")),
+        )
+    body = bytearray()
+    for chunk in reply.iter_bytes():
+        body += chunk
+        if len(body) > LIMITS["reply_megabytes"] << 20:
+            raise ServerError(f"a reply is larger than {LIMITS['reply_megabytes']} MB")
+    try:
+        if isinstance(document := orjson.loads(body.removeprefix(b"\xef\xbb\xbf")), dict):
+            return document
+    except orjson.JSONDecodeError:
+        pass
+    is_html = "html" in reply.headers.get("Content-Type", "") or b"<html" in body[:500].lower()
+    raise ServerError(
+        "it sent an HTML page, probably to log in" if is_html else "its reply is not FHIR JSON", may_pass=True
+    )
+
+
+def _check_outcome(outcome: Resource) -> None:
+    for issue in walk(outcome, ["issue"]):
+        severity, code = ("".join(strings(issue, key))[:40] for key in ("severity", "code"))
+        if severity in ("error", "fatal") or code in RULES["outcomes"]["incomplete"]:
+            raise ServerError(f"it reported that results are missing ({severity}: {code})", may_pass=True)

@@ -1,0 +1,235 @@
+"""A FHIR server as a source of charts."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from itertools import islice
+from typing import TypeVar
+from urllib.parse import unquote
+
+from fhirqa.errors import DataError, ServerError
+from fhirqa.records.fhir.entries import BY_IDENTIFIER, RESTFUL, TYPES_READ, Entry, entries_of
+from fhirqa.records.fhir.files import Resource
+from fhirqa.records.fhir.layout import TABLE, strings, walk
+from fhirqa.records.fhir.people import Owners, name_words
+from fhirqa.records.fhir.source import Found, Missing, Source
+from fhirqa.records.model.chart import Extent, Gap
+from fhirqa.records.server.client import LIMITS, RULES, Client, Query, escaped
+from fhirqa.records.server.credentials import Credentials
+
+_ID = re.compile(r"(?!\.+$)[A-Za-z0-9._~-]+")  # wider than FHIR's, as some servers' ids are
+_TOO_WIDE, _NO_SUCH = RULES["statuses"]["too_wide"], RULES["statuses"]["no_such"]
+# Without one of these, a record's drug or a report's result is unknown. Other references only add details.
+_ESSENTIAL = {"Medication", "Observation", "Device"}
+_ENOUGH_TO_CHOOSE_FROM = 11
+_UNAUTHORIZED = 401
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+def concurrently(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    with ThreadPoolExecutor(LIMITS["concurrent_requests"]) as pool:
+        return list(pool.map(function, items))
+
+
+class Server(Source):
+    def __init__(self, url: str, credentials: Credentials) -> None:
+        self._client = Client(url, credentials)
+        self.url = self._client.url
+        self.skipped = Counter()
+        self._people: dict[str, list[Entry]] = {}
+        self._shared: dict[str, list[Entry]] = {}
+
+    @cached_property
+    def _capabilities(self) -> tuple[str, set[str]]:
+        """The first digit of its FHIR version, and the types that it lists."""
+        try:
+            statement = self._client.read("metadata", "CapabilityStatement", "Conformance")
+        except ServerError as error:
+            raise DataError(f"{self.url}: cannot be read as a FHIR server: {error}") from None
+        own = [rest for rest in walk(statement, ["rest"]) if strings(rest, "mode") != ["client"]]
+        version = "".join(strings(statement, "fhirVersion"))[:1] or "4"
+        return version, {name for rest in own for name in strings(rest, "resource.type")}
+
+    def may_have(self, resource_type: str) -> bool:
+        """Servers often serve types that they do not list, so any type of their version is tried."""
+        version, listed = self._capabilities
+        return resource_type in listed or version in RULES["versions"].get(resource_type, version)
+
+    def lacks(self, resource_type: str, error: ServerError) -> bool:
+        listed = self._capabilities[1]
+        return bool(listed) and resource_type not in listed and error.status in RULES["statuses"]["unknown_type"]
+
+    def search(self, resource_type: str, query: Query = ()) -> Iterator[Entry]:
+        return self._entries(self._client.search(resource_type, query))
+
+    def _entries(self, resources: Iterable[Resource]) -> Iterator[Entry]:
+        # No fullUrl is kept: behind a proxy, a server's idea of its own address is often wrong.
+        return entries_of((resource, "", self.url) for resource in resources)
+
+    def _read(self, resource_type: str, own_id: str) -> list[Entry]:
+        if not _ID.fullmatch(own_id):
+            return []
+        try:
+            resource = self._client.read(f"{resource_type}/{own_id}", resource_type)
+        except ServerError as error:
+            if error.status in _NO_SUCH:
+                return []
+            raise
+        return [entry for entry in self._entries([resource]) if entry.id == own_id]
+
+    def people(self, who: str | None = None) -> dict[str, list[Entry]]:
+        if who in self._people:
+            return {who: self._people[who]}
+        self.may_have("Patient")  # a URL that is no FHIR server should say so, not that it lacks the patient
+        try:
+            found = (
+                self._find(who)
+                if who
+                else islice(self.search("Patient"), None if who is None else _ENOUGH_TO_CHOOSE_FROM)
+            )
+            people = {entry.id: [entry] for entry in found}
+        except ServerError as error:
+            raise DataError(f"{self.url}: patients cannot be {'looked up' if who else 'listed'}: {error}") from None
+        self._people |= people
+        return people
+
+    def _find(self, who: str) -> list[Entry]:
+        """A server that ignores a parameter sends other patients too; the caller chooses among them."""
+        attempts: list[Callable[[], Iterable[Entry]]] = [
+            partial(self._read, "Patient", who),
+            lambda: (
+                one
+                for one in self.search("Patient", [("identifier", escaped(who))])
+                if who in strings(one.load(), "identifier.value")
+            ),
+            lambda: (
+                self.search("Patient", [("name", word) for word in sorted(name_words(who))]) if name_words(who) else ()
+            ),
+        ]
+        refusals = []
+        for attempt in attempts:
+            try:
+                if found := list(attempt()):
+                    return found
+            except ServerError as error:
+                if error.status not in _TOO_WIDE:
+                    raise
+                refusals.append(error)
+        if refusals and (refusals[0].status == 403 or len(refusals) == len(attempts)):
+            raise refusals[0]
+        return []
+
+    def records(self, patient: str, types: set[str]) -> Found:
+        found = Found()
+        wanted = sorted(filter(self.may_have, types))
+        for name, (entries, gap) in zip(wanted, concurrently(partial(self._of_type, patient), wanted), strict=True):
+            found.entries += entries
+            found.gaps |= {name: gap} if gap else {}
+        return found
+
+    def _of_type(self, patient: str, name: str) -> tuple[list[Entry], Gap | None]:
+        gap = None
+        try:
+            try:
+                entries = list(self.search(name, [("patient", patient)]))
+            except ServerError as error:
+                if error.status not in _TOO_WIDE or name not in RULES["categories"]:
+                    raise
+                entries = self._by_category(patient, name, error)
+                gap = Gap(name, "the server gives them only by category or code, so some may be missing", Extent.SOME)
+            return self._own(patient, entries), gap
+        except ServerError as error:
+            if self.lacks(name, error):
+                return [], Gap(name, "the server does not offer it", Extent.NOT_OFFERED)
+            return [], Gap(name, str(error), Extent.ALL, error.may_pass)
+
+    def _by_category(self, patient: str, name: str, refusal: ServerError) -> list[Entry]:
+        """Each known category; then each code found, in case some of its records are filed elsewhere."""
+
+        def unless_refused(parameter: str, value: str) -> list[Entry] | None:
+            try:
+                return list(self.search(name, [("patient", patient), (parameter, value)]))
+            except ServerError as error:
+                if error.status not in _TOO_WIDE:
+                    raise
+                return None
+
+        results = concurrently(partial(unless_refused, "category"), RULES["categories"][name])
+        if all(result is None for result in results):
+            raise refusal
+        codings = (
+            coding for result in results for entry in result or () for coding in walk(entry.load(), ["code.coding"])
+        )
+        codes = sorted(
+            {
+                "|".join(escaped("".join(strings(coding, key))) for key in ("system", "code"))
+                for coding in codings
+                if strings(coding, "code")
+            }
+        )
+        size = LIMITS["codes_in_a_search"]
+        results += concurrently(
+            partial(unless_refused, "code"),
+            (",".join(codes[start : start + size]) for start in range(0, len(codes), size)),
+        )
+        return list({entry.id: entry for result in results for entry in result or ()}.values())
+
+    def _own(self, patient: str, entries: list[Entry]) -> list[Entry]:
+        """A server may ignore `patient`, so each record's subject is checked."""
+        addressed = {one.subject for one in entries if one.type == "Goal" and "Condition/" in one.subject}
+        conditions = [one for target in addressed for one in self._follow(target)]
+        owners = Owners([*self.people(patient)[patient], *conditions])
+        own = [entry for entry in entries if owners.of(entry) == patient]
+        self.skipped.update("record of another patient, or of none" for _ in range(len(entries) - len(own)))
+        return own
+
+    def referenced(self, patient: str, missing: Missing) -> Found:
+        found, owners = Found(), Owners(self.people(patient)[patient])
+
+        def fetch(target: str) -> None:
+            try:
+                found.entries.extend(
+                    one for one in self._follow(target) if not one.subject or owners.of(one) == patient
+                )
+            except ServerError as error:
+                name = (RESTFUL.fullmatch(target) or ["", "", target.partition("?")[0]])[2]
+                extent = Extent.ALL if name in _ESSENTIAL or error.may_pass else Extent.DETAILS
+                found.gaps[target] = Gap(name, str(error), extent, error.may_pass)
+
+        concurrently(fetch, sorted({target for target, _ in missing}))
+        return found
+
+    def binaries(self, holders: Iterable[Entry]) -> list[Entry]:
+        """Those that the attachments of these resources point to. One that is refused will be an unread note."""
+
+        def fetch(url: str) -> list[Entry]:
+            try:
+                return self._follow(url)
+            except ServerError as error:
+                if error.is_temporary or error.status == _UNAUTHORIZED:
+                    raise DataError(f"{self.url}: a Binary could not be read: {error}") from None
+                return []
+
+        attachments = (one for entry in holders for one in walk(entry.load(), TABLE["documents"]["attachments"]))
+        urls = {
+            url for one in attachments if not strings(one, "data") for url in strings(one, "url") if "Binary/" in url
+        }
+        return [entry for found in concurrently(fetch, sorted(urls)) for entry in found]
+
+    def _follow(self, target: str) -> list[Entry]:
+        if target in self._shared:
+            return self._shared[target]
+        entries: list[Entry] = []
+        if (restful := RESTFUL.fullmatch(target)) and restful[2] in TYPES_READ:
+            if restful[1] not in (None, self.url):
+                raise ServerError("it is on another server, which is not asked")
+            entries = self._read(restful[2], restful[3])
+        elif (conditional := BY_IDENTIFIER.fullmatch(unquote(target))) and conditional[1] in TYPES_READ:
+            token = "|".join(escaped(part) for part in conditional.groups()[1:] if part)
+            entries = list(self.search(conditional[1], [("identifier", token)]))
+        if not any(entry.subject or entry.type == "Binary" for entry in entries):
+            self._shared[target] = entries
+        return entries

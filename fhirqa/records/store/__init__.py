@@ -1,0 +1,1 @@
+"""Charts from a local store."""

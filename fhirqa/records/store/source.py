@@ -1,0 +1,132 @@
+"""A store: many patients' resources in one DuckDB file."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from fhirqa.errors import DataError
+from fhirqa.records.fhir.entries import DOCUMENT, NOTE_TYPES, TYPES_READ, Entry
+from fhirqa.records.fhir.layout import LAYOUTS
+from fhirqa.records.fhir.source import Found, Missing, Source, names_for
+from fhirqa.records.model.chart import Extent, Gap
+
+FORMAT_VERSION = 1
+# Resources stay in the order of their files, in groups that share a type, an origin and a subject. A patient's groups
+# are found first, and DuckDB then skips the row groups that have none of them, so no index or sorting is needed.
+SCHEMA = f"""
+CREATE TABLE fhirqa AS SELECT {FORMAT_VERSION} AS format_version;
+CREATE TABLE groups (grp BIGINT, delivery INTEGER, origin TEXT, base TEXT, type TEXT, subject TEXT, patient TEXT);
+CREATE TABLE resources (grp BIGINT, id TEXT, url TEXT, updated TEXT, json TEXT USING COMPRESSION zstd);
+CREATE TABLE names (name TEXT, grp BIGINT, id TEXT);
+CREATE TABLE gaps (origin TEXT, patient TEXT, type TEXT, what TEXT, reason TEXT, extent TEXT);
+"""
+SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+
+
+def check_format(database: duckdb.DuckDBPyConnection, path: Path) -> None:
+    try:
+        (version,) = database.execute("SELECT max(format_version) FROM fhirqa").fetchall()[0]
+    except duckdb.CatalogException:
+        raise DataError(f"{path}: a DuckDB file, but not a store made by `qa load`") from None
+    if version != FORMAT_VERSION:
+        raise DataError(f"{path}: store format {version}, and this release reads {FORMAT_VERSION}; upgrade fhirqa")
+
+
+@contextmanager
+def reporting(path: Path, doing: str) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, OSError) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise DataError(f"{path}: the store cannot be {doing} ({cause})") from None
+
+
+def sql_text(path: Path) -> str:
+    return "'" + str(path.resolve()).replace("'", "''") + "'"
+
+
+def attach(path: Path, options: str, **settings: Any) -> duckdb.DuckDBPyConnection:
+    """Each connection has a database of its own, as DuckDB's shared one would outlive a new load of the file."""
+    database = duckdb.connect(config=SETTINGS | settings)
+    database.execute(f"SET enable_progress_bar = false; ATTACH {sql_text(path)} AS store ({options}); USE store")
+    return database
+
+
+def entries_in(
+    database: duckdb.DuckDBPyConnection, groups: str, parameters: list[Any], ids: list[str] | None = None
+) -> list[Entry]:
+    """The resources of the groups that meet an SQL condition."""
+    query = f"SELECT grp, type, subject, origin, delivery FROM groups WHERE {groups}"
+    chosen = {row[0]: row[1:] for row in database.execute(query, parameters).fetchall()}
+    if not chosen:
+        return []
+    query = f"SELECT grp, id, url, json FROM resources WHERE grp IN ({','.join(map(str, chosen))})"
+    rows = database.execute(f"{query} AND id IN (SELECT unnest(?))", [ids]) if ids else database.execute(query)
+    entries = []
+    for group, own_id, url, json in rows.fetchall():
+        kind, subject, origin, delivery = chosen[group]
+        entries.append(Entry(kind, own_id, url, subject, origin, json, delivery))
+    return entries
+
+
+class Store(Source):
+    def __init__(self, path: Path) -> None:
+        self.path, self.skipped = path, Counter()
+        with reporting(path, "opened"):
+            self._database = attach(path, "READ_ONLY", temp_directory="")
+            check_format(self._database, path)
+
+    @contextmanager
+    def cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with reporting(self.path, "read"), self._database.cursor() as cursor:
+            yield cursor.execute("USE store")
+
+    def people(self, who: str | None = None) -> dict[str, list[Entry]]:
+        with self.cursor() as cursor:
+            copies = entries_in(cursor, "type = 'Patient' AND patient = ?", [who]) if who else []
+        return {who: copies} if who and copies else self._everyone
+
+    @cached_property
+    def _everyone(self) -> dict[str, list[Entry]]:
+        people: dict[str, list[Entry]] = {own_id: [] for own_id in self._counts}
+        with self.cursor() as cursor:
+            for entry in entries_in(cursor, "type = 'Patient'", []):
+                people.setdefault(entry.id, []).append(entry)
+        return people
+
+    @cached_property
+    def _counts(self) -> dict[str, int]:
+        query = """SELECT patient, count(DISTINCT (type, id)) FILTER (type <> ?) FROM resources JOIN groups USING (grp)
+            WHERE patient <> '' AND list_contains(?, type) GROUP BY patient"""
+        with self.cursor() as cursor:
+            return dict(cursor.execute(query, [DOCUMENT, [*LAYOUTS, DOCUMENT]]).fetchall())
+
+    def record_count(self, patient: str) -> int:
+        return self._counts.get(patient, 0)
+
+    def records(self, patient: str, types: set[str]) -> Found:
+        wanted = types if DOCUMENT in types else TYPES_READ - NOTE_TYPES - {"Patient"}
+        with self.cursor() as cursor:
+            entries = entries_in(cursor, "patient = ? AND list_contains(?, type)", [patient, sorted(wanted)])
+            gaps = cursor.execute("SELECT type, what, reason, extent FROM gaps WHERE patient = ?", [patient]).fetchall()
+        return Found(
+            entries,
+            {name: Gap(what, reason, Extent(extent)) for name, what, reason, extent in gaps},
+            is_everything=DOCUMENT not in types,
+        )
+
+    def referenced(self, patient: str, missing: Missing) -> Found:
+        return Found(self.named(names_for(missing)))
+
+    def named(self, names: set[str]) -> list[Entry]:
+        """The resources of no one patient that go by these names."""
+        with self.cursor() as cursor:
+            query = "SELECT DISTINCT grp, id FROM names WHERE name IN (SELECT unnest(?))"
+            rows = cursor.execute(query, [sorted(names)]).fetchall()
+            groups, ids = sorted({group for group, _ in rows}), sorted({own_id for _, own_id in rows})
+            return entries_in(cursor, "list_contains(?, grp)", [groups], ids) if rows else []

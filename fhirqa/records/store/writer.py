@@ -1,0 +1,194 @@
+"""Puts one delivery of resources into a store's tables."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from fhirqa.records.fhir.entries import TYPES_READ, Entry, base_of
+from fhirqa.records.fhir.layout import LAYOUTS
+from fhirqa.records.fhir.people import SUBJECT_TYPES, Owners, check_one_person
+from fhirqa.records.fhir.versions import version_of
+from fhirqa.records.store.source import entries_in
+
+ROWS_AT_A_TIME = 16_384
+GapRow = tuple[str, str, str, str, str, str]
+
+_CHARACTERS_AT_A_TIME = 64 << 20
+# The copies that a delivery ($1) replaces, unless they prove to be later versions.
+_REPLACED = """
+CREATE TEMP TABLE replaced AS
+WITH held AS NOT MATERIALIZED (
+    SELECT resources.rowid AS place, * EXCLUDE (json) FROM resources JOIN groups USING (grp)
+),
+fresh AS (SELECT DISTINCT patient FROM groups WHERE delivery = $1 AND patient <> ''),
+earlier AS (SELECT DISTINCT delivery, origin, patient FROM groups WHERE delivery < $1 AND patient <> ''),
+-- Deliveries with a patient in common, and those with none at all, come from the same system as this one.
+related AS (
+    SELECT delivery FROM groups GROUP BY delivery
+    HAVING bool_or(patient IN (FROM fresh)) OR bool_and(patient = '') OR NOT EXISTS (FROM fresh)
+),
+-- A bundle about another patient keeps its own drugs and places.
+apart AS (SELECT delivery, origin FROM earlier WHERE patient NOT IN (FROM fresh) AND EXISTS (FROM fresh)),
+ids_are_local AS (
+    SELECT type FROM held WHERE patient <> '' GROUP BY type, id, delivery = $1 HAVING min(patient) <> max(patient)
+)
+SELECT old.place AS old, new.place AS new, old.updated <> '' AND old.updated <> new.updated AS is_dated
+FROM (FROM held WHERE delivery < $1) AS old JOIN (FROM held WHERE delivery = $1) AS new USING (type, id)
+WHERE CASE
+    WHEN old.patient = '' AND new.patient = '' THEN
+        old.delivery IN (FROM related) AND (old.delivery, old.origin) NOT IN (SELECT (delivery, origin) FROM apart)
+    WHEN old.patient = new.patient THEN true
+    -- The record was filed under the wrong patient, unless its id may simply have been used twice.
+    ELSE type NOT IN (FROM ids_are_local)
+        AND (old.patient IN (FROM fresh) OR new.patient IN (SELECT patient FROM earlier) OR length(id) >= 16)
+END
+"""
+
+
+class Writer:
+    def __init__(self, database: duckdb.DuckDBPyConnection) -> None:
+        self._database = database
+        self._delivery, self._next_group = self._row(
+            "SELECT coalesce(max(delivery), 0) + 1, coalesce(max(grp), 0) + 1 FROM groups"
+        )
+        self._contained: list[Entry] = []
+
+    def _row(self, query: str, *parameters: Any) -> Any:
+        return self._database.execute(query, parameters).fetchall()[0]
+
+    def _insert(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
+        if rows:
+            columns = zip(*rows, strict=True)
+            arrays = {
+                f"c{n}": np.array(one, dtype=object if isinstance(one[0], str) else np.int64)
+                for n, one in enumerate(columns)
+            }
+            self._database.register("arrays", arrays).execute(f"INSERT INTO {table} FROM arrays").unregister("arrays")
+
+    def append(self, entries: Iterable[Entry], progress: Callable[[int], None] = lambda _: None) -> int:
+        """DuckDB writes one batch while the next is read."""
+        count, remaining = 0, iter(entries)
+        with ThreadPoolExecutor(1) as thread:
+            writing = thread.submit(self._write, {})
+            while any(tables := self._batch(remaining)):
+                writing.result()
+                writing = thread.submit(self._write, dict(zip(("groups", "resources", "names"), tables, strict=True)))
+                progress(count := count + len(tables[1]))
+            writing.result()
+        return count
+
+    def _write(self, tables: dict[str, list[Any]]) -> None:
+        for table, rows in tables.items():
+            self._insert(table, rows)
+
+    def _batch(self, entries: Iterable[Entry]) -> tuple[list[Any], list[Any], list[Any]]:
+        groups: dict[tuple[str, str, str, str, str], int] = {}
+        resources, names, size = [], [], 0
+        for entry in islice(entries, ROWS_AT_A_TIME):
+            if entry.is_contained:
+                self._contained.append(entry)
+                continue
+            is_patient = entry.type == "Patient"
+            key = (
+                entry.origin,
+                entry.url and base_of(entry.url),
+                entry.type,
+                entry.subject,
+                entry.id if is_patient else "",
+            )
+            group = groups.setdefault(key, self._next_group + len(groups))
+            resources.append((group, entry.id, entry.url, entry.stamp, entry.json))
+            if not entry.subject and not is_patient and entry.type in TYPES_READ:
+                names += [(name, group, entry.id) for name in entry.names]
+            if (size := size + len(entry.json)) > _CHARACTERS_AT_A_TIME:
+                break
+        self._next_group += len(groups)
+        return [(group, self._delivery, *key) for key, group in groups.items()], resources, names
+
+    def settle(self, gaps: list[GapRow]) -> int:
+        """Gives each group its patient and removes what is replaced, of which it returns the number."""
+        self._assign_patients()
+        query = "DELETE FROM gaps WHERE (origin, patient) IN (SELECT (origin, patient) FROM groups WHERE delivery = ?)"
+        self._database.execute(query, [self._delivery])
+        self._insert("gaps", gaps)
+        return self._replace() if self._delivery > 1 else 0
+
+    def _assign_patients(self) -> None:
+        people = entries_in(self._database, "type = 'Patient'", [])
+        copies: dict[str, list[Entry]] = defaultdict(list)
+        for entry in people:
+            copies[entry.id].append(entry)
+        for versions in copies.values():
+            if len(versions) > 1:
+                check_one_person(versions)
+        # Other subjects matter only where a reference does not show its type, and Conditions only to old Goals.
+        (has_goals,) = self._row(
+            "SELECT count(*) FROM groups WHERE type = 'Goal' AND patient = '' AND subject NOT LIKE 'Patient/%'"
+        )
+        query = """SELECT type, id, url, subject, origin, '', delivery FROM resources JOIN groups USING (grp)
+            WHERE list_contains(?, type) AND (url LIKE 'urn:%' OR type = 'Condition')"""
+        types = sorted(SUBJECT_TYPES - {"Patient"} - (set() if has_goals else {"Condition"}))
+        others = [Entry(*row) for row in self._database.execute(query, [types]).fetchall()]
+        owners = Owners([*people, *others, *self._contained])
+        adopted = [one for one in owners.patients if one.is_contained]
+        for entry in adopted:
+            entry.is_contained = False
+        self.append(adopted)
+        # Records of earlier deliveries may have waited for their Patient.
+        query = """SELECT DISTINCT delivery, origin, base, type = 'Goal', subject
+            FROM groups WHERE patient = '' AND subject <> ''"""
+        rows = [
+            (
+                delivery,
+                origin,
+                base,
+                int(is_goal),
+                subject,
+                owners.of(
+                    Entry("Goal" if is_goal else "", "", base and f"{base}/Any/1", subject, origin, "", delivery)
+                ),
+            )
+            for delivery, origin, base, is_goal, subject in self._database.execute(query).fetchall()
+        ]
+        self._database.execute(
+            "CREATE TEMP TABLE owners (delivery INT, origin TEXT, base TEXT, is_goal INT, subject TEXT, patient TEXT)"
+        )
+        self._insert("owners", rows)
+        self._database.execute("""UPDATE groups SET patient = owners.patient FROM owners
+            WHERE (groups.delivery, groups.origin, groups.base, groups.subject)
+                = (owners.delivery, owners.origin, owners.base, owners.subject)
+            AND (groups.type = 'Goal') = (owners.is_goal = 1) AND groups.patient = ''""")
+
+    def _replace(self) -> int:
+        database = self._database
+        database.execute(_REPLACED, [self._delivery])
+        database.execute("""CREATE TEMP TABLE dated AS SELECT old, new, a.updated AS was, b.updated AS is_now
+            FROM replaced JOIN resources AS a ON a.rowid = old JOIN resources AS b ON b.rowid = new WHERE is_dated""")
+        pairs = database.execute("SELECT DISTINCT was, is_now FROM dated WHERE is_now <> ''").fetchall()
+        database.execute("CREATE TEMP TABLE backwards (was TEXT, is_now TEXT)")
+        self._insert("backwards", [pair for pair in pairs if _version(pair[0]) > _version(pair[1])])
+        # An older export does not undo a newer one.
+        (count,) = self._row("""DELETE FROM resources WHERE rowid IN (
+            (SELECT old FROM replaced EXCEPT SELECT old FROM dated JOIN backwards USING (was, is_now))
+            UNION SELECT new FROM dated JOIN backwards USING (was, is_now))""")
+        database.execute("DELETE FROM groups WHERE grp NOT IN (SELECT grp FROM resources)")
+        database.execute("DELETE FROM names WHERE grp NOT IN (SELECT grp FROM groups)")
+        return int(count)
+
+    def totals(self) -> tuple[int, int, int]:
+        """Resources, patients, and this delivery's records that belong to no patient."""
+        query = """SELECT count(*), count(DISTINCT nullif(patient, '')),
+            count(*) FILTER (patient = '' AND delivery = ? AND list_contains(?, type))
+            FROM resources JOIN groups USING (grp)"""
+        resources, patients, orphans = self._row(query, self._delivery, list(LAYOUTS))
+        return resources, patients, orphans
+
+
+def _version(stamp: str) -> tuple[float, float]:
+    updated, _, number = stamp.partition(" ")
+    return version_of({"meta": {"lastUpdated": updated, "versionId": number}})

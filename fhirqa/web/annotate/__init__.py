@@ -1,0 +1,1 @@
+"""The pages for annotating and listing questions."""

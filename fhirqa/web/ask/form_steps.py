@@ -1,0 +1,82 @@
+"""A logical form as steps in plain words. It needs no entry for a new operator."""
+
+import re
+from collections.abc import Iterable
+
+from fhirqa.grammar.tree import Call, Codes, Form, Lambda
+from fhirqa.grammar.types import Type
+from fhirqa.qa.execution.operators import OPERATORS, SIGNATURES
+from fhirqa.qa.phrasing import records as phrasing
+from fhirqa.records.model.chart import Event
+
+_THAT = re.compile(r"^that (is )?")
+# Only where an operator's own name would not do. One with {} for its further arguments is the whole step.
+_WORDS = {
+    "max": "highest",
+    "min": "lowest",
+    "delta": "there is one",
+    "exists": "there is one",
+    "every": "the last condition holds of every one",
+    "summary": "whole list",
+    "time_since": "time since then",
+    "negation": "the answer is no",
+    "nth": "take number {}, from the earliest",
+    "nth_last": "take number {}, from the latest",
+    "is_greater": "say whether it is greater than {}",
+    "is_less": "say whether it is less than {}",
+    "difference": "give the difference between it and {}",
+    "by_period": "work out by period: {}",
+    "either": "say whether that holds, or else {}",
+    "both": "say whether that holds, and also {}",
+}
+
+
+def steps(form: Form, events: Iterable[Event]) -> list[str]:
+    """`events` give the form's codes their names."""
+    concepts = dict.fromkeys(concept for event in events for concept in event.concepts)
+    names = {code: phrasing.plain(one.name) for one in concepts for code in (*one.codes, one.text_code)}
+    return [step[:1].upper() + step[1:] for step in _steps(form, names)]
+
+
+def _steps(form: Form, names: dict[str, str]) -> list[str]:
+    if isinstance(form, Lambda):
+        calls = [one for one in form.conditions if isinstance(one, Call)]
+        subjects = [_subject(one, names) for one in calls if not OPERATORS[one.operator].says]
+        filters = [_said(one, names) for one in calls if OPERATORS[one.operator].says]
+        return [" ".join(("find the records", *subjects)), *(f"keep only: {_THAT.sub('', one)}" for one in filters)]
+    if not isinstance(form, Call):
+        return [_argument(form, names)]
+    operator, before = OPERATORS[form.operator], _steps(form.arguments[0], names)
+    if operator.says:
+        said = _said(form, names)
+        test = said.removeprefix("that ") if said.startswith("that ") else f"is {said}"
+        return [*before, f"say whether it {test}" if operator.yes_or_no else f"give it {said}"]
+    words = _WORDS.get(form.operator, form.operator.replace("_", " "))
+    given = [_argument(one, names) for one in form.arguments[1:]]
+    if "{}" in words:
+        return [*before, words.format(", ".join(given))]
+    words = " ".join((words, *(one if one.startswith("[") else f"({one})" for one in given)))
+    if operator.yes_or_no:
+        return [*before, f"say whether {'' if form.operator in _WORDS else 'it '}{words}"]
+    return [*before, f"{'take' if SIGNATURES[form.operator].returns is Type.EVENT else 'give'} the {words}"]
+
+
+def _said(call: Call, names: dict[str, str]) -> str:
+    given = [_argument(one, names) for one in call.arguments[1:]]
+    left_out = [""] * len(SIGNATURES[call.operator].parameters)
+    return OPERATORS[call.operator].says.format(*given, *left_out).strip()
+
+
+def _subject(call: Call, names: dict[str, str]) -> str:
+    first, *others = [_argument(one, names) for one in call.arguments[1:]] or [""]
+    own = call.operator.removeprefix("has_").replace("_", " ")
+    words = {"concept": f"of {first}", "of kind": f"filed as {first.replace('_', ' ')}"}.get(own, f"({own}: {first})")
+    return f"{words} ({', '.join(others)})" if others else words.strip()
+
+
+def _argument(form: Form, names: dict[str, str]) -> str:
+    if isinstance(form, Codes):
+        return phrasing.listed([names.get(code, code.removeprefix("text|")) for code in sorted(form.codes)])
+    if isinstance(form, Call | Lambda):
+        return f"[{', '.join(_steps(form, names))}]"
+    return form.text

@@ -1,0 +1,1 @@
+"""The pages for reviewing mappings and pairs."""
