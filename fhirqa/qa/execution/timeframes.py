@@ -2,34 +2,31 @@
 
 import calendar
 import re
-from collections.abc import Iterable
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 
 from dateutil.relativedelta import relativedelta
 
 from fhirqa.errors import UsageError
-from fhirqa.package_data import phrases, read_toml
+from fhirqa.qa.execution.wording import RULES, TIME_UNIT, TIME_UNITS, any_of
 from fhirqa.records.model.time import STEPS, TICK, Interval, Moment
 
-RULES = read_toml("qa/data/taggers.toml")
+__all__ = [
+    "AMOUNT",
+    "RULES",
+    "TIME_UNIT",
+    "any_of",
+    "find_timeframes",
+    "interval_of",
+    "length_of",
+    "parse_now",
+    "read_month_first",
+]
 
-
-def any_of(options: Iterable[str]) -> str:
-    """A pattern for these phrases, longest first."""
-    return (
-        "(?:"
-        + "|".join(re.escape(option).replace(r"\ ", r"\s+") for option in sorted(options, key=len, reverse=True))
-        + ")"
-    )
-
-
-_UNITS = {spelling: unit for unit, listing in RULES["time_units"].items() for spelling in phrases(listing)}
 _MULTIPLES = {"decades": ("years", 10), "fortnights": ("weeks", 2)}
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
 
-TIME_UNIT = any_of(_UNITS)
 _COUNT = rf"(?:\d+(?:\.\d+)?|{any_of(RULES['numbers'])}(?=[\s-]))"
 AMOUNT = rf"{_COUNT}[\s-]*{TIME_UNIT}\b"
 _MONTH = any_of([*_MONTHS, *(month[:3] for month in _MONTHS), "sept"]) + r"\b\.?"
@@ -183,7 +180,7 @@ def _amount(text: str) -> tuple[float, str]:
     if not match:
         raise ValueError(text)
     count = float(RULES["numbers"].get(match[1]) or match[1] or 1)
-    unit, factor = _MULTIPLES.get(_UNITS[match[2]], (_UNITS[match[2]], 1))
+    unit, factor = _MULTIPLES.get(TIME_UNITS[match[2]], (TIME_UNITS[match[2]], 1))
     return count * factor, unit
 
 
