@@ -21,7 +21,8 @@ def terms_in_data(data: Dataset) -> list[Term]:
         concept = event.concept
         units = event.value.unit if isinstance(event.value, Quantity) else ""
         key = concept.codes[0] if concept.codes else concept.text_code
-        events[key].append((concept.names[0] if concept.names else "", "; ".join(concept.qualifiers), units))
+        specimen = "; ".join(one for one in concept.qualifiers if one not in event.flags)
+        events[key].append((concept.names[0] if concept.names else "", specimen, units))
     terms = []
     for key, seen in events.items():
         names, specimens, units_seen = (

@@ -143,3 +143,82 @@ def test_a_history_of_the_thing_is_past():
 def test_a_code_settles_what_the_name_leaves_open():
     assert verdict("condition", "type 2 diabetes", "Diabetes") is Verdict.DOUBTFUL
     assert verdict("condition", "type 2 diabetes", "Diabetes", ("snomed|44054006",)) >= Verdict.KIND
+
+
+def linked(phrase, *entries):
+    """The names of the entries that answer for the phrase."""
+    links = Catalogue(entries).link(Phrase(words(phrase)))
+    return [" ".join((one.entry.concept.name, *one.entry.concept.qualifiers)) for one in links if one.verdict >= 4]
+
+
+def result(name, qualifier):
+    return Entry(Concept(names=(name,), qualifiers=(qualifier,)), "observation")
+
+
+RESULTS = [
+    *(result(name, "Blood") for name in ("White Blood Cells", "Bilirubin, Total", "Bilirubin, Direct", "pH", "H")),
+    *(result(name, "Urine") for name in ("WBC", "Bilirubin", "pH", "Ketone", "Glucose", "Magnesium, Urine")),
+    result("Glucose, Pleural", "Pleural"),
+    result("Macrophages", "Pleural"),
+    result("pH", "Other Body Fluid"),
+    result("Vancomycin", "Blood"),
+    result("VANCOMYCIN", "susceptibility"),
+    *(result(name, "output") for name in ("Foley", "Void", "Chest Tube #1", "GU Irrigant/Urine Volume Out")),
+]
+
+
+@pytest.mark.parametrize(
+    ("phrase", "expected"),
+    [
+        ("WBC", ["White Blood Cells Blood"]),
+        ("urine WBC", ["WBC Urine"]),
+        ("bilirubin", ["Bilirubin, Total Blood"]),
+        ("pH", ["pH Blood"]),
+        ("glucose", []),
+        ("mag", []),
+        ("urine magnesium", ["Magnesium, Urine Urine"]),
+        ("pleural fluid glucose", ["Glucose, Pleural Pleural"]),
+        ("ketones", ["Ketone Urine"]),
+        ("macrophages", ["Macrophages Pleural"]),
+        ("vanco level", ["Vancomycin Blood"]),
+        ("vanc trough", ["Vancomycin Blood"]),
+        ("vanco sensitivity", ["VANCOMYCIN susceptibility"]),
+        ("UOP", ["Foley output", "Void output"]),
+        ("drain output", ["Chest Tube #1 output"]),
+        ("H/H", []),
+    ],
+)
+def test_a_test_is_of_its_usual_specimen_and_sort(phrase, expected):
+    assert linked(phrase, *RESULTS) == expected
+
+
+def test_a_substitute_answers_only_where_the_thing_is_absent():
+    assert linked("BNP", result("NTproBNP", "Blood")) == ["NTproBNP Blood"]
+    assert linked("BNP", result("NTproBNP", "Blood"), result("BNP", "Blood")) == ["BNP Blood"]
+    assert linked("vanc trough", result("Vancomycin peak", "Blood")) == []
+
+
+@pytest.mark.parametrize(
+    ("domain", "phrase", "code"),
+    [
+        ("condition", "diabetes", "icd10|E11.621"),
+        ("condition", "foot ulcer", "icd10|E11.621"),
+        ("condition", "CKD", "icd10|I13.0"),
+        ("condition", "heart failure", "icd10|I13.0"),
+        ("condition", "type 2 diabetes", "icd9|250.60"),
+        ("condition", "code status", "icd10|Z66"),
+        ("condition", "E11.9", "icd10|E119"),
+        ("condition", "ICD-10 E11", "icd10|E11.9"),
+        ("observation", "LOINC 4548-4", "loinc|4548-4"),
+        ("procedure", "bronched", "urn:local:procedure-icd10|0B9B8ZX"),
+        ("procedure", "a-line", "urn:local:procedure-icd9|3891"),
+        ("procedure", "colon cancer screening", "snomed|73761001"),
+    ],
+)
+def test_a_record_is_found_by_its_code(domain, phrase, code):
+    assert verdict(domain, phrase, "Entry 7", (code,)) >= Verdict.KIND
+
+
+def test_a_vaccine_that_was_ordered_as_a_drug_is_not_its_disease():
+    assert verdict("medication", "pneumonia shot", "Pneumococcal 23-valent polysaccharide vaccine") >= Verdict.KIND
+    assert verdict("medication", "pneumonia", "Pneumococcal 23-valent polysaccharide vaccine") <= Verdict.DIFFERENT

@@ -8,14 +8,16 @@ from fhirqa.normalizer.linking.profile import DOMAINS
 from fhirqa.normalizer.text.words import words
 from fhirqa.normalizer.vocabulary.terminology import FILES, read_terms, terminology
 
-CODE = re.compile(r"loinc:\d+-\d|(snomed|rxnorm):\d+|cvx:\d{2,3}|icd(9|10):[0-9A-Z]+\*?")
+CODE = re.compile(r"loinc:\d+-\d|(snomed|rxnorm):\d+|cvx:\d{2,3}|icd(9|10|9proc|10pcs):[0-9A-Z][-0-9A-Z?[\]]*\*?")
 
 
 @pytest.mark.parametrize("file", FILES)
 def test_every_parent_and_unlike_is_a_term_that_is_read_with_the_file(file):
     together = {other for files in DOMAINS.values() if file in files for other in files}
     known = {term.name for other in together for term in read_terms(other)}
-    assert {other for term in read_terms(file) for other in (*term.parents, *term.unlike)} - known == set()
+    assert {
+        other for term in read_terms(file) for other in (*term.parents, *term.unlike, *term.substitutes)
+    } - known == set()
 
 
 @pytest.mark.parametrize("file", FILES)
@@ -27,7 +29,7 @@ def test_no_term_is_written_twice(file):
 def test_names_have_words_and_no_stray_separators(file):
     names = [name for term in read_terms(file) for name in term.names]
     assert names
-    assert [name for name in names if not words(name) or name != name.strip() or re.search("[|<!@]", name)] == []
+    assert [name for name in names if not words(name) or name != name.strip() or re.search("[|<>!@]", name)] == []
 
 
 def test_no_term_is_a_kind_of_itself():
@@ -65,6 +67,8 @@ def test_loinc_codes_have_the_right_check_digit():
         ("icd9|780.65", set()),  # hypothermia, beside fever
         ("icd9|389.1", {"hearing loss"}),  # as a procedure code, 38.91 is an arterial line
         ("icd9|967.0", set()),  # barbiturate poisoning; as a procedure code, 96.70 is ventilation
+        ("urn:local:procedure-icd9|3891", {"arterial line insertion"}),
+        ("http://www.cms.gov/Medicare/Coding/ICD10|0BJ08ZZ", {"bronchoscopy"}),
         ("loinc|4548-4", {"hemoglobin A1c"}),
         ("cvx|187", {"recombinant zoster"}),
     ],

@@ -8,6 +8,7 @@ from tests.records.builders import (
     DAY,
     PATIENT,
     bundle,
+    coded,
     event,
     events,
     load,
@@ -212,3 +213,26 @@ def test_choosing_a_patient(who, own_id):
 def test_a_patient_is_never_guessed(who, error, message):
     with pytest.raises(error, match=message):
         Dataset.from_resources(WARD).chart(who)
+
+
+def _dose(**elements):
+    return record("MedicationAdministration", medicationCodeableConcept=coded("NOR4", "urn:formulary"), **elements)
+
+
+def test_a_dose_with_only_a_code_is_named_by_the_medications_that_it_identifies():
+    identified = {"identifier": [{"system": "urn:formulary", "value": "NOR4"}]}
+    products = [
+        medication(f"m{at}", name) | identified for at, name in enumerate(["Levophed", *["Norepinephrine"] * 2])
+    ]
+    assert event(_dose(), *products).concept.names == ("Norepinephrine",)
+
+
+def test_a_dose_with_only_a_code_is_named_by_its_order():
+    order = record("MedicationRequest", "o", medicationReference=ref("Medication/m"))
+    found = events(_dose(request=ref("MedicationRequest/o")), order, medication("m", "Norepinephrine"))
+    assert [one.concept.name for one in found] == ["Norepinephrine"] * 2
+
+
+def test_a_disposition_whose_code_is_a_word_is_named_by_it():
+    stay = record("Encounter", hospitalization={"dischargeDisposition": coded("HOME", "urn:local")})
+    assert event(stay).facts == (("discharge_destination", "HOME"),)

@@ -1,5 +1,6 @@
 """The concepts that a phrase may link to, indexed for retrieval."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,12 +8,16 @@ from functools import cached_property
 from itertools import pairwise
 
 from fhirqa.normalizer.linking.profile import Profile, profile, terms_of
-from fhirqa.normalizer.linking.verify import PRODUCTS, Phrase, Verdict, units_of, verify
-from fhirqa.normalizer.text.words import TOKEN, fold, stem, words
+from fhirqa.normalizer.linking.verify import PRODUCTS, Phrase, Verdict, is_substitute, units_of, verify
+from fhirqa.normalizer.text.words import TOKEN, fold, stem, word_set, words
+from fhirqa.normalizer.vocabulary.codes import ICD, code_key
 from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.records.model.concept import Concept
 
 _LONGEST_SPELLING = 40
+_VACCINE = word_set("vaccine, vac")
+_CODE_SYSTEMS = (*ICD, "loinc", "rxnorm", "snomed")
+_CODE = re.compile(r"(?:(?:icd|icd ?9|icd ?10|cm|pcs|loinc|rxnorm|rxcui|snome|ct|code) )*([a-z\d]\d[\w. ]+|0\w{6})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,14 +28,28 @@ class Entry:
     is_category: bool = False  # a wider thing that some record also is
 
     @property
+    def read_as(self) -> str:
+        """The domain whose terms fit it: hospitals order vaccines as drugs."""
+        is_vaccine = self.domain == "medication" and not _VACCINE.isdisjoint(words(self.concept.name))
+        return "immunization" if is_vaccine else self.domain
+
+    @property
     def profile(self) -> Profile:
-        return profile(self.concept, self.domain)
+        return profile(self.concept, self.read_as)
+
+    def verdict(self, phrase: Phrase) -> Verdict:
+        is_unasked = self.read_as != self.domain and _VACCINE.isdisjoint(phrase.all_words)
+        verdict = verify(phrase, self.profile, self.read_as)
+        return (
+            min(verdict, Verdict.DIFFERENT) if is_unasked and terminology("condition").named(phrase.words) else verdict
+        )
 
 
 @dataclass(frozen=True, slots=True)
 class Link:
     entry: Entry
     verdict: Verdict
+    is_substitute: bool = False  # it is linked only where the catalogue has nothing better in its domain
 
 
 class Catalogue:
@@ -39,7 +58,7 @@ class Catalogue:
         names = {name for entry in self.entries for name in entry.concept.names}
         self.spellings = frozenset(TOKEN.findall(fold(" ".join(names))))
         self.word_pairs = frozenset(pair for name in names for pair in pairwise(words(name)))
-        self._domains = {entry.domain for entry in self.entries}
+        self._domains = {entry.read_as for entry in self.entries}
         self._by_key: dict[str, list[int]] = defaultdict(list)
         for index, entry in enumerate(self.entries):
             for key in entry.profile.words | entry.profile.terms | entry.profile.cause_terms:
@@ -77,15 +96,38 @@ class Catalogue:
         return word in self._by_key
 
     def link(self, phrase: Phrase) -> list[Link]:
-        """Retrieve what shares a word, a term or a parent term with the phrase; then verify each."""
-        keys = set(phrase.words) | terminology().words_of(
-            term for word in phrase.words for term in terminology().named([word])
-        )
+        """Retrieve what may be the thing that the phrase names; then verify each."""
+        if coded := self._coded(phrase):
+            return coded
+        links = [Link(entry, entry.verdict(phrase)) for entry in self._retrieve(phrase)]
+        answered = {link.entry.domain for link in links if link.verdict >= Verdict.CONTAINS}
+        for at, link in enumerate(links):
+            if link.verdict < Verdict.PAST and is_substitute(phrase, link.entry.profile, link.entry.read_as):
+                links[at] = Link(link.entry, Verdict.DIFFERENT if link.entry.domain in answered else Verdict.KIND, True)
+        return [link for link in links if link.verdict is not Verdict.UNRELATED]
+
+    def _retrieve(self, phrase: Phrase) -> list[Entry]:
+        """What shares a word, a term or a parent term with the phrase."""
+        everything = terminology()
+        named = everything.named(phrase.words).union(*(everything.named([word]) for word in phrase.words))
+        keys = set(phrase.words) | everything.words_of(named)
         for domain in self._domains:
             terms = frozenset().union(*(unit.terms for unit in units_of(phrase.words, domain)))
             known = terms_of(domain)
             keys |= known.with_ancestors(terms) if domain in PRODUCTS else terms | known.parents(terms)
-            keys |= known.words_of(terms)
-        retrieved = (self.entries[index] for index in sorted({i for key in keys for i in self._by_key.get(key, ())}))
-        links = (Link(entry, verify(phrase, entry.profile, entry.domain)) for entry in retrieved)
-        return [link for link in links if link.verdict is not Verdict.UNRELATED]
+            keys |= known.words_of(terms) | known.substitutes(terms)
+        return [self.entries[index] for index in sorted({i for key in keys for i in self._by_key.get(key, ())})]
+
+    def _coded(self, phrase: Phrase) -> list[Link]:
+        """The records of a phrase that is a code, such as "E11.9" or "LOINC 4548-4". "D50" is a drug first."""
+        typed = _CODE.fullmatch(" ".join(phrase.words))
+        if not typed or terminology().named(phrase.words):
+            return []
+        wanted, links = re.sub(r"\W", "", typed[1]).upper(), []
+        for entry in self.entries:
+            for system, _, own in (code_key(code).partition("|") for code in entry.concept.codes):
+                if system in _CODE_SYSTEMS and own.replace("-", "") == wanted:
+                    links.append(Link(entry, Verdict.SAME))
+                elif system in ICD and own.startswith(wanted):
+                    links.append(Link(entry, Verdict.KIND))
+        return links

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from fhirqa.normalizer.linking.specimens import specimen_in, words_for
 from fhirqa.normalizer.text.words import NEGATED, RULES, fold, stem, word_set, words
 from fhirqa.normalizer.vocabulary.terminology import Terminology, terminology
 from fhirqa.package_data import phrases
@@ -28,6 +29,7 @@ OPTIONAL = word_set(RULES["verify"]["optional"])
 SALTS = word_set(RULES["verify"]["salts"])
 
 _UNSPECIFIED = word_set("unspecified, nos, uncomplicated, other")
+_OUTPUT = stem("output")
 _CAUSE = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["cause"])) + r")\b")
 _BESIDE = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["beside"])) + r")\b| / |;")
 _PROPERTY = re.compile(r"\[[^\]]*\]|\bby\b.*|platelet[ -]poor")
@@ -51,6 +53,7 @@ class Profile:
     unlike: frozenset[str] = frozenset()
     unexplained: frozenset[str] = frozenset()  # words of the core beyond its terms
     ingredients: int = 1
+    specimen: str = ""
 
 
 def without_salts(drug: tuple[str, ...]) -> tuple[str, ...]:
@@ -69,6 +72,7 @@ def _general_profile(concept: Concept, domain: str) -> Profile:
     is_drug = domain in ("medication", "allergy")
     qualifiers = frozenset(word for text in concept.qualifiers for word in words(text))
     own: set[str] = set()
+    certain = set(known.coded(concept.codes))
     causes: set[str] = set()
     explained: set[str] = set()
     cores, ingredients = [], 1
@@ -88,11 +92,14 @@ def _general_profile(concept: Concept, domain: str) -> Profile:
             for unit in known.within(clause):
                 own |= unit.terms
                 explained.update(unit.words)
+        if len(clauses) > 1 and not is_drug:
+            certain.update(*map(known.named, clauses))
         # Some solutions are named by their strength.
         solutions = known.within(frozenset(words(name))) if is_drug and "%" in name else ()
         own.update(term for unit in solutions if any(word[0].isdigit() for word in unit.words) for term in unit.terms)
-    own |= known.coded(concept.codes)
-    unlike = frozenset(other for term in own for other in known.unlike.get(term, ()))
+    own |= certain
+    # Each part of a combination counts: "diabetes with diabetic neuropathy" is diabetes too.
+    unlike = frozenset(other for term in own for other in known.unlike.get(term, ())) - known.with_ancestors(certain)
     own -= unlike
     written = qualifiers.union(*map(words, concept.names))
     is_drug_allergy = domain == "allergy" and any(terms_of("medication").named(words(term)) for term in own)
@@ -127,7 +134,7 @@ def _test_profile(concept: Concept) -> Profile:
             options += [(whole, terms)] if (terms := known.named(whole)) else []
         named, terms = max(
             options,
-            key=lambda option: (len(option[0] - HARMLESS), len(option[0]), sorted(option[1])),
+            key=lambda option: (len(option[0] - HARMLESS), len(option[0]), len(option[0] & core), sorted(option[1])),
             default=(frozenset[str](), frozenset[str]()),
         )
         synonyms = [unit.words for unit in known.within(clause) if unit.terms & terms]
@@ -141,11 +148,15 @@ def _test_profile(concept: Concept) -> Profile:
         not own or any(written.intersection(words(term)) for term in coded) or own & known.with_ancestors(coded)
     ):
         own, unexplained = (own if coded <= known.with_ancestors(own) else coded), frozenset()
+    specimen = specimen_in(qualifiers) or specimen_in(written)
+    # A record that is filed as an output is one, wherever it was collected.
+    is_output = _OUTPUT in qualifiers and "fluid output" in known.with_ancestors(own)
     return Profile(
-        words=written.union(*map(words, own)),
+        words=written.union(words_for(specimen), *map(words, own)),
         core=core,
         written=written,
         own_terms=own,
         terms=known.with_ancestors(own),
-        unexplained=unexplained,
+        unexplained=frozenset() if is_output else unexplained - words_for(specimen),
+        specimen=specimen,
     )

@@ -5,8 +5,9 @@ from enum import IntEnum
 from functools import lru_cache
 
 from fhirqa.normalizer.linking.profile import HARMLESS, OPTIONAL, SALTS, Profile, terms_of, without_salts
+from fhirqa.normalizer.linking.specimens import BLOOD, is_same_specimen, is_usual, specimen_in
 from fhirqa.normalizer.text.spelling import are_opposites
-from fhirqa.normalizer.text.words import RULES, word_set, words
+from fhirqa.normalizer.text.words import RULES, stem, word_set, words
 from fhirqa.normalizer.vocabulary.terminology import Unit, terminology
 
 RIVALS = [word_set(listing) for listing in RULES["rivals"].values()]
@@ -25,7 +26,9 @@ _LETTERS = frozenset("abcde")
 _PAST = word_set(RULES["verify"]["past"])
 _VAGUE = word_set(RULES["verify"]["vague"])
 SITES = word_set(RULES["rivals"]["site"])
-_SAMPLING, _DETECTS, _SPECIMENS = (word_set(RULES["verify"][name]) for name in ("sampling", "detects", "specimens"))
+_SAMPLING, _DETECTS = word_set(RULES["verify"]["sampling"]), word_set(RULES["verify"]["detects"])
+_FOR_A_PATHOGEN = "pathogen test"
+_SUSCEPTIBILITY = word_set(RULES["verify"]["susceptibility"])
 _OPTIONAL_IN = {domain: OPTIONAL | word_set(listing) for domain, listing in RULES["verify"]["optional_in"].items()}
 _OPTIONAL_IN["medication"] = _OPTIONAL_IN["medication"].union(SALTS, *DRUG_RIVALS)
 _OPTIONAL_IN["allergy"] = OPTIONAL | word_set("allergy")
@@ -73,6 +76,8 @@ def units_of(phrase: tuple[str, ...], domain: str) -> tuple[Unit, ...]:
 def verify(phrase: Phrase, record: Profile, domain: str) -> Verdict:
     units = units_of(phrase.words, domain)
     asked = frozenset(phrase.words)
+    if domain == "observation" and not record.own_terms and _is_care_of(asked, record):
+        return Verdict.DOUBTFUL
     check = _verify_test if domain == "observation" else _verify_general
     verdict = check(phrase, units, record, domain)
     # A record that names no side may be either.
@@ -136,14 +141,42 @@ def _is_changed(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain
     asked_terms = frozenset().union(*(unit.terms for unit in units))
     if domain == "observation":
         changers &= record.core
-        specimens = _SPECIMENS & record.written
-        has_own_term = any(known.named((*phrase.words, specimen)) for specimen in specimens)
-        changers |= specimens if has_own_term or record.written.isdisjoint(_DETECTS) else frozenset()
+        if _is_of_other_specimen(phrase, asked_terms, record) or _is_unasked_susceptibility(phrase, record):
+            return True
     # The word belongs when the term is written with it: a "removal of appendix" is an appendectomy.
     kinds = {
         term for term in record.own_terms if domain != "observation" and asked_terms & known.with_ancestors([term])
     }
     return bool(changers - phrase.all_words - known.words_of(asked_terms | kinds))
+
+
+def _is_of_other_specimen(phrase: Phrase, terms: frozenset[str], record: Profile) -> bool:
+    if not record.specimen or (record.own_terms and terms & (record.terms - record.own_terms)):
+        return False
+    said = specimen_in(phrase.words)
+    if said in ("", BLOOD):  # "white blood cells" names no specimen
+        said = specimen_in(phrase.context) or (said if record.specimen != BLOOD and not terms else "")
+    if said:
+        return not is_same_specimen(said, record.specimen)
+    if terms:
+        return not is_usual(record.specimen, terms)
+    return record.specimen != BLOOD and record.written.isdisjoint(_DETECTS)
+
+
+def _is_unasked_susceptibility(phrase: Phrase, record: Profile) -> bool:
+    return stem("susceptibility") in record.written and _SUSCEPTIBILITY.isdisjoint(phrase.all_words)
+
+
+def is_substitute(phrase: Phrase, record: Profile, domain: str) -> bool:
+    """Whether the record answers for the phrase in a chart that has nothing better, as NT-proBNP does for BNP."""
+    known, units = terms_of(domain), units_of(phrase.words, domain)
+    if domain == "observation" and not any(unit.terms for unit in units):
+        # The usual specimen of a test that the terms do not know is the one that the chart has.
+        return verify(phrase, replace(record, specimen=""), domain) is Verdict.SAME and not specimen_in(phrase.words)
+    others = known.substitutes(units[0].terms) & record.terms if len(units) == 1 else ()
+    return not has_rival(frozenset(phrase.words), record, domain, loosely=False) and any(
+        verify(Phrase(words(other), phrase.context), record, domain) >= Verdict.KIND for other in others
+    )
 
 
 def _verify_test(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain: str) -> Verdict:
@@ -153,6 +186,8 @@ def _verify_test(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domai
     others = [unit for unit in units if unit not in named]
     if not named and _detects(asked, record):
         return Verdict.KIND
+    if stem("susceptibility") in record.written:
+        return _verify_susceptibility(phrase, record)
     if not all(record.words.issuperset(unit.words) for unit in others):
         wider = known.parents(term for unit in units for term in unit.terms)
         if record.own_terms and record.own_terms <= wider and not record.unexplained:
@@ -161,15 +196,35 @@ def _verify_test(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domai
     if named:
         if record.unexplained <= phrase.all_words:
             return Verdict.SAME if named[0].terms & record.own_terms else Verdict.KIND
-        return Verdict.KIND if others else Verdict.DOUBTFUL
+        return Verdict.KIND if others or _FOR_A_PATHOGEN in record.terms else Verdict.DOUBTFUL
+    is_term = len(units) == 1 and bool(units[0].terms)
+    if is_term and record.own_terms and not record.unexplained:
+        return Verdict.DIFFERENT
     if record.core - HARMLESS <= asked and record.core:
         return Verdict.SAME
-    if len(units) == 1 and units[0].terms:
-        return Verdict.DIFFERENT if record.own_terms and not record.unexplained else Verdict.DOUBTFUL
+    if is_term:
+        return Verdict.DOUBTFUL
     if asked <= _VAGUE:
         return Verdict.UNRELATED
     is_much_of_it = len(asked) > 1 or 3 * len(asked & record.core) >= len(record.core - HARMLESS)
     return Verdict.KIND if is_much_of_it else Verdict.DOUBTFUL
+
+
+def _verify_susceptibility(phrase: Phrase, record: Profile) -> Verdict:
+    """It goes by its drug's names."""
+    drugs, asked = terms_of("medication"), frozenset(phrase.words) - _SUSCEPTIBILITY - HARMLESS
+    if not asked:
+        return Verdict.KIND if _SUSCEPTIBILITY.intersection(phrase.words) else Verdict.UNRELATED
+    own = record.core - _SUSCEPTIBILITY
+    if asked == own or drugs.named(asked) & drugs.named(own):
+        return Verdict.SAME
+    return Verdict.KIND if drugs.named(asked) & drugs.with_ancestors(drugs.named(own)) else Verdict.UNRELATED
+
+
+def _is_care_of(asked: frozenset[str], record: Profile) -> bool:
+    """Whether a flowsheet's row is about the line or tube that the phrase names, such as its dressing."""
+    devices = terms_of("device")
+    return any(name < record.core for name in devices.names_of(devices.named(asked)))
 
 
 def _detects(asked: frozenset[str], record: Profile) -> bool:

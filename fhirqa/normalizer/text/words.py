@@ -20,6 +20,8 @@ _UNSTEMMED = frozenset(phrases(RULES["unstemmed"]))
 _SAME: dict[str, str] = {other: word for word, others in RULES["same"].items() for other in phrases(others)}
 _ROMAN = {"i": "1", "iv": "4", "v": "5"}
 _NEGATION = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["negation"])) + r") ([^,;()]*)")
+_JOINS: list[list[str]] = RULES["joined"]
+_JOINED = re.compile(r"\b(?:" + "|".join(f"({pattern})" for pattern, _ in _JOINS) + ")")
 
 
 def fold(text: str) -> str:
@@ -42,9 +44,13 @@ def stem(word: str) -> str:
 def words(text: str) -> tuple[str, ...]:
     """The meaningful words of a name. Those under a negation are marked: "without aura" is not "aura"."""
     found: list[str] = []
-    for index, piece in enumerate(_NEGATION.split(re.sub(r"\bx[- ]ray", "xray", fold(text)))):
+    for index, piece in enumerate(_NEGATION.split(_JOINED.sub(_joined, fold(text)))):
         found += [NEGATED + word if index % 2 else word for word in _plain_words(piece)]
     return tuple(found)
+
+
+def _joined(match: re.Match[str]) -> str:
+    return _JOINS[(match.lastindex or 1) - 1][1]
 
 
 def _plain_words(text: str) -> list[str]:

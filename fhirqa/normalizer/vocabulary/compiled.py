@@ -25,6 +25,7 @@ from fhirqa.normalizer.text.wordforms import (
     order_of,
     rewrites,
 )
+from fhirqa.normalizer.vocabulary.codes import code_key
 
 LONGEST_TERM = 9  # in words
 
@@ -66,14 +67,6 @@ class Sense:
     @property
     def id(self) -> str:
         return f"{self.system}|{self.code}"
-
-
-def code_key(code: str) -> str:
-    """`system|code` as it is compared: ICD's codes come with and without their dot, and in either case."""
-    system, _, own = code.rpartition("|")
-    if icd := re.search(r"(?i)icd-?(9|10)(?!-?pcs|proc)", system):
-        return f"icd{icd[1]}|{own.replace('.', '').upper()}"
-    return f"{system.lower()}|{own}"
 
 
 class Vocabulary:

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from fhirqa.normalizer.text.wordforms import LISTS, RULES, content_words, key_of, rewrites, rewritten
 from fhirqa.normalizer.vocabulary.compiled import Domain, Sense
 from fhirqa.normalizer.vocabulary.files import lab_aliases, read_obo
-from fhirqa.normalizer.vocabulary.terminology import read_terms
+from fhirqa.normalizer.vocabulary.terminology import WILDCARD, read_terms
 from fhirqa.package_data import phrases, read_toml
 
 _CLASSIFICATION = rewrites(RULES["variants"]["classification"])
@@ -116,7 +116,7 @@ def _own(published: list[Sense]) -> Iterable[Sense]:
             names = [name.removeprefix("~") for name in term.names if not name.startswith("~") or name == term.names[0]]
             if file == "immunization":
                 names = [f"{name} {word}" for name in names for word in ("vaccine", "vaccination")]
-            codes = [tuple(code.split(":", 1)) for code in term.codes if not code.endswith("*")]
+            codes = [tuple(code.split(":", 1)) for code in term.codes if not WILDCARD.search(code)]
             if domain == Domain.CONDITION and (same := by_name.get(term.name.lower())):
                 codes.insert(0, (same.system, same.code))
             system, code = codes[0] if codes else ("fhirqa", names[0])

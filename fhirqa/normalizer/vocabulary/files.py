@@ -11,7 +11,8 @@ from fhirqa.errors import DataError, UsageError
 from fhirqa.files.reading import decode, read_bytes, read_lines
 from fhirqa.files.tables import read_table
 from fhirqa.normalizer.text.wordforms import RULES
-from fhirqa.normalizer.vocabulary.compiled import Domain, Sense, code_key
+from fhirqa.normalizer.vocabulary.codes import code_key
+from fhirqa.normalizer.vocabulary.compiled import Domain, Sense
 from fhirqa.package_data import phrases
 from fhirqa.records.model.concept import code_of, plain_name
 

@@ -4,9 +4,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
 from fhirqa.normalizer.text.words import TOKEN, fold, words
+from fhirqa.normalizer.vocabulary.codes import ICD, code_key
 from fhirqa.package_data import read_text
 
 FILES = (
@@ -21,18 +23,25 @@ FILES = (
     "person",
 )
 LONGEST_NAME = 8
+WILDCARD = re.compile(r"[?*[]")
 
 _KINDS_IN_A_CLASS = 4
-_LINE = re.compile(r"(?P<names>.+?)(?: < (?P<parents>.+?))?(?: ! (?P<unlike>.+?))?(?: @ (?P<codes>.+))?")
+_LINE = re.compile(
+    r"(?P<names>.+?)(?: < (?P<parents>.+?))?(?: ! (?P<unlike>.+?))?(?: > (?P<substitutes>.+?))?(?: @ (?P<codes>.+))?"
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Term:
-    """A name that starts with "~" counts only as a whole phrase: "diabetic", but not in "diabetic foot"."""
+    """A name that starts with "~" counts only as a whole phrase: "diabetic", but not in "diabetic foot".
+
+    `substitutes` answer for the term in a chart that lacks it. ICD codes may be shell patterns.
+    """
 
     names: tuple[str, ...]
     parents: tuple[str, ...]
     unlike: tuple[str, ...]
+    substitutes: tuple[str, ...]
     codes: tuple[str, ...]
 
     @property
@@ -65,6 +74,8 @@ class Terminology:
         self._parents: dict[str, set[str]] = defaultdict(set)
         self.unlike: dict[str, set[str]] = defaultdict(set)
         self._by_code: dict[str, set[str]] = defaultdict(set)
+        self._by_prefix: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._substitutes: dict[str, set[str]] = defaultdict(set)
         self._anywhere: dict[frozenset[str], set[str]] = defaultdict(set)
         self._whole: dict[frozenset[str], set[str]] = defaultdict(set)
         self._by_word: dict[str, set[frozenset[str]]] = defaultdict(set)
@@ -74,8 +85,13 @@ class Terminology:
         for term in self.terms:
             self._parents[term.name].update(term.parents)
             self.unlike[term.name].update(term.unlike)
+            self._substitutes[term.name].update(term.substitutes)
             for code in term.codes:
-                self._by_code[code.replace(":", "|")].add(term.name)
+                code = code.replace(":", "|")
+                if (prefix := WILDCARD.split(code)[0]) == code:
+                    self._by_code[code].add(term.name)
+                else:
+                    self._by_prefix[prefix].append((code, term.name))
             for name in term.names:
                 if key := frozenset(sequence := words(name)):
                     self.sequences.add(sequence)
@@ -117,13 +133,10 @@ class Terminology:
 
     def coded(self, codes: Iterable[str]) -> frozenset[str]:
         found: set[str] = set()
-        for code in codes:
-            system, _, number = code.partition("|")
-            keys = [code]
-            if icd := re.search(r"icd-?(9|10)(?!-?pcs)", system) if "procedure" not in system else None:
-                number = number.replace(".", "")
-                keys = [f"icd{icd[1]}|{number}", *(f"icd{icd[1]}|{number[:end]}*" for end in range(1, len(number) + 1))]
-            found.update(*(self._by_code.get(key, ()) for key in keys))
+        for code in map(code_key, codes):
+            found.update(self._by_code.get(code, ()))
+            for end in range(code.index("|") + 2, len(code) + 1) if code.partition("|")[0] in ICD else ():
+                found.update(term for own, term in self._by_prefix.get(code[:end], ()) if fnmatchcase(code, own))
         return frozenset(found)
 
     def within(self, clause: frozenset[str]) -> Iterator[Unit]:
@@ -155,6 +168,9 @@ class Terminology:
             if term not in self._ancestors:
                 self._ancestors[term] = self.with_ancestors(self._parents.get(term, ())) | {term}
         return frozenset().union(*(self._ancestors[term] for term in terms))
+
+    def substitutes(self, terms: Iterable[str]) -> frozenset[str]:
+        return frozenset(other for term in terms for other in self._substitutes.get(term, ()))
 
     def parents(self, terms: Iterable[str]) -> frozenset[str]:
         return frozenset(parent for term in terms for parent in self._parents.get(term, ()))

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from fhirqa.normalizer.vocabulary.compiled import Domain, Sense, Vocabulary, code_key
+from fhirqa.normalizer.vocabulary.codes import code_key
+from fhirqa.normalizer.vocabulary.compiled import Domain, Sense, Vocabulary
 from fhirqa.normalizer.vocabulary.default import as_written
 from fhirqa.notes.rules import MODIFIERS, OTHER_PERSON
 from fhirqa.overlap.matching.histories import RULES

@@ -11,7 +11,7 @@ from fhirqa.errors import UsageError
 from fhirqa.normalizer.linking.profile import profile
 from fhirqa.normalizer.linking.verify import Phrase, Verdict, verify
 from fhirqa.normalizer.text.words import words
-from fhirqa.normalizer.vocabulary.compiled import code_key
+from fhirqa.normalizer.vocabulary.codes import code_key
 from fhirqa.overlap.matching.histories import History, Placed
 from fhirqa.records.model.concept import Concept, code_of
 

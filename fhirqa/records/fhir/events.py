@@ -1,8 +1,10 @@
 """Turns one resource into events, by the table in data/resources.toml."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
+from urllib.parse import quote
 
 from fhirqa.records.fhir import datatypes
 from fhirqa.records.fhir.datatypes import any_set, ending, labels, merged, moment, quantity, unique
@@ -11,13 +13,15 @@ from fhirqa.records.fhir.exclusions import reason_to_leave_out, without_void_par
 from fhirqa.records.fhir.files import Resource
 from fhirqa.records.fhir.layout import LAYOUTS, TABLE, layout_of, paths_present, strings, walk
 from fhirqa.records.fhir.references import References
-from fhirqa.records.model.chart import LASTING, Event, Kind
+from fhirqa.records.model.chart import LASTING, MEDICATIONS, Event, Kind
 from fhirqa.records.model.concept import Concept, plain_name
 from fhirqa.records.model.hospital import as_stay, classes_of, is_ward, ward_stay
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
 
 _FACTS = ("specimen", "admission_source", "admission_type", "discharge_destination")
+_SPELLED_BY_CODE = ("admission_source", "discharge_destination")
+_QUALIFYING = {"output", "susceptibility"}  # classes without which a name such as "Foley" or "Vancomycin" misleads
 _MAX_NESTING = 3  # panels within panels and mixtures of mixtures; it also ends cycles
 
 
@@ -59,6 +63,8 @@ class EventReader:
             time = start
         entered = None if time else moment(resource, layout.get("entry_time", [])) or self._visit_start()
         concept, sites = merged(self._concepts("concept")), self._names("site")
+        if kind in MEDICATIONS and not concept.names:
+            concept = replace(concept, names=self._drug_names(concept))
         dose, instructions = self._dosage()
         filed = self._nodes("filed_as")
         has_value = not resource.keys().isdisjoint(("valueQuantity", "valueCodeableConcept", "interpretation"))
@@ -68,7 +74,9 @@ class EventReader:
         event = Event(
             reference=self._entry.reference,
             kind=kind,
-            concept=Concept(concept.codes, concept.names, sites + self._names("specimen")),
+            concept=Concept(
+                concept.codes, concept.names, (*sites, *self._names("specimen"), *sorted(classes & _QUALIFYING))
+            ),
             categories=tuple(self._concepts("categories")),
             time=time or entered,
             time_is_entry=entered is not None,
@@ -78,7 +86,7 @@ class EventReader:
             uncertain=any(status in layout["uncertain"] for status in statuses),
             value="; ".join(self._names("outcome")) or None,
             flags=_flags("severities", labels(self._nodes("severity"))) | closed | classes,
-            facts=tuple((key, ", ".join(names)) for key in _FACTS if (names := self._names(key))),
+            facts=tuple(self._facts()),
             dose=dose,
             instructions=instructions,
             route="".join([one.name.rpartition("|")[2] for one in self._concepts("route")][:1]),
@@ -128,6 +136,13 @@ class EventReader:
     def _names(self, field: str) -> tuple[str, ...]:
         return unique(one.name for one in self._concepts(field) if one.names) if field in self._paths else ()
 
+    def _facts(self) -> Iterator[tuple[str, str]]:
+        """A code that is a word, such as HOME, is its own name."""
+        for key in filter(self._paths.__contains__, _FACTS):
+            spelled = (one.name.rpartition("|")[2] for one in self._concepts(key) if key in _SPELLED_BY_CODE)
+            if names := self._names(key) or unique(word for word in spelled if word.isalpha() and len(word) > 3):
+                yield key, ", ".join(names)
+
     def _concepts(self, field: str) -> list[Concept]:
         return self._concepts_in(self._nodes(field), self._entry, 0) if field in self._paths else []
 
@@ -166,6 +181,35 @@ class EventReader:
         own = merged([datatypes.concept(node) for node in nodes])
         names = own.names or self._medication_names(target, holder, depth) or strings(node, "display")
         return Concept(own.codes, unique(names))
+
+    def _drug_names(self, drug: Concept) -> tuple[str, ...]:
+        """For a drug with only a code: the name of the Medication that it identifies, or else of its order."""
+        for code in drug.codes:
+            if name := self._name_of_code(code):
+                return (name,)
+        for node in self._nodes("order"):
+            for order in self._references.matches(target_of(node), self._entry)[:1] if target_of(node) else ():
+                resource = order.load()
+                ordered = merged(self._concepts_in(walk(resource, layout_of(resource).get("concept", [])), order, 1))
+                if ordered.names:
+                    return ordered.names[:1]
+        return ()
+
+    def _name_of_code(self, code: str) -> str:
+        known, misses = self._references.concepts, self._references.misses
+        if (key := (code, self._entry.origin, self._entry.delivery)) in known:
+            return "".join(known[key].names)
+        names: Counter[str] = Counter()
+        for entry in self._references.matches(f"Medication?identifier={quote(code, safe='/:|')}", self._entry):
+            medication = entry.load()
+            if not reason_to_leave_out(medication):
+                own = datatypes.concept(medication.get("code")).names or self._medication_names(medication, entry, 1)
+                names.update(own[:1])
+        # Products that share a formulary code are one drug, under several spellings.
+        name = min(names, key=lambda one: (-names[one], one), default="")
+        if misses == self._references.misses:
+            known[key] = Concept(names=(name,))
+        return name
 
     def _medication_names(self, medication: Resource, source: Entry, depth: int) -> list[str]:
         """For a Medication whose code has no display: its ingredients, or a name among its identifiers."""

@@ -32,21 +32,25 @@ class References:
 
     def resolve(self, target: str, source: Entry) -> Entry | None:
         """The last version of what `source` refers to, and never a guess between two."""
-        self._index.add(self.entries[self._indexed :])
-        self._indexed = len(self.entries)
-        found = self._index.find(target, source)
-        is_own = bool(found) and all(entry.subject for entry in found)
-        if not is_own and target not in self._fetched:
-            self._missing.add((target, source.url))
-            self.misses += 1
-            return None
-        if not found and (gap := self._fetched[target]):
+        found = self.matches(target, source)
+        if not found and (gap := self._fetched.get(target)):
             self._gaps_met.add(gap)
         if len({entry.reference for entry in found}) != 1:
             return None
-        if is_own and found[0].type in LAYOUTS:
+        if all(entry.subject for entry in found) and found[0].type in LAYOUTS:
             return newest(self._index.named(found[0].reference))
         return undisputed(found)
+
+    def matches(self, target: str, source: Entry) -> list[Entry]:
+        """All that the reference may mean. What a source could not give leaves no gap."""
+        self._index.add(self.entries[self._indexed :])
+        self._indexed = len(self.entries)
+        found = self._index.find(target, source)
+        if target in self._fetched or (found and all(entry.subject for entry in found)):
+            return found
+        self._missing.add((target, source.url))
+        self.misses += 1
+        return []
 
     def visit(self, targets: Iterable[str], source: Entry) -> str:
         """A plain reference is taken as written, so that a server is not asked for every visit."""
