@@ -161,7 +161,14 @@ def test_a_vocabulary_is_compiled_again_only_when_it_changes(tmp_path, cache, mo
 
 
 @pytest.mark.parametrize(
-    "file", ["vocabulary.py", "default_vocabulary.py", "terminology.py", "data/icd_index.toml", "data/terms/device.txt"]
+    "file",
+    [
+        "vocabulary/compiled.py",
+        "vocabulary/default.py",
+        "text/words.py",
+        "data/icd_index.toml",
+        "data/terms/device.txt",
+    ],
 )
 def test_another_release_compiles_its_own_vocabulary(tmp_path, cache, monkeypatch, file):
     shutil.copytree(vocabulary_cache._PACKAGE / "normalizer", tmp_path / "normalizer")

@@ -17,7 +17,7 @@ from fhirqa.records.model.concept import Concept
 _LONGEST_SPELLING = 40
 _VACCINE = word_set("vaccine, vac")
 _CODE_SYSTEMS = (*ICD, "loinc", "rxnorm", "snomed")
-_CODE = re.compile(r"(?:(?:icd|icd ?9|icd ?10|cm|pcs|loinc|rxnorm|rxcui|snome|ct|code) )*([a-z\d]\d[\w. ]+|0\w{6})")
+_CODE = re.compile(r"(?:(?:icd ?9|icd ?10|icd|cm|pcs|loinc|rxnorm|rxcui|snome|ct|code) )*([a-z\d]\d[\w. ]+|0\w{6})")
 
 
 @dataclass(frozen=True, slots=True)
