@@ -27,6 +27,7 @@ from fhirqa.qa.execution.timeframes import length_of
         ("a couple of weeks", "2 weeks"),
         ("twice", "2 times"),
         ("once", "1 time"),
+        ("ſix", "ſix"),
         ("50k", "50000"),
         ("twenty nineteen", "2019"),
         ("two thousand nineteen", "2019"),

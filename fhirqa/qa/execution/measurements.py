@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fhirqa.errors import UsageError
 from fhirqa.package_data import phrases
 from fhirqa.qa.execution.numbers import NUMBER_RULES, with_digits
-from fhirqa.qa.execution.wording import RULES, TIME_UNIT, TIME_UNITS, any_of, meanings, plain
+from fhirqa.qa.execution.wording import ONE_TIME_UNIT, RULES, TIME_UNIT, TIME_UNITS, any_of, meanings, plain
 from fhirqa.records.model.quantity import UNIT_SPELLINGS, Quantity
 
 _LEADING = meanings(RULES["comparisons"])
@@ -143,8 +143,7 @@ def _with_a_number(text: str) -> str:
     if re.search(r"\d", text):
         return text
     text = re.sub(rf"(?i)\ban? (?:full |whole )?(?={_ANY_UNIT})", "1 ", text, count=1)
-    singular = any_of(unit for unit in TIME_UNITS if len(unit) > 1 and not unit.endswith("s"))
-    return re.sub(rf"(?i)(?<!1 )\b(?={singular}$)", "1 ", text)
+    return re.sub(rf"(?i)(?<!1 )\b(?={ONE_TIME_UNIT}$)", "1 ", text)
 
 
 def _stated_role(text: str, roles: dict[str, str]) -> str | None:

@@ -15,6 +15,7 @@ _ORDINALS: dict[str, int] = NUMBER_RULES["ordinals"] | {
     if value not in NUMBER_RULES["ordinals"].values()
 }
 _VALUES = _CARDINALS | _ORDINALS | {"zero": 0, "oh": 0}
+NUMBER_WORDS = (*_VALUES, *_SCALES, *NUMBER_RULES["idioms"], "and a half", "point")
 _FROM_THE_END = meanings(NUMBER_RULES["from_the_end"])
 
 
@@ -22,6 +23,7 @@ def _words(table: dict[str, int], low: int, high: int) -> str:
     return any_of(word for word, value in table.items() if low <= value <= high) + r"\b"
 
 
+_ANY_CASE = re.IGNORECASE | re.ASCII  # or "ſix" would match, and not be in the tables
 _GAP = r"[\s-]+"
 _ONES, _TENS = _words(_CARDINALS, 1, 9), _words(_CARDINALS, 20, 90)
 _TWO_DIGITS = rf"(?:{_TENS}(?:{_GAP}{_ONES})?|{_words(_CARDINALS, 10, 19)})"
@@ -55,10 +57,10 @@ _IN_DIGITS = (
 @lru_cache(maxsize=1024)
 def with_digits(text: str) -> str:
     """With every number and ordinal in digits. The rest is left as it is."""
-    text = re.sub(_IDIOM, lambda match: NUMBER_RULES["idioms"][plain(match[0])], text, flags=re.IGNORECASE)
-    text = re.sub(_NUMBER, _digits, text, flags=re.IGNORECASE)
+    text = re.sub(_IDIOM, lambda match: NUMBER_RULES["idioms"][plain(match[0])], text, flags=_ANY_CASE)
+    text = re.sub(_NUMBER, _digits, text, flags=_ANY_CASE)
     for pattern, digits in _IN_DIGITS:
-        text = re.sub(pattern, digits, text, flags=re.IGNORECASE)
+        text = re.sub(pattern, digits, text, flags=_ANY_CASE)
     text = re.sub(r"(?i)\b(\d+(?:\.\d+)?)k\b(?!/)", lambda match: f"{float(match[1]) * 1000:.12g}", text)
     return re.sub(r"(?i)(?<![\d.])(\d{2,3})\s+over\s+(\d{2,3})\b(?![\s-]*" + TIME_UNIT + r"\b)", r"\1/\2", text)
 

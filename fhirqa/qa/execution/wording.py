@@ -28,3 +28,4 @@ def plain(text: str) -> str:
 
 TIME_UNITS = meanings(RULES["time_units"])
 TIME_UNIT = any_of(TIME_UNITS)
+ONE_TIME_UNIT = any_of(unit for unit in TIME_UNITS if len(unit) > 1 and not unit.endswith("s"))
