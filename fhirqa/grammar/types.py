@@ -14,6 +14,7 @@ class Type(StrEnum):
     EVENT = "one record"
     TRUTH = "a yes or no"
     RESULT = "a result"
+    ANY = "a result, a record or a set"
     CONCEPT = "a concept"
     TEXT = "a quoted text"
 
@@ -26,6 +27,14 @@ class Signature:
     parameters: tuple[Type, ...]
     required: int
     returns: Type
+    is_connective: bool = False  # it also joins conditions inside a λ
+
+
+def fits(found: Type, expected: Type) -> bool:
+    """Where a result is wanted, a record stands for its value."""
+    if expected is Type.ANY:
+        return found not in LITERALS
+    return found is expected or (expected is Type.RESULT and found in (Type.TRUTH, Type.EVENT))
 
 
 def check(form: Form, signatures: Mapping[str, Signature]) -> Type:
@@ -65,6 +74,13 @@ class _Checker:
     def _condition(self, condition: Call | Name, variable: str | None) -> None:
         if isinstance(condition, Call):
             signature = self._signature(condition.operator)
+            if signature.is_connective:
+                self._check_count(condition, signature)
+                for part in condition.arguments:
+                    if not isinstance(part, Call | Name):
+                        raise FormError(f"{part} is not a condition on {variable or 'a record'}")
+                    self._condition(part, variable)
+                return
             self._call(condition, variable)
             about_variable = condition.arguments[0] == Name(variable or "")
         else:
@@ -73,8 +89,7 @@ class _Checker:
         if not about_variable or (signature.parameters[0], signature.returns) != (Type.EVENT, Type.TRUTH):
             raise FormError(f"{condition} is not a condition on {variable or 'a record'}")
 
-    def _call(self, call: Call, variable: str | None) -> Type:
-        signature = self._signature(call.operator)
+    def _check_count(self, call: Call, signature: Signature) -> None:
         least = 1 if self.simple else signature.required
         if not least <= len(call.arguments) <= len(signature.parameters):
             wanted = " and ".join(signature.parameters[: signature.required])
@@ -82,15 +97,17 @@ class _Checker:
             wanted += f", and up to {optional} more" if optional else ""
             given = f"{len(call.arguments)} argument{'' if len(call.arguments) == 1 else 's'}"
             raise FormError(f"{call.operator} takes {wanted}, but is given {given}")
-        for argument, expected in zip(call.arguments, signature.parameters, strict=False):
+
+    def _call(self, call: Call, variable: str | None) -> Type:
+        signature = self._signature(call.operator)
+        self._check_count(call, signature)
+        for place, (argument, expected) in enumerate(zip(call.arguments, signature.parameters, strict=False)):
             if expected in LITERALS:
                 literals = (Name, Text, Codes) if expected is Type.CONCEPT else (Name, Text)
                 if not isinstance(argument, literals) or argument == Name(variable or ""):
                     raise FormError(f"{call.operator} takes {expected} where it is given {argument}")
-            elif (found := self.type_of(argument, variable)) is not expected and (found, expected) != (
-                Type.TRUTH,
-                Type.RESULT,
-            ):
-                hint = "; choose one with latest(...)" if (found, expected) == (Type.EVENTS, Type.EVENT) else ""
+            # Only the first argument may be the λ's own record.
+            elif not fits(found := self.type_of(argument, None if place else variable), expected):
+                hint = "; choose one with latest(...)" if found is Type.EVENTS else ""
                 raise FormError(f"{call.operator} takes {expected}, but {argument} is {found}{hint}")
         return signature.returns

@@ -10,13 +10,11 @@ from time import perf_counter
 
 from fhirqa.errors import FhirqaError, UsageError
 from fhirqa.files.reading import read_lines
-from fhirqa.grammar.tree import Call, Form
+from fhirqa.grammar.tree import Call, Form, Lambda, nodes
 from fhirqa.normalizer.models.encoder import load_encoder
-from fhirqa.qa.answer import Abstention, Answer, AnswerType, Status
+from fhirqa.qa.answer import Abstention, Answer, Status
 from fhirqa.qa.batch import read_request
-from fhirqa.qa.execution.executor import execute
 from fhirqa.qa.execution.fetch_plan import Reach, is_found, is_settled, reach_of, with_gaps
-from fhirqa.qa.execution.operators import OPERATORS
 from fhirqa.qa.execution.operators.values import Scope
 from fhirqa.qa.execution.timeframes import parse_now
 from fhirqa.qa.execution.views import View, view_of
@@ -26,6 +24,7 @@ from fhirqa.qa.parsing.clauses import named_patient
 from fhirqa.qa.parsing.compound import parse_question
 from fhirqa.qa.parsing.parser import QuestionParser
 from fhirqa.qa.phrasing import records as phrasing
+from fhirqa.qa.phrasing.answers import answer_to
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Kind, Section
 
@@ -97,7 +96,8 @@ class Engine:
         try:
             parse = parse_question(question, parsers, parser, only_found)
             # The parser has already linked all that can be linked; a phrase left in the form is absent.
-            answer = _outcome(parse.form, Scope(view.index, moment, lambda _: frozenset(), parse.label))
+            labels = _labels(parse.form, parse.label)
+            answer = answer_to(parse.form, Scope(view.index, moment, lambda _: frozenset(), labels))
             if parse.unless_true and answer.value is not True:
                 raise parse.unless_true
             answer = replace(answer, text=answer.text + parse.remark, confidence=round(parse.confidence, 3))
@@ -133,7 +133,7 @@ class Engine:
         form = parse(form) if isinstance(form, str) else form
         view = view_of(chart.section(EVERY_KIND), moment)
         snapshot, catalogue = view.section, view.catalogue
-        answer = _outcome(form, Scope(view.index, moment, partial(linking.codes_in_form, form, catalogue)))
+        answer = answer_to(form, Scope(view.index, moment, partial(linking.codes_in_form, form, catalogue)))
         return replace(with_gaps(answer, snapshot, Reach()), confidence=1.0, elapsed_ms=_since(started))
 
 
@@ -141,15 +141,10 @@ def _since(started: float) -> float:
     return round((perf_counter() - started) * 1000, 2)
 
 
-def _outcome(form: Form, scope: Scope) -> Answer:
-    try:
-        answer = execute(form, scope)
-    except Abstention as abstention:
-        answer = abstention.answer
-        is_yes_or_no = isinstance(form, Call) and OPERATORS[form.operator].yes_or_no
-        if is_yes_or_no and answer.status is Status.NOT_FOUND and not answer.records:
-            answer = replace(answer, status=Status.ANSWERED, type=AnswerType.BOOLEAN, value=False)
-    return replace(answer, logical_form=str(form))
+def _labels(form: Form, label: str) -> dict[Form, str]:
+    """The parser gives the words of the first concept only."""
+    subjects = next((node.conditions for node in nodes(form) if isinstance(node, Lambda)), ())
+    return {one.arguments[1]: label for one in subjects[:1] if isinstance(one, Call) and one.arguments[1:]}
 
 
 def _later_records(answer: Answer, chart: Section, now: datetime) -> str:

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -31,13 +30,13 @@ def test_how_a_question_was_understood(client):
 
 
 def test_a_new_operator_with_a_nested_form_gets_words(monkeypatch):
-    for name, like, says in (("comes_after", "time_within", "after {}"), ("rise_from", "count", "")):
-        monkeypatch.setitem(OPERATORS, name, replace(OPERATORS[like], says=says))
+    for name, like in (("is_later_than", "after"), ("rise_from", "count")):
+        monkeypatch.setitem(OPERATORS, name, OPERATORS[like])
         monkeypatch.setitem(SIGNATURES, name, SIGNATURES[like])
     inner = "latest(λy.has_concept(y, 'surgery'))"
-    assert steps(parse(f"rise_from(λx.has_concept(x, 'pain') ^ comes_after(x, {inner}))"), ()) == [
+    assert steps(parse(f"rise_from(λx.has_concept(x, 'pain') ^ is_later_than(x, {inner}))"), ()) == [
         "Find the records of pain",
-        "Keep only: after [find the records of surgery, take the latest]",
+        "Keep only: later than [find the records of surgery, take the latest]",
         "Give the rise from",
     ]
 

@@ -9,8 +9,8 @@ from fhirqa.normalizer.linking.catalogue import Link
 from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.execution.operators import SIGNATURES
-from fhirqa.qa.execution.operators.aggregates import BY_PERIOD
 from fhirqa.qa.execution.operators.scopes import ROUTES
+from fhirqa.qa.execution.operators.series import BY_PERIOD
 from fhirqa.qa.execution.views import View
 from fhirqa.qa.parsing.absence import not_understood
 from fhirqa.qa.parsing.linking import Option, codes_for, kind_of

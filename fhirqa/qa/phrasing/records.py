@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from fhirqa.qa.answer import Item, Scalar
-from fhirqa.records.model.chart import LASTING, Event, Kind
+from fhirqa.qa.execution.amounts import blood_pressure
+from fhirqa.qa.execution.derived import Ending, Period
+from fhirqa.qa.execution.results import DAYS_IN, Duration
+from fhirqa.records.model.chart import LASTING, RESULTS, Event, Kind
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
 
@@ -29,13 +31,21 @@ _VERBS = {
 STAYS = {"admission": "admission", "icu": "ICU stay"}
 _ANY_VISIT = ("patient encounter procedure", "encounter")
 _NAMED_AT_MOST = 6
+_EVERY = {"day": "daily", "month": "monthly", "year": "yearly"}
+_AGGREGATES = {"sum": "total", "max": "maximum", "min": "minimum", "count_distinct": "distinct count"}
 
 
 def plain(display: str) -> str:
     return _CLUTTER.sub("", display)
 
 
+def period_noun(aggregate: str, length: str) -> str:
+    return f"{_EVERY[length]} {_AGGREGATES.get(aggregate, aggregate)}"
+
+
 def name(event: Event) -> str:
+    if isinstance(event, Period):
+        return period_noun(event.aggregate, event.length) + f" of {name(event.members[-1])}" * bool(event.concept.names)
     own = plain(event.concept.name)
     if event.kind is Kind.ENCOUNTER and own.casefold() in _ANY_VISIT:
         return next((name for flag, name in STAYS.items() if flag in event.flags), "visit")
@@ -46,33 +56,27 @@ def name(event: Event) -> str:
     return f"{own} ({event.relative})" if event.relative else own
 
 
-def on(moment: Moment | None) -> str:
+def title(event: Event) -> str:
+    """Its name, as a sentence has it."""
+    own = name(event)
+    return f"the {own}" if isinstance(event, Period) or own in ("visit", *STAYS.values()) else own
+
+
+def on(moment: Moment | None, with_clock: bool = False) -> str:
     if moment is None:
         return "with no date"
-    return f"in {moment.text}" if moment.precision in ("year", "month") else f"on {moment.date}"
+    if moment.precision in ("year", "month"):
+        return f"in {moment.text}"
+    return f"on {moment.date}" + (f" at {moment.first:%H:%M}" if with_clock and moment.precision == "time" else "")
 
 
-def happened(event: Event) -> str:
+def happened(event: Event, with_clock: bool = False) -> str:
     """ "was ordered on 2020-01-05"."""
     if event.time is None:
         return "is recorded with no date"
-    return f"{'was recorded' if event.time_is_entry else _VERBS.get(event.kind, 'began')} {on(event.time)}"
-
-
-def blood_pressure(event: Event) -> tuple[Event, Event] | None:
-    """The systolic and diastolic parts of a reading."""
-    found = [
-        next((part for part in event.parts if code in part.concept.codes or word in part.concept.name.lower()), None)
-        for code, word in (("loinc|8480-6", "systolic"), ("loinc|8462-4", "diastolic"))
-    ]
-    if (
-        found[0]
-        and found[1]
-        and "pressure" in (event.concept.name + found[0].concept.name).lower()
-        and len(event.parts) <= 3
-    ):
-        return found[0], found[1]
-    return None
+    verb = "was recorded" if event.time_is_entry else _VERBS.get(event.kind, "began")
+    verb = "ended" if isinstance(event, Ending) else "was grown" if "organism" in event.flags else verb
+    return f"{verb} {on(event.time, with_clock)}"
 
 
 def result(event: Event) -> str:
@@ -83,9 +87,11 @@ def result(event: Event) -> str:
         case Moment():
             return event.value.text
         case Quantity() | str():
-            return str(event.value)
+            return str(event.value).rstrip(". ")
     if pair := blood_pressure(event):
         return f"{result(pair[0]).partition(' ')[0]}/{result(pair[1])}"
+    if event.kind is Kind.ENCOUNTER or "organism" in event.flags:
+        return ""
     if event.parts:
         return ", ".join(f"{name(part)} {result(part)}".strip() for part in event.parts)
     return ", ".join(
@@ -102,13 +108,46 @@ def state(event: Event) -> str:
     return ", ".join(filter(None, (status, "unconfirmed" if event.uncertain else "")))
 
 
-def describe(event: Event) -> str:
-    if event.kind in (Kind.OBSERVATION, Kind.REPORT) and result(event):
-        return f"{name(event)} was {result(event)} {on(event.time)}"
+def describe(event: Event, with_clock: bool = False) -> str:
+    """A clause about the record."""
+    said, when = result(event), on(event.time, with_clock)
+    if isinstance(event, Ending):
+        return f"{title(event)} {happened(event, with_clock)}"
+    if event.kind in RESULTS and said:
+        if isinstance(event.value, Quantity) or blood_pressure(event):
+            return f"{title(event)} was {said} {when}"
+        if event.value is None and event.parts:
+            verb = "grew" if all("organism" in part.flags for part in event.parts) else "showed"
+            return f"{name(event)} {when} {verb} {said}"
+        return f'the result of "{name(event)}" {when} was {said}'
     if event.kind is Kind.PERSON and event.value is not None:
-        return f"{name(event)} is {result(event)}"
-    aside = "; ".join(filter(None, (result(event), state(event))))
-    return f"{name(event)} {happened(event)}" + (f" ({aside})" if aside else "")
+        is_dated = isinstance(event.value, Moment)
+        return f"{name(event)} {'was ' + when if 'death' in event.flags and is_dated else 'is ' + said}"
+    return f"{title(event)} {happened(event, with_clock)}{_particulars(event)}"
+
+
+def _particulars(event: Event) -> str:
+    lasted = event.end and event.time and event.end.date != event.time.date
+    aside = "; ".join(filter(None, (result(event), state(event) or (f"ended {on(event.end)}" if lasted else ""))))
+    return f" ({aside})" if aside else ""
+
+
+def brief(event: Event, with_name: bool, with_clock: bool = False) -> str:
+    """As an entry of a list: "4.5 mmol/L on 2024-01-01"."""
+    own, when = name(event) if with_name else "", on(event.time, with_clock)
+    if event.kind is Kind.PERSON and event.value is not None:
+        return f"{own} {result(event)}".strip()
+    if event.kind in RESULTS and (said := result(event)):
+        return f"{own}, {said} {when}" if own else f"{said} {when}"
+    return f"{own} {when}{_particulars(event)}".strip()
+
+
+def length_words(length: Duration) -> str:
+    number = length.quantity
+    shown = f"{'at least ' * bool(number.comparator)}{round(number.value, 2):g} "
+    shown += length.unit.removesuffix("s") if abs(number.value) == 1 else length.unit
+    years = abs(length.days) / DAYS_IN["years"]
+    return f"{shown} ({years:.1f} years)" if length.unit == "days" and years > 2 else shown
 
 
 def listed(texts: Sequence[str], at_most: int = _NAMED_AT_MOST) -> str:
@@ -117,8 +156,19 @@ def listed(texts: Sequence[str], at_most: int = _NAMED_AT_MOST) -> str:
     return "; ".join(texts[:at_most]) + (f"; and {more} more" if more > 0 else "")
 
 
+def joined(texts: Sequence[str], conjunction: str, at_most: int = _NAMED_AT_MOST) -> str:
+    """ "a, b and c"."""
+    if len(texts) > at_most:
+        texts = [*texts[:at_most], f"{len(texts) - at_most} more"]
+    return f"{', '.join(texts[:-1])} {conjunction} {texts[-1]}" if texts[1:] else "".join(texts)
+
+
+def plural(noun: str) -> str:
+    return re.sub(r"(?<![aeiou])y$", "ie", noun) + "s"
+
+
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return f"{number} {noun if number == 1 else plural(noun)}"
 
 
 def sentence(text: str) -> str:
@@ -126,24 +176,5 @@ def sentence(text: str) -> str:
     return (text[:1].upper() + text[1:] if first.islower() else text).rstrip(".") + "."
 
 
-def items(event: Event) -> list[Item]:
-    """A record as entries of a list. A panel gives one for each part."""
-    if event.value is None and event.parts and event.kind is not Kind.ENCOUNTER:
-        return [one for part in event.parts for one in items(part)]
-    time = event.time.text if event.time else None
-    if isinstance(event.value, Quantity):
-        return [item(event.value, event)]
-    value: Scalar | None = event.value.text if isinstance(event.value, Moment) else event.value
-    return [
-        Item(name(event) if value is None and event.kind is not Kind.OBSERVATION else value, None, time, name(event))
-    ]
-
-
-def item(number: Quantity, event: Event) -> Item:
-    return Item(
-        number.value, number.unit or None, event.time.text if event.time else None, name(event), number.comparator
-    )
-
-
-def ordinal(number: str) -> str:
-    return number + ("th" if number[-2:-1] == "1" else {"1": "st", "2": "nd", "3": "rd"}.get(number[-1:], "th"))
+def ordinal(number: int) -> str:
+    return f"{number}{'th' if number // 10 % 10 == 1 else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"

@@ -171,6 +171,16 @@ def person_names(resource: Resource) -> tuple[str, ...]:
     )
 
 
+def _us_core_trait(patient: Resource, trait: str) -> str:
+    """Race or ethnicity. DSTU2 gives one concept; later versions nest a text and categories."""
+    for extension in walk(patient, ["extension"]):
+        if any(url.endswith((f"us-core-{trait}", f"argo-{trait}")) for url in strings(extension, "url")):
+            coded = map(concept, walk(extension, ["valueCodeableConcept", "valueCoding", "extension.valueCoding"]))
+            names = strings(extension, "extension.valueString") or [one.name for one in coded if one.names]
+            return ", ".join(unique(names))
+    return ""
+
+
 def patient(resource: Resource, own_id: str) -> Patient:
     death = moment(resource, ["deceasedDateTime"])
     return Patient(
@@ -183,6 +193,8 @@ def patient(resource: Resource, own_id: str) -> Patient:
         marital_status=next(
             (_MARITAL.get(label, label) for label in labels(walk(resource, ["maritalStatus"]))[::-1]), ""
         ),
+        race=_us_core_trait(resource, "race"),
+        ethnicity=_us_core_trait(resource, "ethnicity"),
         is_in_us=any(
             one.upper() in ("US", "USA") or "/fhir/us/" in one
             for one in strings(resource, "address.country", "extension.url")

@@ -110,6 +110,8 @@ class Patient:
     death: Moment | None = None
     deceased: bool = False
     marital_status: str = ""
+    race: str = ""
+    ethnicity: str = ""
     is_in_us: bool = False  # where dates are written with the month first
 
     @property

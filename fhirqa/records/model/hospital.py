@@ -17,6 +17,8 @@ _DAY = 24 * 60 * 60
 @lru_cache(maxsize=1 << 12)
 def classes_of(kind: Kind, concept: Concept, filed_as: str, is_derived: bool, has_value: bool) -> frozenset[str]:
     """`filed_as` is the record's category, in codes and words."""
+    if kind is Kind.PRESCRIPTION and "discharge" in filed_as:
+        return frozenset({"discharge"})
     if kind not in (Kind.OBSERVATION, Kind.REPORT):
         return frozenset()
     found = {name for name in ("lab", "vital", "output", "intake") if _CLASSES[name].search(filed_as)}

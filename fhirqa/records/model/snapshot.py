@@ -27,8 +27,8 @@ def _demographics(patient: Patient, now: datetime) -> Iterator[Event]:
 
     if patient.gender:
         yield fact("Sex", patient.gender)
-    if patient.marital_status:
-        yield fact("Marital status", patient.marital_status)
+    stated = {"Marital status": patient.marital_status, "Race": patient.race, "Ethnicity": patient.ethnicity}
+    yield from (fact(name, value) for name, value in stated.items() if value)
     died = patient.deceased and not (patient.death and patient.death.is_after(now))
     if died:
         yield replace(fact("Death", patient.death), flags=frozenset({"death"}))

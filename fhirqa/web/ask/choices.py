@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fhirqa.grammar.tree import Call, Codes, Lambda, Name
 from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.engine import MAX_QUESTION_LENGTH
-from fhirqa.qa.execution.operators.comparisons import amount
+from fhirqa.qa.execution.amounts import amount
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.records.model.chart import MEDICATIONS, Event, Kind, Patient
 from fhirqa.web.ask.highlights import concept_spans

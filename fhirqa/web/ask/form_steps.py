@@ -1,15 +1,14 @@
 """A logical form as steps in plain words. It needs no entry for a new operator."""
 
-import re
 from collections.abc import Iterable
 
 from fhirqa.grammar.tree import Call, Codes, Form, Lambda
 from fhirqa.grammar.types import Type
 from fhirqa.qa.execution.operators import OPERATORS, SIGNATURES
+from fhirqa.qa.phrasing import conditions
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.records.model.chart import Event
 
-_THAT = re.compile(r"^that (is )?")
 # Only where an operator's own name would not do. One with {} for its further arguments is the whole step.
 _WORDS = {
     "max": "highest",
@@ -25,6 +24,21 @@ _WORDS = {
     "is_greater": "say whether it is greater than {}",
     "is_less": "say whether it is less than {}",
     "difference": "give the difference between it and {}",
+    "is_equal": "say whether it is equal to {}",
+    "is_between": "say whether it is between: {}",
+    "spread": "give the gap between it and {}",
+    "time_between": "give the time between it and {}",
+    "came_first": "say which came first: it or {}",
+    "came_last": "say which came last: it or {}",
+    "closest": "take the one closest to {}",
+    "closest_to": "take the one closest to {}",
+    "each": "whole set",
+    "ending": "end of it",
+    "share": "share that meet the last condition",
+    "union": "add {}",
+    "together": "also give {}",
+    "in_unit": "convert to {}",
+    "periods": "work out by period: {}",
     "by_period": "work out by period: {}",
     "either": "say whether that holds, or else {}",
     "both": "say whether that holds, and also {}",
@@ -41,16 +55,19 @@ def steps(form: Form, events: Iterable[Event]) -> list[str]:
 def _steps(form: Form, names: dict[str, str]) -> list[str]:
     if isinstance(form, Lambda):
         calls = [one for one in form.conditions if isinstance(one, Call)]
-        subjects = [_subject(one, names) for one in calls if not OPERATORS[one.operator].says]
-        filters = [_said(one, names) for one in calls if OPERATORS[one.operator].says]
-        return [" ".join(("find the records", *subjects)), *(f"keep only: {_THAT.sub('', one)}" for one in filters)]
+        source = next((one for one in calls if one.operator == "among"), None)
+        if source:
+            start, filters = _steps(source.arguments[1], names), [one for one in calls if one is not source]
+        else:
+            subjects = [_subject(one, names) for one in calls if OPERATORS[one.operator].pool]
+            start = [" ".join(("find the records", *subjects))]
+            filters = [one for one in calls if not OPERATORS[one.operator].pool]
+        return [*start, *(f"keep only: {_said(one, names)}" for one in filters)]
     if not isinstance(form, Call):
         return [_argument(form, names)]
     operator, before = OPERATORS[form.operator], _steps(form.arguments[0], names)
-    if operator.says:
-        said = _said(form, names)
-        test = said.removeprefix("that ") if said.startswith("that ") else f"is {said}"
-        return [*before, f"say whether it {test}" if operator.yes_or_no else f"give it {said}"]
+    if SIGNATURES[form.operator].returns is Type.TRUTH:
+        return [*before, f"say whether it is {_said(form, names)}"]
     words = _WORDS.get(form.operator, form.operator.replace("_", " "))
     given = [_argument(one, names) for one in form.arguments[1:]]
     if "{}" in words:
@@ -58,13 +75,18 @@ def _steps(form: Form, names: dict[str, str]) -> list[str]:
     words = " ".join((words, *(one if one.startswith("[") else f"({one})" for one in given)))
     if operator.yes_or_no:
         return [*before, f"say whether {'' if form.operator in _WORDS else 'it '}{words}"]
-    return [*before, f"{'take' if SIGNATURES[form.operator].returns is Type.EVENT else 'give'} the {words}"]
+    return [
+        *before,
+        f"{'take' if SIGNATURES[form.operator].returns in (Type.EVENT, Type.EVENTS) else 'give'} the {words}",
+    ]
 
 
 def _said(call: Call, names: dict[str, str]) -> str:
-    given = [_argument(one, names) for one in call.arguments[1:]]
-    left_out = [""] * len(SIGNATURES[call.operator].parameters)
-    return OPERATORS[call.operator].says.format(*given, *left_out).strip()
+    if SIGNATURES[call.operator].is_connective:
+        return conditions.connected(
+            call.operator, [_said(one, names) for one in call.arguments if isinstance(one, Call)]
+        )
+    return conditions.said(call.operator, [_argument(one, names) for one in call.arguments[1:]])
 
 
 def _subject(call: Call, names: dict[str, str]) -> str:

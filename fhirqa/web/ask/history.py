@@ -6,9 +6,10 @@ from fhirqa.grammar.syntax import parse
 from fhirqa.grammar.tree import Call, Lambda, Text
 from fhirqa.grammar.types import Type
 from fhirqa.pages import Axis, Plot, Point
-from fhirqa.qa.answer import Abstention, Answer, AnswerType, Status
+from fhirqa.qa.answer import Answer, AnswerType, Status
+from fhirqa.qa.execution.amounts import amount, blood_pressure, on_one_scale
+from fhirqa.qa.execution.no_answer import NoAnswer
 from fhirqa.qa.execution.operators import SIGNATURES
-from fhirqa.qa.execution.operators.comparisons import amount, on_one_scale
 from fhirqa.qa.execution.timeframes import interval_of
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.qa.training.annotating import code_of
@@ -41,7 +42,7 @@ def plot_of(answer: Answer, chart: Chart, now: datetime) -> Plot | None:
         return None
     try:
         measured = on_one_scale(events)
-    except Abstention:
+    except NoAnswer:
         return None
     evidence, decider, scale = set(answer.evidence), deciding(answer), measured[-1][1]
     series: dict[str, list[Point]] = {}
@@ -81,7 +82,7 @@ def _window(answer: Answer, now: datetime, axis: Axis) -> tuple[float, float] | 
 
 
 def _numbers(event: Event, number: Quantity) -> list[tuple[str, Quantity]]:
-    if not (pair := phrasing.blood_pressure(event)):
+    if not (pair := blood_pressure(event)):
         return [("", number)]
     lower = (own := amount(pair[1])) and own.in_unit_of(number)
     return [("Systolic", number), *([("Diastolic", lower)] if lower else [])]

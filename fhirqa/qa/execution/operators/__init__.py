@@ -2,13 +2,17 @@
 
 from fhirqa.qa.execution.operators import (
     aggregates,
-    attributes,
+    arithmetic,
     combinations,
     comparisons,
     conditions,
+    cultures,
+    durations,
+    landmarks,
     projections,
     scopes,
     selectors,
+    series,
     states,
 )
 from fhirqa.qa.execution.operators.registry import OPERATORS, SIGNATURES
@@ -17,12 +21,16 @@ __all__ = [
     "OPERATORS",
     "SIGNATURES",
     "aggregates",
-    "attributes",
+    "arithmetic",
     "combinations",
     "comparisons",
     "conditions",
+    "cultures",
+    "durations",
+    "landmarks",
     "projections",
     "scopes",
     "selectors",
+    "series",
     "states",
 ]

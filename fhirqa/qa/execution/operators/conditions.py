@@ -1,16 +1,18 @@
 """Conditions on what a record is about, and on when and where it happened."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from fhirqa.errors import FormError
-from fhirqa.normalizer.linking.catalogue import Catalogue, Entry
-from fhirqa.normalizer.linking.verify import Phrase, Verdict
 from fhirqa.normalizer.text.words import word_set, words
 from fhirqa.package_data import phrases, read_toml
 from fhirqa.qa.execution.operators.registry import operator
 from fhirqa.qa.execution.operators.states import is_open
-from fhirqa.qa.execution.operators.values import Scope, Truth, Wanted, Window
+from fhirqa.qa.execution.operators.values import Events, Scope, Wanted, Window
+from fhirqa.qa.execution.phrase_matching import names_any
+from fhirqa.qa.execution.timeframes import length_of
+from fhirqa.qa.execution.truth import Truth, opposite
 from fhirqa.records.model.chart import MEDICATIONS, Event, Kind
 from fhirqa.records.model.concept import Concept
 
@@ -21,7 +23,19 @@ _RELATIVES = {word: phrases(listing) for word, listing in read_toml("qa/data/lex
 _BY_SEMANTIC_TYPE = ("problem", "test", "treatment", "finding", "function", "device", "event", "attribute", "substance")
 
 
-@operator("has_concept", *(f"has_{kind}" for kind in _BY_SEMANTIC_TYPE), in_paper=("concept",))
+def _with_concept(scope: Scope, concept: Wanted, *_: str) -> list[Event]:
+    return scope.index.with_codes(concept.codes)
+
+
+def _of_kinds(scope: Scope, kinds: str) -> list[Event]:
+    return scope.index.among(lambda one: one.kind in kinds_named(kinds))
+
+
+def _whole_chart(scope: Scope, *_: object) -> Sequence[Event]:
+    return scope.chart.events
+
+
+@operator("has_concept", *(f"has_{kind}" for kind in _BY_SEMANTIC_TYPE), in_paper=("concept",), pool=_with_concept)
 def has_concept(event: Event, concept: Wanted, frame: str = "history", certainty: str = "", *, scope: Scope) -> Truth:
     """The patient's own record of the concept."""
     if event.kind is Kind.FAMILY_HISTORY or not any(own.is_in(concept.codes) for own in event.concepts):
@@ -49,20 +63,30 @@ def _in_frame(event: Event, frame: str, scope: Scope) -> Truth:
     return True
 
 
-@operator(in_paper=("concept",))
+@operator(in_paper=("concept",), pool=_with_concept)
 def has_family_history(event: Event, concept: Wanted) -> Truth:
     """A relative's condition, whether it has a record of its own or is on the problem list as family history."""
     is_family = event.kind is Kind.FAMILY_HISTORY or not _FAMILY.isdisjoint(words(event.concept.name))
     return is_family and event.concept.is_in(concept.codes)
 
 
-@operator(in_paper=("concept",))
+@operator(in_paper=("concept",), pool=_whole_chart)
 def has_doctor(event: Event, role: Wanted, frame: str = "history", *, scope: Scope) -> Truth:
     """A clinician with this role or specialty took part."""
     return any(clinician.is_in(role.codes) for clinician in event.clinicians) and _in_frame(event, frame, scope)
 
 
+@operator(in_paper=(), pool=lambda _, events: events.members)
+def among(event: Event, events: Events) -> Truth:
+    return events.membership.get(event, False)
+
+
 @operator(in_paper=())
+def other_than(event: Event, concept: Wanted) -> Truth:
+    return not event.concept.is_in(concept.codes)
+
+
+@operator(in_paper=(), pool=_of_kinds)
 def of_kind(event: Event, kinds: str) -> Truth:
     """`kinds` is one kind of record, or several with spaces between."""
     return event.kind in kinds_named(kinds) and "ward" not in event.flags
@@ -76,7 +100,7 @@ def kinds_named(names: str) -> frozenset[Kind]:
     return frozenset(kind for name in names.split() for kind in (MEDICATIONS if name == "medication" else [Kind(name)]))
 
 
-@operator(says="in the patient's {}", in_paper=())
+@operator(in_paper=())
 def of_relative(event: Event, relative: str) -> Truth:
     said = event.relative.replace("-", " ").split()
     if not event.relative or event.relative == "relative":
@@ -86,13 +110,13 @@ def of_relative(event: Event, relative: str) -> Truth:
     return None if any(relative in _RELATIVES.get(word, ()) for word in said) else False  # "parent" may be the mother
 
 
-@operator(says="{}")
+@operator()
 def time_within(event: Event, window: Window) -> Truth:
     """It happened, or began, in the window."""
     return window.interval.contains(event.time) if event.time else None
 
 
-@operator(says="that ended {}", in_paper=("time_within",))
+@operator(in_paper=("time_within",))
 def ended_within(event: Event, window: Window) -> Truth:
     if event.end:
         return window.interval.contains(event.end)
@@ -100,7 +124,7 @@ def ended_within(event: Event, window: Window) -> Truth:
     return False if event.current or began_later else None
 
 
-@operator(says="{}", in_paper=("time_within",))
+@operator(in_paper=("time_within",))
 def active_during(event: Event, window: Window) -> Truth:
     """It went on for some of the window."""
     if began_inside := time_within(event, window):
@@ -116,19 +140,29 @@ def active_during(event: Event, window: Window) -> Truth:
     return event.current or None
 
 
-@operator(says="at {}")
+@operator(in_paper=())
+def before_age(event: Event, age: str, *, scope: Scope) -> Truth:
+    length, birth = length_of(age if age[-1:].isalpha() else f"{age} years"), scope.chart.patient.birth
+    if not (birth and event.time):
+        return None
+    # A birthday begins at midnight. With a partial date of birth it may be any of several days.
+    soonest, latest = ((bound + length).date() for bound in (birth.first, birth.last))
+    return True if event.time.last.date() < soonest else False if event.time.first.date() >= latest else None
+
+
+@operator(in_paper=())
+def from_age(event: Event, age: str, *, scope: Scope) -> Truth:
+    return opposite(before_age(event, age, scope=scope))
+
+
+@operator()
 def at_location(event: Event, place: str) -> Truth:
     """The body site, ward or institution."""
     known = [Concept(names=(name,)) for name in (*event.places, *event.sites)]
-    return _names(place, [*known, *event.concepts], "encounter") or (False if known else None)
+    return names_any(place, (*known, *event.concepts), "encounter") or (False if known else None)
 
 
-@operator(says="that is recorded as for {}", in_paper=())
+@operator(in_paper=())
 def has_reason(event: Event, reason: str) -> Truth:
     is_silent = event.kind in MEDICATIONS and not event.reasons
-    return _names(reason, [*event.reasons, event.concept], "condition") or (None if is_silent else False)
-
-
-def _names(phrase: str, concepts: list[Concept], domain: str) -> bool:
-    links = Catalogue(Entry(concept, domain) for concept in concepts).link(Phrase(words(phrase)))
-    return any(link.verdict >= Verdict.KIND for link in links)
+    return names_any(reason, (*event.reasons, event.concept), "condition") or (None if is_silent else False)

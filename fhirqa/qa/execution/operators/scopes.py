@@ -1,17 +1,17 @@
-"""Conditions that place a record in a class, in a stay, or before or after another record."""
+"""Conditions that place a record in a class or in a stay, and conditions on stays."""
 
-from datetime import UTC
+import re
 
 from fhirqa.errors import FormError
 from fhirqa.normalizer.text.words import words
 from fhirqa.package_data import phrases, read_toml
-from fhirqa.qa.answer import Abstention, Status
+from fhirqa.qa.execution.derived import Ending, Period
+from fhirqa.qa.execution.operators.landmarks import for_any, for_any_other, is_near, precedes
 from fhirqa.qa.execution.operators.registry import operator
-from fhirqa.qa.execution.operators.values import Events, Pick, Scope, Truth, Wanted, all_true, any_true, opposite
-from fhirqa.qa.execution.timeframes import length_of
-from fhirqa.qa.phrasing import records as phrasing
+from fhirqa.qa.execution.operators.values import Events, Length, Pick, Scope
+from fhirqa.qa.execution.truth import Truth, all_true, any_true, opposite
 from fhirqa.records.model.chart import RESULTS, Event, Kind
-from fhirqa.records.model.time import Interval, Moment
+from fhirqa.records.model.time import Interval
 
 # Each class, with the kinds of record that hold it.
 CLASSES = dict.fromkeys(("visit", "admission", "icu", "ward"), frozenset({Kind.ENCOUNTER}))
@@ -21,9 +21,14 @@ CLASSES |= dict.fromkeys(("lab", "microbiology", "vital", "output"), RESULTS) | 
 ROUTES = {
     name: route for route, names in read_toml("qa/data/taggers.toml")["routes"].items() for name in phrases(names)
 }
+_DIED = re.compile(r"(?i)\b(died|dead|death|deceased|expired|exp)\b")
 
 
-@operator(in_paper=())
+def _of_class(scope: Scope, name: str) -> list[Event]:
+    return scope.index.among(lambda one: one.kind in CLASSES.get(name, Kind))
+
+
+@operator(in_paper=(), pool=_of_class)
 def in_class(event: Event, name: str) -> Truth:
     if name not in CLASSES:
         raise FormError(f"unknown class {name}; the classes are {', '.join(CLASSES)}")
@@ -36,12 +41,7 @@ def in_class(event: Event, name: str) -> Truth:
     return True if name in event.flags else None if name == "admission" and "unclear class" in event.flags else False
 
 
-@operator(says="other than {}", in_paper=())
-def other_than(event: Event, concept: Wanted) -> Truth:
-    return not event.concept.is_in(concept.codes)
-
-
-@operator(says="by the route {}", in_paper=())
+@operator(in_paper=())
 def has_route(event: Event, route: str, *, scope: Scope) -> Truth:
     """A route that the chart itself has means just that one. Otherwise its other names count."""
     wanted, own = route.casefold(), event.route.casefold()
@@ -53,102 +53,108 @@ def has_route(event: Event, route: str, *, scope: Scope) -> Truth:
     return ROUTES.get(wanted, wanted) in theirs or words(wanted) == words(own)
 
 
-@operator(says="during {}", in_paper=())
-def during(event: Event, stay: Pick, *, scope: Scope) -> Truth:
-    """By the visit that the record names, if it names one; else by its time."""
-    return _within(event, stay.event, scope)
+@operator(in_paper=())
+def during(event: Event, whole: Pick, *, scope: Scope) -> Truth:
+    """By the visit that the record names, if it names one and `whole` is a visit; else by its time."""
+    return for_any(whole, lambda one: _within(event, one, scope))
 
 
-@operator(says="during any {}", in_paper=())
+@operator(in_paper=())
 def during_any(event: Event, stays: Events, *, scope: Scope) -> Truth:
     return any_true(*(_within(event, one, scope) for one in stays.complete()))
 
 
 def _within(event: Event, whole: Event, scope: Scope) -> Truth:
-    if event.reference == whole.reference and not whole.is_component:
-        return True
-    if in_class(whole, "visit") and (
-        named := event.encounter or (event.reference if in_class(event, "visit") and "admission" in event.flags else "")
-    ):
-        return whole.reference in (named, scope.index.part_of.get(named))
+    if isinstance(whole, Period) and whole.time:
+        return Interval(whole.time.first, whole.time.last).contains(event.time) if event.time else None
+    if not isinstance(event, Period):
+        if event.reference == whole.reference and not whole.is_component:
+            return True
+        own = event.reference if in_class(event, "visit") and "admission" in event.flags else ""
+        if in_class(whole, "visit") and (named := event.encounter or own):
+            return whole.reference in (named, scope.index.part_of.get(named))
+    is_earlier = precedes(event.time, whole.time)
     if whole.time is None or (whole.end is None and not whole.current):
-        return False if _compare(event, whole.time, before=True) else None
-    is_later = whole.end is not None and _compare(event, whole.end, before=False)
-    return opposite(any_true(_compare(event, whole.time, before=True), is_later))
+        return False if is_earlier else None
+    return opposite(any_true(is_earlier, whole.end is not None and precedes(whole.end, event.time)))
 
 
-def _compare(event: Event, moment: Moment | None, before: bool) -> Truth:
-    if event.time is None or moment is None:
-        return None
-    if event.time.precision == moment.precision == "time":
-        return event.time.instant < moment.instant if before else event.time.instant > moment.instant
-    earlier, later = (event.time, moment) if before else (moment, event.time)
-    return True if earlier.last < later.first else False if earlier.first > later.last else None
-
-
-def _end_of(anchor: Pick) -> Moment:
-    if anchor.event.end is None:
-        raise Abstention(
-            Status.NOT_FOUND, f"No record of an end date: {phrasing.describe(anchor.event)}.", anchor.events
+@operator(in_paper=())
+def same_stay(event: Event, landmark: Pick, *, scope: Scope) -> Truth:
+    def shares_stay(other: Event) -> Truth:
+        return any_true(
+            *(all_true(_within(other, one, scope), _within(event, one, scope)) for one in scope.index.stays)
         )
-    return anchor.event.end
+
+    return for_any_other(event, landmark, shares_stay)
 
 
-@operator(says="before {}", in_paper=())
-def before(event: Event, anchor: Pick) -> Truth:
-    return event not in anchor.events and _compare(event, anchor.event.time, before=True)
+def stay_of(record: Event, scope: Scope) -> Event:
+    """A stay, also where it is named by its end or its discharge."""
+    if record.kind is Kind.PERSON:
+        return next((one for one in scope.index.stays if one.reference == record.reference), record)
+    return record.whole if isinstance(record, Ending) else record
 
 
-@operator(says="after {}", in_paper=())
-def after(event: Event, anchor: Pick) -> Truth:
-    return event not in anchor.events and _compare(event, anchor.event.time, before=False)
+def discharge_orders(stay: Event, scope: Scope) -> list[Event]:
+    return [one for one in scope.index.discharge_orders if _within(one, stay, scope)]
 
 
-@operator(says="before the end of {}", in_paper=())
-def before_end(event: Event, anchor: Pick) -> Truth:
-    return _compare(event, _end_of(anchor), before=True)
+@operator(in_paper=())
+def at_discharge(event: Event, stay: Pick, *, scope: Scope) -> Truth:
+    """An order marked as for that stay's discharge or, if it has none, one that ran on its last day."""
+    if not any(stay_of(one, scope).end for one in stay.landmarks):
+        raise stay.lacks("end")
+    return for_any(stay, lambda one: _at_discharge(event, stay_of(one, scope), scope))
 
 
-@operator(says="after the end of {}", in_paper=())
-def after_end(event: Event, anchor: Pick) -> Truth:
-    return _compare(event, _end_of(anchor), before=False)
-
-
-def _near(event: Event, moment: Moment | None, length: str, back: bool, on: bool) -> Truth:
-    """Whether it lies in the stretch that goes `back` from the moment, or `on` from it, or both."""
-    if event.time is None or moment is None:
+def _at_discharge(drug: Event, stay: Event, scope: Scope) -> Truth:
+    if stay.end is None or drug.kind not in (Kind.PRESCRIPTION, Kind.MEDICATION_STATEMENT):
+        return False
+    if marked := discharge_orders(stay, scope):
+        return drug in marked
+    if drug.time is None:
         return None
-    step, zone = length_of(length), UTC if event.time.precision == moment.precision == "time" else None
-    first, last = moment.bounds(zone)
-    widest = Interval(first - step * back, last + step * on, zone).contains(event.time)
-    # A landmark with only a date may have been at any time of that day.
-    return widest and (Interval(last - step * back, first + step * on, zone).contains(event.time) or None)
+    if precedes(stay.end, drug.time):
+        return False
+    # Hospitals stop every order on the day of discharge, some hours before or after the patient leaves.
+    if drug.end or drug.current or drug.time.date == stay.end.date:
+        return drug.end is None or drug.end.last.date() >= stay.end.first.date()
+    # It is over, and does not say since when. What another admission ordered ended with that admission.
+    is_of_another = drug.encounter != stay.reference and any(
+        drug.encounter == one.reference for one in scope.index.stays
+    )
+    return False if is_of_another or drug.kind is Kind.MEDICATION_STATEMENT else None
 
 
-@operator(says="within {1} after {0}", in_paper=())
-def soon_after(event: Event, anchor: Pick, length: str) -> Truth:
-    return event not in anchor.events and _near(event, anchor.event.time, length, back=False, on=True)
+@operator(in_paper=())
+def is_readmission(event: Event, within: Length | None = None, *, scope: Scope) -> Truth:
+    def follows(earlier: Event) -> Truth:
+        if earlier.end is None:
+            return precedes(earlier.time, event.time) and (None if within or earlier.current else True)
+        is_soon = within is None or is_near(event.time, earlier.end, within, back=False, on=True)
+        return all_true(precedes(earlier.time, event.time), not precedes(event.time, earlier.end), is_soon)
+
+    if (is_admission := in_class(event, "admission")) is False:
+        return False
+    return all_true(is_admission, any_true(*(follows(one) for one in scope.index.stays if one is not event)))
 
 
-@operator(says="within {1} before {0}", in_paper=())
-def soon_before(event: Event, anchor: Pick, length: str) -> Truth:
-    return event not in anchor.events and _near(event, anchor.event.time, length, back=True, on=False)
-
-
-@operator(says="within {1} of {0}", in_paper=())
-def near(event: Event, anchor: Pick, length: str) -> Truth:
-    return event not in anchor.events and _near(event, anchor.event.time, length, back=True, on=True)
-
-
-@operator(says="on the day of {}", in_paper=())
-def same_day(event: Event, anchor: Pick) -> Truth:
-    if not (event.time and (day := anchor.event.time)) or day.precision in ("year", "month"):
-        return None
-    whole = Moment.parse(day.date)
-    return event not in anchor.events and Interval(whole.first, whole.last).contains(event.time)
-
-
-@operator(says="in the same admission as {}", in_paper=())
-def same_stay(event: Event, anchor: Pick, *, scope: Scope) -> Truth:
-    truths = [all_true(_within(anchor.event, one, scope), _within(event, one, scope)) for one in scope.index.stays]
-    return event not in anchor.events and any_true(*truths)
+@operator(in_paper=())
+def ended_in_death(event: Event, *, scope: Scope) -> Truth:
+    """By its disposition or, where it has none, by the time of death."""
+    stay, death = stay_of(event, scope), scope.index.death
+    if destination := dict(stay.facts).get("discharge_destination"):
+        return bool(_DIED.search(destination))
+    if stay.kind is not Kind.ENCOUNTER or death is None:
+        return False
+    if any(precedes(stay.end, later.time) for later in scope.index.stays):
+        return False
+    if death.time is None or stay.time is None or precedes(death.time, stay.time):
+        return False if death.time and stay.time else None
+    if stay.end is None:
+        return stay.current or None
+    # A death often has only its date.
+    return (death.time.precision == "day" and death.time.date == stay.end.date) or opposite(
+        precedes(stay.end, death.time)
+    )

@@ -1,31 +1,80 @@
-"""Operators that choose one record of a set."""
+"""Operators that choose one record of a set, or a few."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from datetime import UTC, timedelta
 from itertools import chain, groupby
 
 from fhirqa.errors import FormError
-from fhirqa.qa.answer import Abstention, Status
-from fhirqa.qa.execution.operators.comparisons import on_one_scale
+from fhirqa.qa.execution.amounts import on_one_scale
+from fhirqa.qa.execution.no_answer import NoAnswer, Reason
 from fhirqa.qa.execution.operators.registry import operator
-from fhirqa.qa.execution.operators.values import Events, Pick
-from fhirqa.qa.phrasing import records as phrasing
+from fhirqa.qa.execution.operators.values import Events, Pick, Window
+from fhirqa.qa.execution.results import Step
 from fhirqa.records.model.chart import Event
+from fhirqa.records.model.time import Interval, Moment
+
+_UNDATED = float("-inf")
 
 
-def _by_time(events: Events, sign: int, adjective: str) -> Pick:
-    def rank(event: Event) -> tuple[bool, float]:
-        return (True, sign * event.time.instant) if event.time else (False, 0)
+def _best(events: Events, rank: Callable[[Moment], float]) -> list[Event]:
+    """Those whose time ranks highest."""
 
-    best = max(map(rank, events.sure or events.some()))
+    def own_rank(event: Event) -> float:
+        return rank(event.time) if event.time else _UNDATED
+
+    ranks = {event: own_rank(event) for event in events.sure or events.some()}
+    best = max(ranks.values())
     # A record that may not belong matters only if it would have been chosen.
-    if any(rank(event) > best for event, _ in events.unsure):
+    if any(own_rank(event) > best for event in events.unsure):
         raise events.undecided()
-    ties = [event for event in events.sure if rank(event) == best]
-    ties.sort(key=lambda event: (event.value is None and not event.parts, event.current is False))
-    return Pick(tuple(ties), events, adjective)
+    ties = [event for event, own in ranks.items() if own == best]
+    return sorted(ties, key=lambda event: (event.value is None and not event.parts, event.current is False))
 
 
-def _by_amount(events: Events, sign: int, adjective: str) -> Pick:
+@operator()
+def latest(events: Events) -> Pick:
+    return Pick(tuple(_best(events, lambda time: time.instant)), events, "latest")
+
+
+@operator()
+def earliest(events: Events) -> Pick:
+    return Pick(tuple(_best(events, lambda time: -time.instant)), events, "earliest")
+
+
+def _gap(time: Moment, target: Interval) -> float:
+    first, last = time.bounds(target.zone)
+    return max(first - target.last, target.first - last, timedelta()).total_seconds()
+
+
+def _closest(events: Events, gap: Callable[[Moment], float], target: Pick | Window) -> Pick:
+    pick = Pick(tuple(_best(events, lambda time: -gap(time))), events, "closest", target)
+    if pick.unanimous().time is None:
+        raise pick.lacks("date")
+    return pick
+
+
+@operator(in_paper=())
+def closest(events: Events, landmark: Pick) -> Pick:
+    if not (moments := [one.time for one in landmark.landmarks if one.time]):
+        raise landmark.lacks("date")
+
+    def gap(time: Moment) -> float:
+        zones = (UTC if time.precision == one.precision == "time" else None for one in moments)
+        return min(_gap(time, Interval(*one.bounds(zone), zone)) for one, zone in zip(moments, zones, strict=True))
+
+    others = tuple(one for one in events.sure if one not in landmark.landmarks)
+    if events.sure and not others and not events.unsure:
+        raise NoAnswer(Reason.ONE_READING, events.sure)
+    return _closest(replace(events, sure=others), gap, landmark)
+
+
+@operator(in_paper=())
+def closest_to(events: Events, date: Window) -> Pick:
+    return _closest(events, lambda time: _gap(time, date.interval), date)
+
+
+def _by_amount(events: Events, sign: int, selector: str) -> Pick:
     measured = on_one_scale(events.some())
     outward = ">" if sign > 0 else "<"
 
@@ -35,28 +84,18 @@ def _by_amount(events: Events, sign: int, adjective: str) -> Pick:
     best = max(rank(number.comparator, number.value) for _, number in measured)
     ties = [event for event, number in reversed(measured) if rank(number.comparator, number.value) == best]
     open_ended = any(rank(number.comparator, number.value)[1] > 0 for _, number in measured)
-    return Pick(tuple(ties), events, adjective, f"{outward}=" if open_ended and best[1] == 0 else None)
-
-
-@operator()
-def latest(events: Events) -> Pick:
-    return _by_time(events, 1, "latest")
-
-
-@operator()
-def earliest(events: Events) -> Pick:
-    return _by_time(events, -1, "earliest")
+    return Pick(tuple(ties), events, selector, bound=f"{outward}=" if open_ended and best[1] == 0 else None)
 
 
 @operator("max")
 def highest(events: Events) -> Pick:
     """Blood pressures rank by the systolic, and drugs by dose."""
-    return _by_amount(events, 1, "highest")
+    return _by_amount(events, 1, "max")
 
 
 @operator("min")
 def lowest(events: Events) -> Pick:
-    return _by_amount(events, -1, "lowest")
+    return _by_amount(events, -1, "min")
 
 
 @operator(in_paper=("max",))
@@ -72,50 +111,57 @@ def first_min(events: Events) -> Pick:
     return replace(pick, events=pick.events[::-1])
 
 
-def _by_moment(events: Events, number: str) -> tuple[list[tuple[Event, ...]], int]:
-    """The dated records, with those of one time together."""
-    if not number.isdecimal() or not 0 < int(number[:7]) < 10**6:
-        raise FormError(f"{number} is not a whole number from 1 up")
-    dated = groupby((one for one in events.some() if one.time), lambda one: one.order[0])
-    return [tuple(own) for _, own in dated], int(number)
+def _whole_number(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text[:7]) < 10**6:
+        raise FormError(f"{text} is not a whole number from 1 up")
+    return int(text)
 
 
-def _nth(events: Events, number: str, step: int, adjective: str) -> Pick:
-    moments, count = _by_moment(events, number)
-    if count > len(moments):
-        text = (
-            f"No record of a {adjective} one: the chart has {events.label} at {phrasing.counted(len(moments), 'time')}."
-        )
-        raise Abstention(Status.NOT_FOUND, text, events.sure[::-1])
-    return Pick(moments[::step][count - 1], events, adjective)
+def _leading(events: Events, count: int, direction: int) -> list[tuple[Event, ...]]:
+    """The records of the first `count` times, from the start or (-1) from the end."""
+    dated = sorted((one for one in events.sure if one.time), key=lambda one: one.order[0])
+    moments = [tuple(own) for _, own in groupby(dated, lambda one: one.order[0])][::direction][:count]
+    limit = direction * moments[-1][0].order[0] if len(moments) == count else float("inf")
+    if any(one.time is None or direction * one.order[0] <= limit for one in events.unsure):
+        raise events.undecided()
+    if events.sure and not moments:
+        raise NoAnswer(Reason.NOT_STATED, events.sure[::-1], "date")
+    return moments
+
+
+def _nth(events: Events, number: str, direction: int, selector: str) -> Pick:
+    count = _whole_number(number)
+    if not (moments := _leading(events, count, direction)):
+        raise NoAnswer(Reason.NO_RECORD, (), events)
+    if len(moments) < count:
+        raise NoAnswer(Reason.TOO_FEW, events.sure[::-1], events, selector, count, len(moments))
+    return Pick(moments[-1], events, selector, count)
 
 
 @operator(in_paper=("earliest",))
 def nth(events: Events, number: str) -> Pick:
-    return _nth(events, number, 1, phrasing.ordinal(number))
+    return _nth(events, number, 1, "nth")
 
 
 @operator(in_paper=("latest",))
 def nth_last(events: Events, number: str) -> Pick:
-    return _nth(events, number, -1, f"{phrasing.ordinal(number)} latest")
+    return _nth(events, number, -1, "nth_last")
 
 
 @operator(in_paper=())
 def first(events: Events, number: str) -> Events:
-    moments, count = _by_moment(events, number)
-    return replace(events, sure=tuple(chain(*moments[:count])), conditions=(*events.conditions, f"(the first {count})"))
+    return Events(tuple(chain(*_leading(events, _whole_number(number), 1))), step=Step("first", events))
 
 
 @operator(in_paper=())
 def last(events: Events, number: str) -> Events:
-    moments, count = _by_moment(events, number)
-    return replace(events, sure=tuple(chain(*moments[-count:])), conditions=(*events.conditions, f"(the last {count})"))
+    return Events(tuple(chain(*_leading(events, _whole_number(number), -1)[::-1])), step=Step("last", events))
 
 
 @operator(in_paper=("latest",))
 def each(events: Events) -> Pick:
-    """Every record, the latest first, for what is read off them all."""
-    return Pick(events.some()[::-1], events, "latest")
+    """Every record, the latest first: for what is read off them all, or as a landmark that any of them may be."""
+    return Pick(events.some()[::-1], events, "each")
 
 
 @operator(in_paper=("latest",))
@@ -123,6 +169,5 @@ def only(events: Events) -> Pick:
     """The one that is meant, where there is no choice."""
     days = tuple(dict.fromkeys(one.time.date if one.time else "no date" for one in events.some()))
     if len(days) > 1:
-        text = f"There are {len(days)} dates for {events.label}; say the first or the last: {phrasing.listed(days)}."
-        raise Abstention(Status.AMBIGUOUS, text, events.sure[::-1], days)
+        raise NoAnswer(Reason.SEVERAL_DATES, events.sure[::-1], events, choices=days)
     return earliest(events)

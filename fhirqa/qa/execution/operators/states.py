@@ -1,12 +1,11 @@
 """Conditions on the state of a record: going on or over, normal or not."""
 
-from fhirqa.qa.execution.operators.comparisons import exceeds
+from fhirqa.qa.execution.amounts import exceeds
+from fhirqa.qa.execution.operators.cultures import culture_outcome
 from fhirqa.qa.execution.operators.registry import operator
-from fhirqa.qa.execution.operators.values import Truth, any_true, opposite
+from fhirqa.qa.execution.truth import Truth, any_true, opposite
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, Event, Kind
 from fhirqa.records.model.quantity import Quantity
-
-STILL_ACTIVE = "that is still active"
 
 
 def _flagged(event: Event, flag: str, *contraries: str) -> Truth:
@@ -15,14 +14,14 @@ def _flagged(event: Event, flag: str, *contraries: str) -> Truth:
     return False if event.flags.intersection(contraries) else None
 
 
-@operator(says=STILL_ACTIVE, in_paper=())
+@operator(in_paper=())
 def is_current(event: Event) -> Truth:
     """The record says that it is going on."""
     # One finished dose or session does not say whether a treatment goes on.
     return event.current if event.kind in LASTING or event.kind is Kind.ENCOUNTER else event.current or None
 
 
-@operator(says=STILL_ACTIVE, in_paper=())
+@operator(in_paper=())
 def is_open(event: Event) -> Truth:
     """Nothing says that it is over."""
     if event.kind in MEDICATIONS:
@@ -30,7 +29,7 @@ def is_open(event: Event) -> Truth:
     return event.kind not in LASTING or event.current is not False
 
 
-@operator(says="that has ended")
+@operator()
 def is_healed(event: Event) -> Truth:
     return opposite(is_current(event))
 
@@ -41,7 +40,7 @@ def _beyond_range(event: Event, limit: Quantity | None, upward: bool) -> Truth:
     return exceeds(event.value, limit, upward, event.concept.name) if limit else False
 
 
-@operator(says="that is high")
+@operator()
 def is_high(event: Event) -> Truth:
     """By the record's own flag or reference range; no range is ever assumed."""
     if (flagged := _flagged(event, "high", "low", "normal")) is not None:
@@ -49,49 +48,51 @@ def is_high(event: Event) -> Truth:
     return any_true(*map(is_high, event.parts)) if event.parts else _beyond_range(event, event.normal_high, True)
 
 
-@operator(says="that is low")
+@operator()
 def is_low(event: Event) -> Truth:
     if (flagged := _flagged(event, "low", "high", "normal")) is not None:
         return flagged
     return any_true(*map(is_low, event.parts)) if event.parts else _beyond_range(event, event.normal_low, False)
 
 
-@operator(says="that is abnormal")
+@operator()
 def is_abnormal(event: Event) -> Truth:
     if (flagged := _flagged(event, "abnormal", "normal")) is not None:
         return flagged
     return any_true(*map(is_abnormal, event.parts)) if event.parts else any_true(is_high(event), is_low(event))
 
 
-@operator(says="that is normal")
+@operator()
 def is_normal(event: Event) -> Truth:
     return opposite(is_abnormal(event))
 
 
-@operator(says="that is positive")
+@operator()
 def is_positive(event: Event) -> Truth:
     if isinstance(event.value, bool):
         return event.value
+    if (grown := culture_outcome(event)) is not None:
+        return grown
     flagged = _flagged(event, "positive", "negative")
     return any_true(*map(is_positive, event.parts)) if flagged is None and event.parts else flagged
 
 
-@operator(says="that is negative")
+@operator()
 def is_negative(event: Event) -> Truth:
     return opposite(is_positive(event))
 
 
-@operator(says="that is large")
+@operator()
 def is_large(event: Event) -> Truth:
     flagged = _flagged(event, "large", "small")
     return is_high(event) if flagged is None else flagged
 
 
-@operator(says="that is serious")
+@operator()
 def is_serious(event: Event) -> Truth:
     return True if "critical" in event.flags else _flagged(event, "severe", "mild", "normal")
 
 
-@operator(says="that is significant")
+@operator()
 def is_significant(event: Event) -> Truth:
     return is_serious(event) or is_abnormal(event)

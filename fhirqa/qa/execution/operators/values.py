@@ -1,32 +1,24 @@
-"""What operators take and give."""
+"""What operators take: the chart, sets of its records, and the literals of a form."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
-from fhirqa.qa.answer import Abstention, Status
-from fhirqa.qa.phrasing import records as phrasing
+from dateutil.relativedelta import relativedelta
+
+from fhirqa.grammar.tree import Form
+from fhirqa.qa.execution.amounts import reading
+from fhirqa.qa.execution.no_answer import NoAnswer, Reason
+from fhirqa.qa.execution.results import Result, Step
+from fhirqa.qa.execution.truth import Truth
 from fhirqa.records.model.chart import Event, Kind, Section
 from fhirqa.records.model.concept import Concept
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Interval
-
-Truth = bool | None  # None: the record cannot tell
-
-
-def any_true(*truths: Truth) -> Truth:
-    return True if True in truths else None if None in truths else False
-
-
-def opposite(truth: Truth) -> Truth:
-    return None if truth is None else not truth
-
-
-def all_true(*truths: Truth) -> Truth:
-    return opposite(any_true(*map(opposite, truths)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +73,21 @@ class Index:
     def routes(self) -> frozenset[str]:
         return frozenset(event.route.casefold() for event in self.chart.events)
 
+    @cached_property
+    def discharge_orders(self) -> list[Event]:
+        return [one for one in self.among(lambda one: one.kind is Kind.PRESCRIPTION) if "discharge" in one.flags]
+
+    @cached_property
+    def death(self) -> Event | None:
+        return next((one for one in self.among(lambda one: one.kind is Kind.PERSON) if "death" in one.flags), None)
+
 
 @dataclass(frozen=True, slots=True)
 class Scope:
     index: Index
     now: datetime
     link: Callable[[str], frozenset[str]]  # a phrase's codes in this chart
-    label: str = ""  # what the question called its concept
+    labels: Mapping[Form, str] = field(default_factory=dict)  # the question's words for each concept argument
 
     @property
     def chart(self) -> Section:
@@ -99,10 +99,8 @@ class Wanted:
     """A concept argument."""
 
     codes: frozenset[str]
-    label: str
-
-    def __str__(self) -> str:
-        return self.label
+    names: tuple[str, ...]
+    asked: str  # in the question's words, if they are known
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,44 +108,64 @@ class Window:
     text: str
     interval: Interval
 
-    def __str__(self) -> str:
-        needs_article = self.text.lower().startswith(("past ", "previous ")) or self.text[0].isdigit()
-        return f"in {'' if self.text[0].isdigit() else 'the '}{self.text}" if needs_article else self.text
-
 
 @dataclass(frozen=True, slots=True)
 class Measure:
     text: str
     quantities: tuple[Quantity, ...]
 
-    def __str__(self) -> str:
-        return self.text
-
 
 @dataclass(frozen=True, slots=True)
+class Length:
+    text: str
+    delta: relativedelta
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Condition:
+    """An operator with every argument but the record. The arguments of a connective are conditions."""
+
+    name: str
+    arguments: tuple[Any, ...]
+    test: Callable[[Event], Truth]
+    scope: Scope
+    # A subject says what the records are, and can list those that it may hold of. Other conditions filter them.
+    pool: Callable[[], Sequence[Event]] | None = None
+
+    def leaves(self) -> Iterator["Condition"]:
+        """Itself or, of a connective, the conditions that it joins, at any depth."""
+        inner = [one for one in self.arguments if isinstance(one, Condition)]
+        return chain.from_iterable(one.leaves() for one in inner) if inner else iter([self])
+
+
+@dataclass(frozen=True, eq=False)
 class Events:
-    """A set of records, oldest first."""
+    """A set of records, oldest first. It is made by a λ's `conditions`, or by a `step` from other sets."""
 
     sure: tuple[Event, ...]
-    unsure: tuple[tuple[Event, str], ...]  # each with the condition that it cannot be tested on
-    passed_over: tuple[Event, ...]  # the right concept, but a condition failed
-    subject: str
-    conditions: tuple[str, ...]
-    exceptions: tuple[Event, ...] = ()  # passed over for the last condition alone
-    asked: str = ""  # the subject in the question's words
+    unsure: Mapping[Event, tuple[Condition, ...]] = field(default_factory=dict)  # with what it cannot be tested on
+    passed_over: tuple[Event, ...] = ()  # the right subject, but a filter failed
+    conditions: tuple[Condition, ...] = ()
+    step: Step | None = None
 
-    def __str__(self) -> str:
-        return phrasing.STAYS.get(self.subject, self.subject) + self.qualified
-
-    @property
-    def label(self) -> str:
-        return self.subject + self.qualified
+    @cached_property
+    def membership(self) -> dict[Event, Truth]:
+        return {**dict.fromkeys(self.unsure), **dict.fromkeys(self.sure, True)}
 
     @property
-    def qualified(self) -> str:
-        """The conditions, as they follow "record" or "records"."""
-        text = "".join(f" {condition}" for condition in self.conditions)
-        return text if len(self.sure) == 1 else text.replace("that is ", "that are ").replace("that has ", "that have ")
+    def members(self) -> Sequence[Event]:
+        """The sure and the unsure."""
+        return sorted(self.membership, key=lambda one: one.order) if self.unsure else self.sure
+
+    @property
+    def source(self) -> "Events | None":
+        """The set that this one filters again."""
+        return next((one.arguments[0] for one in self.conditions if one.name == "among"), None)
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it is the first or last few of a set, or a part of those."""
+        return self.step.name in ("first", "last") if self.step else self.source is not None and self.source.is_cut
 
     def complete(self) -> tuple[Event, ...]:
         """For answers that every record affects."""
@@ -157,20 +175,11 @@ class Events:
 
     def some(self) -> tuple[Event, ...]:
         if not self.complete():
-            raise Abstention(Status.NOT_FOUND, self.no_record())
+            raise NoAnswer(Reason.NO_RECORD, (), self)
         return self.sure
 
-    def undecided(self) -> Abstention:
-        event, condition = self.unsure[-1]
-        text = f"The chart does not say whether this is {condition}: {phrasing.describe(event)}."
-        return Abstention(Status.AMBIGUOUS, text, tuple(event for event, _ in reversed(self.unsure)))
-
-    def no_record(self) -> str:
-        if not self.passed_over:
-            return f"No record of {self.subject}."
-        which = f"The latest of {len(self.passed_over)} records" if len(self.passed_over) > 1 else "The only record"
-        wanted = " ".join((self.asked or self.subject, *self.conditions))
-        return f"No record of {wanted}. {which}: {phrasing.describe(self.passed_over[-1])}."
+    def undecided(self) -> NoAnswer:
+        return NoAnswer(Reason.UNSURE_MEMBER, tuple(self.unsure)[::-1], self)
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,26 +188,29 @@ class Pick:
 
     events: tuple[Event, ...]
     among: Events
-    adjective: str
+    selector: str
+    argument: Any = None  # the selector's number or landmark, or the length that won
     bound: str | None = None  # the true extreme may lie beyond the value, on this side
-
-    def __str__(self) -> str:
-        """As a landmark."""
-        event = self.event
-        what = next(
-            (f"the {name}" for flag, name in phrasing.STAYS.items() if flag in event.flags), phrasing.name(event)
-        )
-        days = dict.fromkeys(moment.date for moment in (event.time, event.end) if moment)
-        return f"{what} ({' to '.join(days) or 'no date'})"
 
     @property
     def event(self) -> Event:
         return self.events[0]
 
     @property
-    def aside(self) -> str:
-        """ " (the latest of 3 records in 2020)", so that a reader knows that there are others."""
-        conditions = self.among.qualified
-        if len(self.among.sure) == 1:
-            return f", the only record{conditions}" if conditions else ""
-        return f", the {self.adjective} of {len(self.among.sure)} records{conditions}"
+    def landmarks(self) -> tuple[Event, ...]:
+        """The records that a condition counts from."""
+        return self.events if self.selector == "each" else self.events[:1]
+
+    def unanimous(self) -> Event:
+        """The record, where those that tie with it say the same."""
+        if self.selector not in ("max", "min") and len(set(map(reading, self.events))) > 1:
+            raise NoAnswer(Reason.TIED, self.events, self)
+        return self.event
+
+    def lacks(self, field: str) -> NoAnswer:
+        return NoAnswer(Reason.NOT_STATED, self.events, field, self)
+
+
+Operand = Result | Pick  # a record stands for its value
+Anything = Result | Pick | Events  # and a set for its list
+Outcome = Result | Pick | Events | NoAnswer

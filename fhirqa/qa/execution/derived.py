@@ -1,0 +1,44 @@
+"""Records that operators make from the chart's own."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from typing import Self
+
+from fhirqa.records.model.chart import Event
+from fhirqa.records.model.time import Moment
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Period(Event):
+    """A day, month or year. Its value is an aggregate of its members."""
+
+    members: tuple[Event, ...]
+    aggregate: str
+    length: str
+
+    @property
+    def is_count(self) -> bool:
+        return self.aggregate in ("count", "count_distinct")
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Ending(Event):
+    """The moment at which a record ended."""
+
+    whole: Event
+
+    @classmethod
+    def of(cls, whole: Event, end: Moment | None) -> Self:
+        own = {field.name: getattr(whole, field.name) for field in fields(Event)}
+        return cls(**own | {"time": end, "end": None, "time_is_entry": False, "current": False}, whole=whole)
+
+
+def chart_records(records: Iterable[Event]) -> Iterator[Event]:
+    """The same evidence, with each derived record replaced by those that it was made from."""
+    for record in records:
+        if isinstance(record, Period):
+            yield from chart_records(reversed(record.members))
+        elif isinstance(record, Ending):
+            yield from chart_records([record.whole])
+        else:
+            yield record
