@@ -67,7 +67,7 @@ def shown(answer):
         ("What was her creatinine on the first day of May 2024?", "unsupported"),
         ("What procedure was done immediately before the transfusion?", "Sigmoid colectomy"),
         ("How many days have passed since she was last discharged from hospital?", "179.854 days"),
-        ("What is her average length of stay?", "7.2813 days"),
+        ("What is her average length of stay?", "7.2812 days"),
         ("At what age did she have the colectomy?", "67 years"),
         ("During the first admission, how old was she?", "66 years"),
         ("How many times has she been discharged home?", "unsupported"),

@@ -30,7 +30,8 @@ class Ending(Event):
     @classmethod
     def of(cls, whole: Event, end: Moment | None) -> Self:
         own = {field.name: getattr(whole, field.name) for field in fields(Event)}
-        return cls(**own | {"time": end, "end": None, "time_is_entry": False, "current": False}, whole=whole)
+        own.update(time=end, end=None, time_is_entry=False, current=False)
+        return cls(**own, whole=whole)
 
 
 def chart_records(records: Iterable[Event]) -> Iterator[Event]:

@@ -42,7 +42,7 @@ def _clause(failure: NoAnswer) -> str:
         case Reason.NO_RECORD:
             return sets.no_record(about[0])
         case Reason.NOT_STATED:
-            field, pick = (*about, None)[:2]
+            field, pick = about[0], about[1] if about[1:] else None
             what = _FIELDS.get(field, f"the {field.replace('_', ' ')}")
             return f"no record of {what}: {sets.picked(pick) if pick else record}"
         case Reason.NO_PART:
@@ -81,11 +81,11 @@ def _clause(failure: NoAnswer) -> str:
         case Reason.NO_EXACT_NUMBER:
             return f"this cannot be worked out, as one record has no single exact number: {record}"
         case Reason.TOO_INEXACT:
-            told = (describe(one) if isinstance(one, Event) else clause(one) for one in about)
-            return in_turn("the chart is not exact enough to tell", *told)
+            compared = (describe(one) if isinstance(one, Event) else clause(one) for one in about)
+            return in_turn("the chart is not exact enough to tell", *compared)
         case Reason.ORDER_UNKNOWN:
-            told = (describe(one, with_clock=True) for one in records)
-            return f"the chart does not say which came first: {', and '.join(told)}"
+            told = ", and ".join(describe(one, with_clock=True) for one in records)
+            return f"the chart does not say which came first: {told}"
         case Reason.LENGTH_UNKNOWN:
             return f"the chart does not say how long this lasted: {record}"
         case Reason.PERIOD_UNKNOWN:

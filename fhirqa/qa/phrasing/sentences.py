@@ -367,7 +367,8 @@ def _duration(result: Duration, pick: Pick, start: Moment, end: Moment, until: s
     others = aside(replace(pick, argument=None) if pick.selector in ("longest", "shortest") else pick)
     if until == "now":
         return f"{title(event)} has lasted {length} so far, {since} and still active{others}"
-    return f"{title(event)} lasted {length}, {since} {f'until death {on(end)}' if until == 'death' else f'to {end.date}'}{others}"
+    ended = f"until death {on(end)}" if until == "death" else f"to {end.date}"
+    return f"{title(event)} lasted {length}, {since} {ended}{others}"
 
 
 @_tells("combined_length")
