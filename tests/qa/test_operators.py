@@ -168,6 +168,8 @@ FORMS = {
     f"time(ending(latest({GOUT})))": "2021-03-15",
     f"time_between(ending(latest({GOUT})), latest({GOUT}), weeks)": 2,
     f"sum_ordered({DRUG})": 100,
+    f"is_above(total_duration(union({GOUT}, {DRUG})), '10 days')": True,
+    f"is_above(total_duration(union({GOUT}, {DRUG})), '20 days')": "ambiguous",
 }
 
 STAYS, DRUGS = "λx.in_class(x, admission)", "λx.of_kind(x, prescription)"
@@ -234,6 +236,8 @@ def run_on_stays():
         order("Warfarin", at("02-02"), at("03-03"), category=[{"coding": [{"code": "discharge"}]}]),
         micro("sterile", "Blood culture", at("01-01"), valueString="No growth", **blood),
         micro("culture", "Blood culture", at("01-02"), ["mrsa"], **blood),
+        micro("spoilt", "Blood culture", at("01-01", 13), ["none"], **blood),
+        micro("none", "CANCELLED", at("01-01", 13), derivedFrom=[{"reference": "Observation/spoilt"}]),
         micro("later", "Blood culture", at("06-02"), ["mssa"], **blood),
         *isolate("mrsa", at("01-02"), "Resistant"),
         *isolate("mssa", at("06-02"), "Susceptible"),
@@ -360,11 +364,11 @@ def test_every_operator_is_tested():
             "None of the last 2 results for Potassium is above 8 mmol/L: "
             "4.5 mmol/L on 2024-01-01; 6 mmol/L on 2022-01-01.",
         ),
-        (f"count({K} ^ is_low(x))", "1 low result for Potassium, out of 3 in all: 3 mmol/L on 2020-01-01."),
+        (f"count({K} ^ is_low(x))", "There is 1 low result for Potassium, out of 3 in all: 3 mmol/L on 2020-01-01."),
         (f"last({K}, 2)", "The last 2 results for Potassium are 4.5 mmol/L on 2024-01-01; 6 mmol/L on 2022-01-01."),
         (f"exists({NOTHING})", "No record of stroke."),
         (f"negation(exists({NOTHING}))", "Yes: there is no record of stroke."),
-        ("latest(λx.has_concept(x, 'ketones'))", 'The result of "Ketones" with no date was Large.'),
+        ("latest(λx.has_concept(x, 'ketones'))", 'The undated result of "Ketones" was Large.'),
     ],
 )
 def test_sentence(run, form, text):

@@ -98,14 +98,19 @@ def converted(number: Quantity, scale: Quantity, analyte: str, is_difference: bo
     return replace(moved, value=round(moved.value - zero.value, 9)) if moved and zero else moved
 
 
+def implied(limit: Quantity, value: Quantity) -> Quantity:
+    """A bare limit for a temperature shows its scale by its size."""
+    if limit.scale or value.scale not in _TEMPERATURES:
+        return limit
+    return Quantity(limit.value, "Cel" if limit.value < _TEMPERATURE_DIVIDE else "[degF]")
+
+
 def exceeds(value: Quantity, limit: Quantity, upward: bool, analyte: str, or_equal: bool = False) -> Truth:
     """Whether the value lies beyond the limit. "<0.04" is not above 0.1, and may or may not be above 0.01."""
-    if not limit.scale and value.scale in _TEMPERATURES:
-        limit = Quantity(limit.value, "Cel" if limit.value < _TEMPERATURE_DIVIDE else "[degF]")
-    converted = limit.in_unit_of(value, analyte) if limit.scale else limit
-    if converted is None:
+    limit = implied(limit, value)
+    if (bound := limit.in_unit_of(value, analyte) if limit.scale else limit) is None:
         return None
-    gap = (value.value - converted.value) * (1 if upward else -1)
+    gap = (value.value - bound.value) * (1 if upward else -1)
     beyond = gap > 0 or (gap == 0 and or_equal)
     if not value.comparator:
         return beyond

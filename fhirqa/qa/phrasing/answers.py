@@ -31,8 +31,6 @@ def answer_to(form: Form, scope: Scope) -> Answer:
 def _answer(result: Result | NoAnswer) -> Answer:
     if isinstance(result, NoAnswer):
         return Answer(status_of(result), why(result), records=result.records, choices=result.choices)
-    if isinstance(result, Verdict) and result.doubt:
-        return _answer(result.doubt)
     if isinstance(result, Several):
         parts = [_answer(one) for one in result.parts]
         items = tuple(item for one in parts for item in _as_items(one))

@@ -29,7 +29,7 @@ _VERBS = {
     Kind.PERSON: "was",
 }
 STAYS = {"admission": "admission", "icu": "ICU stay"}
-_ANY_VISIT = ("patient encounter procedure", "encounter")
+_ANY_VISIT = ("patient encounter procedure", "encounter", "inpatient")
 _NAMED_AT_MOST = 6
 _EVERY = {"day": "daily", "month": "monthly", "year": "yearly"}
 _AGGREGATES = {"sum": "total", "max": "maximum", "min": "minimum", "count_distinct": "distinct count"}
@@ -81,6 +81,8 @@ def happened(event: Event, with_clock: bool = False) -> str:
 
 def result(event: Event) -> str:
     """The value of a record, or else its dose; empty when it has neither."""
+    if event.kind is Kind.ENCOUNTER or "organism" in event.flags:
+        return ""
     match event.value:
         case bool():
             return "yes" if event.value else "no"
@@ -90,8 +92,6 @@ def result(event: Event) -> str:
             return str(event.value).rstrip(". ")
     if pair := blood_pressure(event):
         return f"{result(pair[0]).partition(' ')[0]}/{result(pair[1])}"
-    if event.kind is Kind.ENCOUNTER or "organism" in event.flags:
-        return ""
     if event.parts:
         return ", ".join(f"{name(part)} {result(part)}".strip() for part in event.parts)
     return ", ".join(
@@ -119,6 +119,8 @@ def describe(event: Event, with_clock: bool = False) -> str:
         if event.value is None and event.parts:
             verb = "grew" if all("organism" in part.flags for part in event.parts) else "showed"
             return f"{name(event)} {when} {verb} {said}"
+        if event.time is None:
+            return f'the undated result of "{name(event)}" was {said}'
         return f'the result of "{name(event)}" {when} was {said}'
     if event.kind is Kind.PERSON and event.value is not None:
         is_dated = isinstance(event.value, Moment)
@@ -132,13 +134,15 @@ def _particulars(event: Event) -> str:
     return f" ({aside})" if aside else ""
 
 
-def brief(event: Event, with_name: bool, with_clock: bool = False) -> str:
+def brief(event: Event, with_name: bool) -> str:
     """As an entry of a list: "4.5 mmol/L on 2024-01-01"."""
-    own, when = name(event) if with_name else "", on(event.time, with_clock)
+    own, when = name(event) if with_name else "", on(event.time) if event.time else "(no date)"
     if event.kind is Kind.PERSON and event.value is not None:
         return f"{own} {result(event)}".strip()
     if event.kind in RESULTS and (said := result(event)):
         return f"{own}, {said} {when}" if own else f"{said} {when}"
+    if event.kind is Kind.ENCOUNTER and event.time and event.end and event.end.date != event.time.date:
+        return f"{own} from {event.time.date} to {event.end.date}".strip()
     return f"{own} {when}{_particulars(event)}".strip()
 
 

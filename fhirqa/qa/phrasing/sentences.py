@@ -5,7 +5,9 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, TypeVar
 
+from fhirqa.qa.execution.amounts import implied
 from fhirqa.qa.execution.derived import Ending, Period
+from fhirqa.qa.execution.measurements import parse_measure
 from fhirqa.qa.execution.operators.aggregates import counted_once
 from fhirqa.qa.execution.operators.cultures import tests_of
 from fhirqa.qa.execution.operators.series import Series
@@ -15,7 +17,7 @@ from fhirqa.qa.phrasing import records as words
 from fhirqa.qa.phrasing import sets
 from fhirqa.qa.phrasing.records import counted, describe, happened, joined, length_words, listed, on, sentence, title
 from fhirqa.qa.phrasing.sets import aside, no_record, picked, predicate, size, values_of, words_for
-from fhirqa.records.model.chart import RESULTS, Event
+from fhirqa.records.model.chart import RESULTS, Event, Kind
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
 
@@ -29,16 +31,17 @@ _FIELD_LEADS = {
     "clinician": "the recorded clinician is",
     "organism": "what grew is",
 }
+# Each relation where it holds, and where it does not.
 _RELATIONS = {
-    "is_above": "above {}",
-    "is_below": "below {}",
-    "is_at_least": "at least {}",
-    "is_at_most": "at most {}",
-    "is_exactly": "exactly {}",
-    "is_between": "between {} and {}",
-    "is_greater": "greater than {}",
-    "is_less": "less than {}",
-    "is_equal": "equal to {}",
+    "is_above": ("more than {}", "not more than {}"),
+    "is_below": ("less than {}", "not less than {}"),
+    "is_at_least": ("at least {}", "less than {}"),
+    "is_at_most": ("at most {}", "more than {}"),
+    "is_exactly": ("exactly {}", "not {}"),
+    "is_between": ("between {} and {}", "not between {} and {}"),
+    "is_greater": ("more than {}", "not more than {}"),
+    "is_less": ("less than {}", "not less than {}"),
+    "is_equal": ("the same as {}", "not the same as {}"),
 }
 _DRUG_TESTS = ("tested_against", "is_resistant", "is_susceptible")
 _LISTED_AT_MOST = 30
@@ -161,7 +164,8 @@ def _condition(result: Verdict, pick: Pick, condition: Condition) -> str:
         return susceptibilities(tests)
     told = listed([describe(one) for one in pick.events]) + ("" if pick.selector == "each" else aside(pick))
     subject = "These are" if len(counted_once(pick.events)) > 1 else "It is"
-    return f"{told}. {subject} {'' if result.truth else 'not '}{predicate(condition, pick.among)}"
+    said = f"{'' if result.truth else 'not '}{predicate(condition, pick.among)}"
+    return f"{told}. {subject} {said.replace('not still', 'no longer')}"
 
 
 @_tells("order")
@@ -222,12 +226,16 @@ def _of_the_few(events: Events) -> str | None:
 
 def _every_record(events: Events, records: Sequence[Event], out_of: str = "") -> str:
     whole, found = words_for(events), counted_once(records)
-    names = dict.fromkeys(words.name(one) for one in reversed(found))
-    is_of_names = len(names) > 1 and found[-1].kind not in RESULTS and len(found) > 6
-    at_most = _LISTED_AT_MOST if len(names) > 1 else 12 if whole.end or isinstance(found[0], Period) else 6
-    told = listed(list(names), at_most) if is_of_names else values_of(found, whole, at_most)
-    verb = f" {'are' if found[1:] else 'is'}" if whole.end else ":"
-    return f"{whole.counted(len(found))}{out_of}{verb} {told}"
+    names = list(dict.fromkeys(words.name(one) for one in reversed(found)))
+    verb, counted_words = "are" if found[1:] else "is", whole.counted(len(found))
+    if whole.end:
+        return f"{counted_words} {verb} {values_of(found, whole, at_most=12)}"
+    # Of many drugs or diagnoses the names matter most; of results and visits, the values and dates.
+    if names[1:] and len(found) > 6 and found[-1].kind not in (*RESULTS, Kind.ENCOUNTER):
+        under = f", under {len(names)} names" * (len(names) < len(found))
+        return f"there are {counted_words}{out_of}{under}: {listed(names, _LISTED_AT_MOST)}"
+    at_most = 12 if names[1:] or isinstance(found[0], Period) else 6
+    return f"there {verb} {counted_words}{out_of}: {values_of(found, whole, at_most)}"
 
 
 def _set_apart(events: Events) -> str:
@@ -283,7 +291,8 @@ def _count_distinct(_: Number, events: Events, names: list[str]) -> str:
     if not names:
         return no_record(events)
     told = listed([words.plain(one) for one in names], _LISTED_AT_MOST)
-    return f"{counted(len(names), 'different name')} in {words_for(events).counted(size(events))}: {told}"
+    lead = f"there {'are' if names[1:] else 'is'} {counted(len(names), 'different name')}"
+    return f"{lead} in {words_for(events).counted(size(events))}: {told}"
 
 
 @_tells("sum", "mean", "median")
@@ -312,7 +321,8 @@ def _times(result: Listing, events: Events) -> str:
     with_name = len({words.name(one) for one in dated}) > 1
     told = [f"{f'{words.name(one)} ' * with_name}{on(one.time, with_clock=True)}" for one in dated]
     left_out = f"; and {undated} with no date" * bool(undated)
-    return f"{whole.counted(len(result.records))}: {listed(told, _LISTED_AT_MOST)}{left_out}{_set_apart(events)}"
+    lead = f"the {'times' if dated[1:] else 'time'} of {whole.counted(len(result.records))}"
+    return f"{lead}: {listed(told, _LISTED_AT_MOST)}{left_out}{_set_apart(events)}"
 
 
 def _course(series: Series) -> str:
@@ -379,6 +389,8 @@ def _combined_length(result: Duration, events: Events, lengths: list[Duration], 
     if going := sum(until == "now" for _, _, until in spans):
         text += f", counting {going} still going on up to now"
     overlaps = any(later[0].instant < earlier[1].instant for earlier, later in pairwise(spans))
+    if unknown := len(events.sure) - len(lengths):
+        text += f"; of {unknown} more the chart does not give the length"
     return text + "; some overlap, and each is counted whole" * (overlaps and not is_mean)
 
 
@@ -392,15 +404,23 @@ def _sources(*numbers: Result) -> str:
     return in_turn(*map(clause, numbers))
 
 
+def _with_scale(limit: str, number: Number | Duration) -> str:
+    """A bare limit for a temperature, with the scale in which it was read."""
+    if isinstance(number, Duration) or number.is_difference:
+        return limit
+    given = parse_measure(limit)[0]
+    return limit if (read := implied(given, number.quantity)) is given else str(read)
+
+
 @_tells("limit")
 def _limit(result: Verdict, number: Number | Duration, relation: str, limits: tuple[str, ...]) -> str:
-    said = f"{'' if result.truth else 'not '}{_RELATIONS[relation].format(*limits)}"
+    said = _RELATIONS[relation][not result.truth].format(*(_with_scale(one, number) for one in limits))
     return in_turn(f"{shown(number)} is {said}", clause(number))
 
 
 @_tells("comparison")
 def _comparison(result: Verdict, relation: str, first: Number | Duration, second: Number | Duration) -> str:
-    said = f"{'' if result.truth else 'not '}{_RELATIONS[relation].format(shown(second))}"
+    said = _RELATIONS[relation][not result.truth].format(shown(second))
     return in_turn(f"{shown(first)} is {said}", _sources(first, second))
 
 

@@ -29,6 +29,7 @@ from fhirqa.records.model.quantity import Quantity
 # What one record of a concept is called, and the word that leads to the concept.
 _RECORD_NOUNS = {
     Kind.OBSERVATION: ("result", "for"),
+    Kind.REPORT: ("result", "for"),
     Kind.PRESCRIPTION: ("order", "for"),
     Kind.ADMINISTRATION: ("dose", "of"),
     Kind.IMMUNIZATION: ("dose", "of"),
@@ -147,17 +148,18 @@ def _concept_words(concepts: list[Condition], found: list[Event]) -> SetWords:
         return SetWords(link="with", subject=said, asked=f"care by {said}")
     if concepts[0].name == "has_family_history":
         return SetWords(subject=f"{said} in the family")
-    is_measured = all(one.value is not None or one.parts for one in samples)
-    noun, link = ("record", "of")
-    if len(kinds) == 1 and (Kind.OBSERVATION not in kinds or is_measured):
-        noun, link = _RECORD_NOUNS.get(next(iter(kinds)), (noun, link))
+    nouns = {_RECORD_NOUNS.get(kind) for kind in kinds}
+    noun, link = (nouns.pop() if len(nouns) == 1 else None) or ("record", "of")
     return SetWords(noun, link, names[0] if len(names) == 1 and len(wanted) == 1 else said, asked or said)
 
 
 def _with_filters(words: SetWords, events: Events) -> SetWords:
     filters = filters_of(events)
     adjectives = (wording.ADJECTIVES[one.name] for one in filters if one.name in wording.ADJECTIVES)
-    modifiers = (predicate(one, events) for one in filters if one.name not in wording.ADJECTIVES)
+    after = [one for one in filters if one.name not in wording.ADJECTIVES]
+    # "Before the admission after the operation" would be one landmark.
+    leads = ["", *("and " * any(isinstance(own, Pick) for own in one.arguments) for one in after)]
+    modifiers = (lead + predicate(one, events) for lead, one in zip(leads, after, strict=False))
     return replace(
         words,
         adjectives=tuple(dict.fromkeys((*adjectives, *words.adjectives))),
@@ -261,6 +263,7 @@ def no_record(events: Events) -> str:
 def values_of(records: Sequence[Event], words: SetWords, at_most: int = 6) -> str:
     """The latest first, without a name that the set's own words give."""
     shown = records[: -at_most - 1 : -1]
-    with_name = not all(isinstance(one, Period) or name(one) in (words.subject, words.noun) for one in shown)
+    given = (words.subject.casefold(), words.noun.casefold())
+    with_name = not all(isinstance(one, Period) or name(one).casefold() in given for one in shown)
     told = "; ".join(brief(one, with_name) for one in shown)
     return told + (f"; and {len(records) - at_most} more" if len(records) > at_most else "")

@@ -126,7 +126,9 @@ def median(events: Events) -> Number:
 
 def entries_of(event: Event) -> list[Entry]:
     """A panel gives one for each part."""
-    if event.value is None and event.parts and event.kind is not Kind.ENCOUNTER and "organism" not in event.flags:
+    if "organism" in event.flags:
+        return [Entry(event, None)]
+    if event.value is None and event.parts and event.kind is not Kind.ENCOUNTER:
         return [one for part in event.parts for one in entries_of(part)]
     return [Entry(event, event.value)]
 

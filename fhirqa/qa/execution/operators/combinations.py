@@ -17,7 +17,9 @@ from fhirqa.records.model.quantity import Quantity
 
 
 def as_result(given: Anything) -> Result:
-    """A set stands for its list, and a record for its value."""
+    """A set stands for its list, and a record for its value. Raises the doubt of a yes or no that has one."""
+    if isinstance(given, Verdict) and given.doubt:
+        raise given.doubt
     return listing(given) if isinstance(given, Events) else value(given) if isinstance(given, Pick) else given
 
 
@@ -60,13 +62,11 @@ def _part(outcome: Outcome) -> Result | NoAnswer:
     try:
         if isinstance(outcome, NoAnswer):
             raise outcome
-        if isinstance(result := as_result(outcome), Verdict) and result.doubt:
-            raise result.doubt
+        return as_result(outcome)
     except NoAnswer as failure:
         if not failure.reason.finds_nothing:
             raise
         return failure
-    return result
 
 
 @operator(in_paper=())

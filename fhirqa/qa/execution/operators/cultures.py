@@ -18,7 +18,9 @@ _RESPONSES = {"r": "resistant", "s": "susceptible", "i": "intermediate"}
 
 
 def organisms_in(cultures: Iterable[Event]) -> list[Event]:
-    return [part for event in cultures for part in (event, *event.parts) if "organism" in part.flags]
+    """Some laboratories report a cancelled test as an organism of that name."""
+    found = (part for event in cultures for part in (event, *event.parts) if "organism" in part.flags)
+    return [one for one in found if not one.concept.name.lower().startswith("cancel")]
 
 
 def _is_culture(event: Event) -> bool:

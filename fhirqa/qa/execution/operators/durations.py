@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import datetime, timedelta
-from math import fsum
+from math import fsum, inf
 
 from dateutil.relativedelta import relativedelta
 
@@ -131,9 +131,12 @@ def _course(pick: Pick) -> tuple[Event, ...]:
 
 
 def _combined_length(events: Events, unit: str, scope: Scope, is_mean: bool) -> Duration:
-    lengths = [_lasted((one,), one.time, scope) for one in events.some()]
+    """Records that do not say how long they lasted are left out, so that a total is the least that it can be."""
+    if not (lengths := [length for one in events.some() if (length := _own_length(one, scope))]):
+        raise NoAnswer(Reason.NOT_STATED, events.sure[::-1], "length")
     divisor = len(lengths) if is_mean else 1
     least, most = fsum(one.days for one in lengths) / divisor, fsum(one.most_days for one in lengths) / divisor
+    most = most if is_mean or len(lengths) == len(events.sure) else inf
     step, is_by_date = Step("combined_length", events, lengths, is_mean), any(one.is_by_date for one in lengths)
     return in_time_unit(Duration(step, events.sure[::-1], least, most, "days", is_by_date=is_by_date), unit)
 

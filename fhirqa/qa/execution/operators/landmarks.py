@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, tzinfo
+from functools import lru_cache
 
 from fhirqa.qa.execution.derived import Ending
 from fhirqa.qa.execution.no_answer import NoAnswer, Reason
@@ -18,7 +19,7 @@ def precedes(earlier: Moment | None, later: Moment | None) -> Truth:
     if earlier is None or later is None:
         return None
     if earlier.precision == later.precision == "time":
-        return earlier.instant < later.instant
+        return earlier.first < later.first if earlier.offset == later.offset else earlier.instant < later.instant
     return True if earlier.last < later.first else False if earlier.first > later.last else None
 
 
@@ -26,21 +27,25 @@ def is_near(time: Moment | None, moment: Moment | None, length: Length, back: bo
     """Whether the time lies in the stretch that goes `back` from the moment, or `on` from it, or both."""
     if time is None or moment is None:
         return None
-    zone = UTC if time.precision == moment.precision == "time" else None
-    first, last = moment.bounds(zone)
+    widest, narrowest = _stretches(
+        moment, length, back, on, UTC if time.precision == moment.precision == "time" else None
+    )
+    return widest.contains(time) and (narrowest.contains(time) or None)
 
-    def reaches(start: datetime, end: datetime) -> Truth:
-        return Interval(start - length.delta if back else start, end + length.delta if on else end, zone).contains(time)
 
-    # A landmark with only a date may have been at any time of that day.
-    return reaches(first, last) and (reaches(last, first) or None)
+@lru_cache(maxsize=1024)
+def _stretches(moment: Moment, length: Length, back: bool, on: bool, zone: tzinfo | None) -> tuple[Interval, Interval]:
+    """A landmark with only a date may have been at any time of that day, so there is a widest and a narrowest."""
+    (first, last), behind, ahead = moment.bounds(zone), length.delta * back, length.delta * on
+    return Interval(first - behind, last + ahead, zone), Interval(last - behind, first + ahead, zone)
 
 
 def for_any(landmark: Pick, test: Callable[[Event], Truth]) -> Truth:
     found: Truth = False
-    for one in landmark.landmarks:
-        if found := any_true(found, test(one)):
-            break
+    for truth in map(test, landmark.landmarks):
+        if truth:
+            return True
+        found = None if truth is None else found
     return found
 
 

@@ -35,6 +35,8 @@ def value(pick: Pick) -> Result:
     told = [one for one in pick.events if has_result(one)] if event.kind in RESULTS else pick.events
     if pick.selector == "each" and pick.events[1:]:
         return listing(pick.among)
+    if "organism" in event.flags:
+        return name(pick)
     if not is_by_amount and len(set(map(reading, told))) > 1:
         return Listing(Step("ties", pick, told), pick.events, tuple(one for own in told for one in entries_of(own)))
     match event.value:
@@ -47,9 +49,7 @@ def value(pick: Pick) -> Result:
             return Verdict(step, pick.events, event.value)
         case str():
             return Texts(step, pick.events, (event.value,))
-    if "organism" in event.flags or event.kind is Kind.ENCOUNTER:
-        return Texts(Step("record", pick), pick.events, (event,))
-    if event.parts:
+    if event.parts and event.kind is not Kind.ENCOUNTER:
         parts = blood_pressure(event) or event.parts
         return Listing(step, pick.events, tuple(one for part in parts for one in entries_of(part)))
     if event.kind in MEDICATIONS and pick.selector in ("max", "min", "nth", "nth_last"):

@@ -70,8 +70,8 @@ def _within(event: Event, whole: Event, scope: Scope) -> Truth:
     if not isinstance(event, Period):
         if event.reference == whole.reference and not whole.is_component:
             return True
-        own = event.reference if in_class(event, "visit") and "admission" in event.flags else ""
-        if in_class(whole, "visit") and (named := event.encounter or own):
+        is_own_visit = "admission" in event.flags and in_class(event, "visit")
+        if (named := event.encounter or (event.reference if is_own_visit else "")) and in_class(whole, "visit"):
             return whole.reference in (named, scope.index.part_of.get(named))
     is_earlier = precedes(event.time, whole.time)
     if whole.time is None or (whole.end is None and not whole.current):
