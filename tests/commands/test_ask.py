@@ -6,7 +6,7 @@ import pytest
 def test_sentence_and_evidence(qa):
     result = qa("ask", "What was her highest A1c in the past 2 years?")
     assert result.stdout.splitlines() == [
-        "Hemoglobin A1c was 7.7% on 2023-09-19, the highest of 4 records in the past 2 years.",
+        "Hemoglobin A1c was 7.7% on 2023-09-19, the highest of 4 results in the past 2 years.",
         "",
         "Date         Record           Value   Evidence",
         "─" * 71,
