@@ -20,7 +20,7 @@ test: .venv/dev
 wheel:
 	$(PYTHON) tests/wheel_check.py
 
-model: .venv/base
+model: .venv/dev
 	$(BIN)/python -m fhirqa.qa.training.starter
 
 $(BIN)/python:

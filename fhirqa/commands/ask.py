@@ -18,7 +18,9 @@ def ask(
     data: options.Data = None,
     patient: options.Who = None,
     now: options.Now = None,
-    batch: Annotated[Path | None, Option(metavar="FILE", help="JSON Lines with question, patient and now.")] = None,
+    batch: Annotated[
+        Path | None, Option(metavar="FILE", help="JSON Lines with question, patient, now, id and follows.")
+    ] = None,
     model: options.ModelFolder = None,
     encoder: options.EncoderName = None,
     explain: Annotated[bool, Option("--explain", help="Show how the question was read.")] = False,
@@ -30,7 +32,7 @@ def ask(
     from fhirqa.qa.answer import Answer, Status
     from fhirqa.qa.engine import Engine
     from fhirqa.qa.execution.timeframes import parse_now
-    from fhirqa.qa.parsing.clauses import named_patient
+    from fhirqa.qa.parsing.reading.evidence import named_patient
 
     if question is not None and batch:
         raise UsageError("give a question or --batch, not both")
@@ -51,9 +53,12 @@ def ask(
         chart = dataset.chart(patient)
         if question is None:
             warn(f"Ask about {chart.patient.name or chart.patient.id}. Type quit or press Ctrl-D to leave.")
+        last = None
         for typed in _prompted(quiet=as_json) if question is None else [question]:
             try:
-                show(engine.ask(typed, chart, now), as_json, explain)
+                answer = engine.ask(typed, chart, now, follows=last)
+                last = answer if answer.understood else last  # a slip does not end the thread
+                show(answer, as_json, explain)
             except FhirqaError as error:
                 if as_json:
                     show(Answer(Status.ERROR, str(error)), as_json)

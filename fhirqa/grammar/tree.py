@@ -73,6 +73,10 @@ def nodes(form: Form) -> Iterator[Form]:
         yield from nodes(child)
 
 
+def operators_in(form: Form | None) -> set[str]:
+    return {one.operator for one in nodes(form) if isinstance(one, Call)} if form else set()
+
+
 def with_leaves(form: Form, change: Callable[[Form], Form]) -> Form:
     """The same tree, with each name, text and concept changed."""
     if isinstance(form, Lambda):

@@ -2,9 +2,12 @@
 
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fhirqa.records.model.chart import Event
+
+if TYPE_CHECKING:
+    from fhirqa.qa.parsing.composition.follow_ups import Understood
 
 Scalar = bool | int | float | str
 
@@ -53,7 +56,7 @@ class Span:
 class Explanation:
     spans: tuple[Span, ...] = ()
     concepts: tuple[tuple[str, str, str], ...] = ()  # name, kind of record, verdict
-    runners_up: tuple[tuple[str, float], ...] = ()  # simple form, probability
+    runners_up: tuple[tuple[str, float], ...] = ()  # form, probability
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +74,9 @@ class Answer:
     confidence: float = 0.0
     elapsed_ms: float = 0.0
     explanation: Explanation = field(default=Explanation(), repr=False)
+    understood: "Understood | None" = field(default=None, repr=False, compare=False)  # what a follow-up continues
+    id: str | int | None = None  # of its line in a batch
+    question: str | None = None  # of that line
 
     @property
     def evidence(self) -> tuple[str, ...]:
@@ -81,6 +87,7 @@ class Answer:
         keys = ("status", "type", "value", "unit", "comparator", "text", "logical_form", "confidence", "elapsed_ms")
         result = {key: getattr(self, key) for key in keys}
         result |= {"evidence": list(self.evidence), "choices": list(self.choices)}
+        result |= {key: getattr(self, key) for key in ("id", "question") if getattr(self, key) is not None}
         if isinstance(self.value, tuple):
             result["value"] = [asdict(item) for item in self.value]
         if explain:

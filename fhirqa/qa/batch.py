@@ -6,12 +6,16 @@ import orjson
 
 from fhirqa.errors import DataError
 
+_KEYS = ("patient", "now", "follows")
+
 
 @dataclass(frozen=True, slots=True)
 class Request:
     question: str
     patient: str | None
     now: str | None
+    id: str | int | None
+    follows: bool
 
 
 def read_request(line: str) -> Request:
@@ -25,12 +29,12 @@ def read_request(line: str) -> Request:
         if type(fields.get(key)) not in (str, int, type(None)):
             raise DataError(f'"{key}" must be text, not {_shown(fields[key])}')
     # Ignored, a misspelt key would have the question answered for the wrong patient or day.
-    if misspelt := [
-        key for key in fields if key.strip().lower() in ("patient", "now") and key not in ("patient", "now")
-    ]:
+    if misspelt := [key for key in fields if key.strip().lower() in _KEYS and key not in _KEYS]:
         raise DataError(f'the key "{misspelt[0]}" must be written "{misspelt[0].strip().lower()}"')
     patient, now = (None if fields.get(key) in (None, "") else str(fields[key]) for key in ("patient", "now"))
-    return Request(fields["question"], patient, now)
+    if fields.get("follows") not in (True, False, None):
+        raise DataError(f'"follows" must be true or false, not {_shown(fields["follows"])}')
+    return Request(fields["question"], patient, now, fields.get("id"), bool(fields.get("follows")))
 
 
 def _shown(value: object) -> str:

@@ -3,32 +3,33 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from os import PathLike
 from pathlib import Path
 from time import perf_counter
 
 from fhirqa.errors import FhirqaError, UsageError
 from fhirqa.files.reading import read_lines
-from fhirqa.grammar.tree import Call, Form, Lambda, nodes
+from fhirqa.grammar.tree import Form, operators_in
 from fhirqa.normalizer.models.encoder import load_encoder
-from fhirqa.qa.answer import Abstention, Answer, Status
+from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.batch import read_request
-from fhirqa.qa.execution.fetch_plan import Reach, is_found, is_settled, reach_of, with_gaps
 from fhirqa.qa.execution.operators.values import Scope
 from fhirqa.qa.execution.timeframes import parse_now
 from fhirqa.qa.execution.views import View, view_of
+from fhirqa.qa.fetch_plan import FetchPlan, is_found, is_settled, plan_for, with_gaps
 from fhirqa.qa.model import Model, starter_model
-from fhirqa.qa.parsing import linking
-from fhirqa.qa.parsing.clauses import named_patient
-from fhirqa.qa.parsing.compound import parse_question
-from fhirqa.qa.parsing.parser import QuestionParser
+from fhirqa.qa.parsing.concepts import linking
+from fhirqa.qa.parsing.parser import Parse, QuestionParser, labels_of
+from fhirqa.qa.parsing.reading.evidence import named_patient
+from fhirqa.qa.parsing.readings import Reading
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.qa.phrasing.answers import answer_to
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Kind, Section
 
 MAX_QUESTION_LENGTH = 500
+_WINDOWS = {"time_within", "ended_within", "active_during"}
 
 
 class Engine:
@@ -37,14 +38,16 @@ class Engine:
     def __init__(
         self, model: str | PathLike[str] | Model | None = None, encoder: str | PathLike[str] | None = None
     ) -> None:
-        self._model = (
-            model if isinstance(model, Model) else Model.load(model, str(encoder or "")) if model else starter_model()
-        )
-        self._encoder = load_encoder(str(encoder or self._model.encoder))
+        named = str(encoder or "")
+        self._model = model if isinstance(model, Model) else Model.load(model, named) if model else starter_model(named)
+        self._encoder = load_encoder(named or self._model.encoder)
 
-    def ask(self, question: str, chart: Chart, now: datetime | str | None = None) -> Answer:
+    def ask(
+        self, question: str, chart: Chart, now: datetime | str | None = None, follows: Answer | None = None
+    ) -> Answer:
         """Answer a question as of `now`, which defaults to the clock. Abstaining is a status, not an exception.
 
+        A question such as "and before that?" continues the one whose answer it `follows`.
         Raises DataError where a part of the chart that matters could not be read.
         """
         started, moment = perf_counter(), parse_now(now)
@@ -55,18 +58,21 @@ class Engine:
         patient = chart.patient
         if (named := named_patient(question)) and named not in (patient.id, *patient.identifiers):
             raise UsageError(f"the question is about patient {named}, and this is the chart of {patient.id}")
-        reach = reach_of(question, self._encoder, chart.patient.names)
-        shifted = _end_of_shifted(chart, reach, moment) if now is None else None
+        earlier = follows.understood if follows else None
+        parser = QuestionParser(question, self._model, self._encoder, earlier)
+        plan = plan_for([*parser.markings()[0].marks, *(earlier.query.everything() if earlier else ())], self._encoder)
+        shifted = _end_of_shifted(chart, plan, moment) if now is None else None
         moment = shifted or moment
         # The likely kinds of record are read first. Only the whole chart can show that there is no record.
-        for kinds in dict.fromkeys((reach.likely, EVERY_KIND)):
+        for kinds in dict.fromkeys((plan.likely, EVERY_KIND)):
             section = chart.section(kinds)
             view = view_of(section, moment)
-            answer = self._answer(question, view, moment)
-            if kinds == EVERY_KIND and not is_found(answer) and Kind.CONDITION in reach.usual:
-                answer = self._unless_mentioned(answer, question, view, moment)
-            answer = with_gaps(answer, section, reach)
-            if is_settled(answer, reach):
+            answer, parse = _answer(parser, view, moment, checks_absence=kinds == EVERY_KIND)
+            is_whole = not any(one.is_absent for one in parse.reading.subjects)
+            if kinds == EVERY_KIND and not is_found(answer) and Kind.CONDITION in plan.usual:
+                answer = _unless_mentioned(answer, parse, parser, view, moment)
+            answer = with_gaps(answer, parse.form, section, plan)
+            if (is_whole and is_settled(answer, plan)) or not parse.reading.marking.marks:
                 break
         remark = (
             f" (As of {moment:%Y-%m-%d}, as the chart's dates lie in the future.)"
@@ -75,55 +81,26 @@ class Engine:
         )
         return replace(answer, text=answer.text + remark, elapsed_ms=_since(started))
 
-    def _unless_mentioned(self, answer: Answer, question: str, view: View, moment: datetime) -> Answer:
-        """A condition that is the reason for a visit is no diagnosis, but it rules out "no record"."""
-        is_negative = answer.status is Status.NOT_FOUND or (answer.status is Status.ANSWERED and not answer.value)
-        is_over = (
-            bool(answer.records) and "_within" not in (form := answer.logical_form or "") and "_during" not in form
-        )
-        if not is_negative or is_over or not view.mentions.section.events:
-            return answer
-        if not is_found(other := self._answer(question, view.mentions, moment, only_found=True)):
-            return answer
-        first = other.records[0]
-        named = f"{first.concept.name} {phrasing.on(first.time)}"
-        text = f"No such diagnosis is recorded, but {first.reference} names {named}."
-        return Answer(Status.AMBIGUOUS, text, records=other.records, explanation=answer.explanation)
-
-    def _answer(self, question: str, view: View, moment: datetime, only_found: bool = False) -> Answer:
-        parsers = partial(QuestionParser, view=view, model=self._model, encoder=self._encoder)
-        parser = parsers(question)
-        try:
-            parse = parse_question(question, parsers, parser, only_found)
-            # The parser has already linked all that can be linked; a phrase left in the form is absent.
-            labels = _labels(parse.form, parse.label)
-            answer = answer_to(parse.form, Scope(view.index, moment, lambda _: frozenset(), labels))
-            if parse.unless_true and answer.value is not True:
-                raise parse.unless_true
-            answer = replace(answer, text=answer.text + parse.remark, confidence=round(parse.confidence, 3))
-        except Abstention as abstention:
-            answer = abstention.answer
-        except UsageError as error:  # a time or a number in the question that cannot be read
-            answer = Answer(Status.UNSUPPORTED, phrasing.sentence(f"Not understood: {error}"))
-        return replace(answer, explanation=parser.explanation)
-
     def ask_batch(
         self, file: str | PathLike[str], data: Dataset, patient: str | None = None, now: datetime | str | None = None
     ) -> Iterator[Answer]:
         """One answer for each line of a JSON Lines file, in order. A line that fails gets the status `error`."""
         parse_now(now)
+        answer, who, when = None, patient, now
         for number, line in enumerate(read_lines(Path(file)), 1):
             if not line.strip():
                 continue
+            request = None
             try:
                 request = read_request(line)
-                yield self.ask(
-                    request.question,
-                    data.chart(request.patient or patient or named_patient(request.question)),
-                    request.now or now,
-                )
+                named = named_patient(request.question)
+                # A follow-up is about the same patient and time, unless it says otherwise.
+                who = request.patient or (named or who if request.follows else patient or named)
+                when = request.now or (when if request.follows else now)
+                answer = self.ask(request.question, data.chart(who), when, answer if request.follows else None)
             except FhirqaError as error:
-                yield Answer(Status.ERROR, f"Line {number}: {error}")
+                answer = Answer(Status.ERROR, f"Line {number}: {error}")
+            yield replace(answer, id=request.id, question=request.question) if request else answer
 
     def run(self, form: Form | str, chart: Chart, now: datetime | str | None = None) -> Answer:
         """Execute a logical form. Raises FormError for one that does not parse or type-check."""
@@ -132,19 +109,45 @@ class Engine:
         started, moment = perf_counter(), parse_now(now)
         form = parse(form) if isinstance(form, str) else form
         view = view_of(chart.section(EVERY_KIND), moment)
-        snapshot, catalogue = view.section, view.catalogue
-        answer = answer_to(form, Scope(view.index, moment, partial(linking.codes_in_form, form, catalogue)))
-        return replace(with_gaps(answer, snapshot, Reach()), confidence=1.0, elapsed_ms=_since(started))
+        answer = answer_to(form, Scope(view.index, moment, partial(linking.codes_in_form, form, view.catalogue)))
+        answer = with_gaps(answer, form, view.section, FetchPlan())
+        return replace(answer, confidence=1.0, elapsed_ms=_since(started))
+
+
+def _answer(parser: QuestionParser, view: View, now: datetime, checks_absence: bool) -> tuple[Answer, Parse]:
+    @cache
+    def run(reading: Reading) -> Answer:
+        assert reading.form
+        try:
+            # The parser has already linked all that can be linked; a phrase left in the form is absent.
+            return answer_to(reading.form, Scope(view.index, now, lambda _: frozenset(), labels_of(reading)))
+        except UsageError as error:  # a time or a number in the question that cannot be read
+            return Answer(Status.UNSUPPORTED, phrasing.sentence(f"Not understood: {error}"))
+
+    parse = parser.parse(view, lambda one: (run(one).status, run(one).type, run(one).value), checks_absence)
+    answer = parse.refusal.answer if parse.refusal else run(parse.reading)
+    if answer.status is not Status.UNSUPPORTED:
+        answer = replace(answer, text=answer.text + parse.remark, confidence=round(parse.confidence, 3))
+        answer = replace(answer, understood=parse.reading.understood)
+    return replace(answer, explanation=parse.explanation), parse
+
+
+def _unless_mentioned(answer: Answer, parse: Parse, parser: QuestionParser, view: View, now: datetime) -> Answer:
+    """A condition that is the reason for a visit is no diagnosis, but it rules out "no record"."""
+    is_negative = answer.status is Status.NOT_FOUND or (answer.status is Status.ANSWERED and not answer.value)
+    is_over = bool(answer.records) and _WINDOWS.isdisjoint(operators_in(parse.form))
+    if not is_negative or is_over or not view.mentions.section.events:
+        return answer
+    other, _ = _answer(parser, view.mentions, now, checks_absence=False)
+    if not is_found(other):
+        return answer
+    first = other.records[0]
+    text = f"No such diagnosis is recorded, but {first.reference} names {first.concept.name} {phrasing.on(first.time)}."
+    return Answer(Status.AMBIGUOUS, text, records=other.records, explanation=answer.explanation)
 
 
 def _since(started: float) -> float:
     return round((perf_counter() - started) * 1000, 2)
-
-
-def _labels(form: Form, label: str) -> dict[Form, str]:
-    """The parser gives the words of the first concept only."""
-    subjects = next((node.conditions for node in nodes(form) if isinstance(node, Lambda)), ())
-    return {one.arguments[1]: label for one in subjects[:1] if isinstance(one, Call) and one.arguments[1:]}
 
 
 def _later_records(answer: Answer, chart: Section, now: datetime) -> str:
@@ -155,9 +158,9 @@ def _later_records(answer: Answer, chart: Section, now: datetime) -> str:
     return ""
 
 
-def _end_of_shifted(chart: Chart, reach: Reach, clock: datetime) -> datetime | None:
+def _end_of_shifted(chart: Chart, plan: FetchPlan, clock: datetime) -> datetime | None:
     """The end of the last day of a chart that lies wholly in the future."""
-    birth, first = chart.patient.birth, next((one.time for one in chart.section(reach.likely).events if one.time), None)
+    birth, first = chart.patient.birth, next((one.time for one in chart.section(plan.likely).events if one.time), None)
     if not ((birth and birth.is_after(clock)) or (first and first.is_after(clock))):
         return None
     return _last_day(chart.section(EVERY_KIND), clock.year)

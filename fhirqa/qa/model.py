@@ -18,11 +18,13 @@ from fhirqa.files.reading import read_bytes
 from fhirqa.files.writing import check_writable, locked, replacing, write_text
 from fhirqa.normalizer.linking.catalogue import Entry
 from fhirqa.normalizer.linking.likeness import Likeness
-from fhirqa.normalizer.models.encoder import load_encoder
+from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER, OnnxEncoder, load_encoder
 from fhirqa.normalizer.models.inventory import Inventory, Normalizer
 from fhirqa.normalizer.models.trained import Settings, normalizer_for
 from fhirqa.qa.execution.operators import OPERATORS
-from fhirqa.qa.parsing.site import Learned, SiteTerms
+from fhirqa.qa.parsing.concepts.site_terms import SiteTerms
+from fhirqa.qa.parsing.ranker import Ranker
+from fhirqa.qa.parsing.reading.network import Reader
 from fhirqa.records.model.concept import Concept
 
 FORMAT_VERSION = 1
@@ -32,12 +34,13 @@ _FILE = "model.json"
 
 @dataclass(frozen=True)
 class Model:
-    ranker: Mapping[str, float]
+    reader: Reader
+    ranker: Ranker
     likeness: Likeness
     encoder: str
     corpus_hash: str
     settings: Settings = field(default_factory=Settings)
-    lexicon: Learned = field(default_factory=dict)
+    lexicon: Mapping[str, list[str]] = field(default_factory=dict)
     frames: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # each time frame's weights
     terms: SiteTerms | None = None
 
@@ -151,6 +154,17 @@ def _terms(saved: Mapping[str, Any], folder: Path, settings: Settings, encoder: 
     return SiteTerms(pairs, load)
 
 
+def reader_base(encoder: str = "") -> OnnxEncoder:
+    """The adapters fit the default encoder alone, or a copy of it in a folder."""
+    own = load_encoder(encoder or DEFAULT_ENCODER)
+    base = own if isinstance(own, OnnxEncoder) else load_encoder(DEFAULT_ENCODER)
+    assert isinstance(base, OnnxEncoder)
+    return base
+
+
 @cache
-def starter_model() -> Model:
-    return Model.load(STARTER_FOLDER)
+def starter_model(encoder: str = "") -> Model:
+    saved = orjson.loads((STARTER_FOLDER / "ranker.json").read_bytes())
+    reader = Reader((STARTER_FOLDER / "reader.npz").read_bytes(), reader_base(encoder))
+    ranker = Ranker(saved["weights"], frozenset(saved["familiar"].split()))
+    return Model(reader, ranker, Likeness(tuple(saved["likeness"])), encoder or DEFAULT_ENCODER, saved["corpus_hash"])

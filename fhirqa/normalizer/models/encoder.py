@@ -91,23 +91,24 @@ class OnnxEncoder(Encoder):
                 self._failure, self._next_try = str(error), monotonic() + _PAUSE_AFTER_FAILURE
         raise DataError(self._failure)
 
-    @cached_property
-    def _tokenizer(self) -> Any:
+    def graph_file(self) -> str:
+        return self._file(_WEIGHTS)
+
+    def tokenizer(self, max_tokens: int) -> Any:
         from tokenizers import Tokenizer
 
         tokenizer = self._open(Tokenizer.from_file, _TOKENIZER)
         tokenizer.no_padding()
-        tokenizer.enable_truncation(_MAX_TOKENS)
+        tokenizer.enable_truncation(max_tokens)
         return tokenizer
 
     @cached_property
-    def _session(self) -> Any:
-        import onnxruntime
+    def _tokenizer(self) -> Any:
+        return self.tokenizer(_MAX_TOKENS)
 
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        return self._open(lambda path: onnxruntime.InferenceSession(path, options), _WEIGHTS)
+    @cached_property
+    def _session(self) -> Any:
+        return self._open(onnx_session, _WEIGHTS)
 
     def _open(self, load: Any, name: str) -> Any:
         path = self._file(name)
@@ -134,6 +135,20 @@ class OnnxEncoder(Encoder):
         stacked: Vectors = np.stack(vectors)
         stacked /= np.linalg.norm(stacked, axis=1, keepdims=True)
         return stacked
+
+
+def onnx_session(graph: str | bytes, save_as: Path | None = None, is_optimised: bool = False) -> Any:
+    """On one thread. `save_as` gets the graph optimised for any processor, which then opens sooner."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
+    options.intra_op_num_threads = 1
+    if save_as:
+        options.graph_optimization_level, options.optimized_model_filepath = levels.ORT_ENABLE_EXTENDED, str(save_as)
+    if is_optimised:
+        options.graph_optimization_level = levels.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(graph, options)
 
 
 def _download() -> dict[str, str]:

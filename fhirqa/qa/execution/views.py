@@ -8,16 +8,26 @@ from functools import cached_property, lru_cache
 
 from dateutil.relativedelta import relativedelta
 
-from fhirqa.normalizer.linking.catalogue import Catalogue, Link
+from fhirqa.normalizer.linking.catalogue import Catalogue, Entry, Link
 from fhirqa.normalizer.text.words import stem, words
 from fhirqa.qa.execution.operators.values import Index
-from fhirqa.qa.parsing import linking
 from fhirqa.records.model.chart import MEDICATIONS, Event, Kind, Section
 from fhirqa.records.model.concept import Concept
 from fhirqa.records.model.snapshot import as_of
 
 _VIEWS_KEPT = 16
 _VACCINE = stem("vaccine")
+SPECIMEN = "specimen|"
+_DOMAINS = {
+    Kind.ORDER: "procedure",
+    Kind.FAMILY_HISTORY: "condition",
+    Kind.GOAL: "report",
+    **dict.fromkeys(MEDICATIONS, "medication"),
+}
+
+
+def entry_for(kind: Kind, concept: Concept, is_category: bool = False) -> Entry:
+    return Entry(concept, _DOMAINS.get(kind, kind.value), kind.value, is_category)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +41,7 @@ class View:
     @cached_property
     def catalogue(self) -> Catalogue:
         return Catalogue(
-            linking.entry_for(kind, one, is_category=one is not concept)
+            entry_for(kind, one, is_category=one is not concept)
             for kind, concept, categories in self.index.groups
             for one in (concept, *categories)
         )
@@ -120,9 +130,7 @@ def _with_other_names(events: tuple[Event, ...]) -> tuple[Event, ...]:
 
     def with_specimen(test: Event) -> Event:
         name = dict(test.facts).get("specimen")
-        return (
-            replace(test, categories=(*test.categories, Concept((linking.SPECIMEN + name,), (name,)))) if name else test
-        )
+        return replace(test, categories=(*test.categories, Concept((SPECIMEN + name,), (name,)))) if name else test
 
     def with_ingredients(drug: Event) -> Event:
         names = drug.concept.ingredients if drug.kind in MEDICATIONS else ()

@@ -1,81 +1,51 @@
-"""Scores a question's candidate readings with a linear model."""
+"""How likely each reading is to be what was meant."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from math import exp
+from math import exp, log
 
-from fhirqa.qa.parsing.linking import Option, family_of
-from fhirqa.qa.parsing.plans import Plan
-from fhirqa.qa.parsing.segments import Segments
-from fhirqa.records.model.chart import Kind
+from fhirqa.normalizer.text.words import stem
+from fhirqa.qa.parsing.concepts.absence import is_a_term
+from fhirqa.qa.parsing.readings import Reading
+from fhirqa.qa.parsing.roles import NAMES
 
-
-@dataclass(frozen=True, slots=True)
-class Candidate:
-    plan: Plan
-    option: Option
+_TINY = 1e-4
 
 
-def is_plural(word: str) -> bool:
-    return word.endswith("s") and not word.endswith(("is", "us", "ss"))
+@dataclass(frozen=True)
+class Ranker:
+    """Logistic weights, fitted on wording that the reader never saw."""
+
+    weights: Mapping[str, float]
+    familiar: frozenset[str]  # the stems that training questions leave unmarked
+
+    def features(self, reading: Reading, rivals: Sequence[Reading]) -> dict[str, float]:
+        marking = reading.marking
+        things = [(one.thing, one) for one in reading.subjects if one.thing]
+        meaningful = sum(one.mass for one in rivals if one.is_meaningful)
+        strange = [word for word in marking.unmarked if word.isalpha() and stem(word) not in self.familiar]
+        return {
+            "constant": 1,
+            "odds": _log_odds(reading.mass),
+            "odds among the meaningful": _log_odds(reading.mass / (meaningful or 1)),
+            "weakest word": log(marking.weakest + _TINY),
+            "cost": min(reading.cost, 3),
+            "marks": log(1 + len(marking.marks)),
+            "unknown names": sum(not (own.links or is_a_term(thing)) for thing, own in things),
+            "strange words": min(len(strange), 2),
+            "asides": bool(marking.asides),
+            "no name": not marking.of(*NAMES),
+        }
+
+    def ranked(self, readings: Sequence[Reading]) -> list[tuple[Reading, float]]:
+        """The meaningful ones, the likeliest first, each with its probability."""
+        scored = [(one, self._probability(one, readings)) for one in readings if one.is_meaningful]
+        return sorted(scored, key=lambda pair: -pair[1])
+
+    def _probability(self, reading: Reading, rivals: Sequence[Reading]) -> float:
+        score = sum(self.weights.get(name, 0) * value for name, value in self.features(reading, rivals).items())
+        return 1 / (1 + exp(-score))
 
 
-def wording(segments: Segments) -> list[str]:
-    """The question's words and word pairs, with its concept, times and numbers masked."""
-    parts = [(token.start, "CONCEPT") for token in segments.concept]
-    parts += [(tag.start, tag.role.upper()) for tag in segments.tags if not tag.is_silent]
-    parts += [(trigger.start, word) for trigger in segments.triggers for word in trigger.text.split()]
-    sequence = ["^", *(word for _, word in sorted(parts, key=lambda part: part[0])), "$"]
-    plural = ["PLURAL"] if segments.concept and is_plural(segments.concept[-1].text) else []
-    return list(dict.fromkeys([*sequence, *plural, *map(" ".join, pairwise(sequence))]))
-
-
-def features(candidate: Candidate, words: list[str]) -> Iterator[str]:
-    plan, family = candidate.plan, candidate.option.family
-    shape = [
-        f"head={plan.head}",
-        *(f"op={name}" for name in plan.chain),
-        *(f"filter={name}" for name in sorted(plan.filters)),
-    ]
-    yield f"chain={' '.join(plan.chain)}"
-    yield f"chain={' '.join(plan.chain)}&{family}"
-    yield from (f"{part}&{family}" for part in shape)
-    yield from (f"{part}&{word}" for part in (*shape, family) for word in words)
-
-
-def rank(
-    candidates: list[Candidate], segments: Segments, weights: Mapping[str, float]
-) -> list[tuple[Candidate, float]]:
-    """Best first, each with its probability. Plans that differ only in their marks count once."""
-    words = wording(segments)
-    distinct = {
-        (one.plan.chain, one.plan.filters, one.option): one
-        for one in sorted(candidates, key=lambda one: (len(one.plan.marks), sorted(one.plan.marks)))
-    }
-    scores = [(one, sum(weights.get(feature, 0) for feature in features(one, words))) for one in distinct.values()]
-    best = max(score for _, score in scores)
-    total = sum(exp(score - best) for _, score in scores)
-    ranked = [(one, exp(score - best) / total) for one, score in scores]
-    return sorted(
-        ranked, key=lambda pair: (-pair[1], pair[0].plan.chain, sorted(pair[0].plan.filters), pair[0].option.family)
-    )
-
-
-def frame_features(segments: Segments, kind: Kind | None) -> list[str]:
-    words, family = wording(segments), family_of(kind) if kind else ""
-    return list(
-        dict.fromkeys(
-            [*words, *(f"{family}&{word}" for word in words), *(f"concept={word}" for word in segments.phrase.words)]
-        )
-    )
-
-
-def likeliest_frame(
-    segments: Segments, kind: Kind | None, frames: Mapping[str, Mapping[str, float]]
-) -> tuple[str, float]:
-    """The time frame that a site's questions of this wording have, and its probability."""
-    names = frame_features(segments, kind) if frames else []
-    scores = {frame: sum(weights.get(name, 0) for name in names) for frame, weights in frames.items()}
-    best = max(scores, key=scores.__getitem__, default="")
-    return best, 1 / (1 + exp(-scores[best])) if len(scores) > 1 else 1
+def _log_odds(probability: float) -> float:
+    return log((probability + _TINY) / (max(1 - probability, 0) + _TINY))

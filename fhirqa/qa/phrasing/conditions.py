@@ -46,6 +46,8 @@ _WORDS = {
     "at_discharge": "still running on the last day of {}",
     "is_readmission": "within {} after an earlier discharge",
     "ended_in_death": "ending in death",
+    "affirms": "a yes to {}",
+    "affirmed": "a yes to {}, then or earlier",
     "has_growth": "with growth",
     "grew_in": "grown in {}",
     "tested_against": "tested against {}",

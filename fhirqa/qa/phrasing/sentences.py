@@ -11,7 +11,7 @@ from fhirqa.qa.execution.measurements import parse_measure
 from fhirqa.qa.execution.operators.aggregates import counted_once
 from fhirqa.qa.execution.operators.cultures import tests_of
 from fhirqa.qa.execution.operators.series import Series
-from fhirqa.qa.execution.operators.values import Condition, Events, Pick
+from fhirqa.qa.execution.operators.values import Condition, Events, Pick, Window
 from fhirqa.qa.execution.results import Duration, Entry, Listing, Number, Result, Texts, Time, Verdict
 from fhirqa.qa.phrasing import records as words
 from fhirqa.qa.phrasing import sets
@@ -145,6 +145,12 @@ def _end_time(result: Time, pick: Pick) -> str:
 def _age_at(result: Number, pick: Pick) -> str:
     age = f"{'at least ' * bool(result.quantity.comparator)}{counted(int(result.quantity.value), 'year')}"
     return f"the patient was {age} old when {title(pick.event)} {happened(pick.event)}"
+
+
+@_tells("age_on")
+def _age_on(result: Number, pick: Pick, day: Window) -> str:
+    age = f"{'at least ' * bool(result.quantity.comparator)}{counted(int(result.quantity.value), 'year')}"
+    return f"that is {age} {day.text}, counted from {title(pick.event).lower()} {on(pick.event.time)}"
 
 
 @_tells("dose")

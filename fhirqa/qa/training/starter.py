@@ -1,65 +1,96 @@
-"""Rebuilds the starter model from the starter corpus: python -m fhirqa.qa.training.starter"""
+"""Rebuilds the starter model from the package's own files: python -m fhirqa.qa.training.starter"""
 
+import csv
+import hashlib
 import random
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+import orjson
 from sklearn.linear_model import LogisticRegression
 
-from fhirqa import corpus
-from fhirqa.corpus.annotations import Annotation
-from fhirqa.corpus.files import read_corpus
+from fhirqa.files.writing import replacing, write_text
 from fhirqa.normalizer.linking.catalogue import Catalogue
 from fhirqa.normalizer.linking.likeness import Likeness, pair_features
 from fhirqa.normalizer.linking.verify import Phrase, Verdict
-from fhirqa.normalizer.models.encoder import Encoder, load_encoder
+from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER, Encoder
 from fhirqa.normalizer.text.words import fold, words
-from fhirqa.qa.model import STARTER_FOLDER, Model
-from fhirqa.qa.training.examples import Example, corpus_hash
-from fhirqa.qa.training.ranking import RankerFitter
+from fhirqa.qa.execution.operators.conditions import kinds_named
+from fhirqa.qa.execution.views import entry_for
+from fhirqa.qa.model import STARTER_FOLDER, Model, reader_base
+from fhirqa.qa.parsing.ranker import Ranker
+from fhirqa.qa.parsing.reading.network import Reader
+from fhirqa.qa.training.reader.calibration import familiar_words, fit_ranker
+from fhirqa.qa.training.reader.generator import Generator
+from fhirqa.qa.training.reader.marked import FOLDER, marked_questions
+from fhirqa.records.model.concept import Concept
 
+QUESTIONS_SEEN, RATE = 240_000, 2.5e-3
 _RECORDS_IN_A_CHART = 20
 
 
-def starter_corpus() -> list[Annotation]:
-    """Model-written and model-labelled. Each question names its record in place of a resource."""
-    return read_corpus(*sorted(Path(corpus.__file__).with_name("starter").glob("*.tsv")))
+def questions_hash() -> str:
+    return hashlib.sha256("\n".join(map(str, marked_questions())).encode()).hexdigest()
 
 
-def build(encoder: Encoder) -> Model:
-    annotations = starter_corpus()
-    examples = [Example(one, encoder, is_exact=True) for one in annotations]
-    return Model(
-        RankerFitter({}).fit(examples, {}), fit_likeness(examples, encoder), encoder.name, corpus_hash(annotations)
+def fit_reader() -> bytes:
+    from fhirqa.qa.training.reader.adapters import fit_adapters
+
+    def progress(_: str, done: int, total: int) -> None:
+        if done % 200 == 0:
+            sys.stderr.write(f"{done} of {total} steps\n")
+
+    varied = Generator([one for one in marked_questions() if not one.is_held_out])
+    return fit_adapters(varied, QUESTIONS_SEEN, reader_base(), RATE, progress=progress)
+
+
+def around(weights: bytes) -> Model:
+    """The model that has this reader."""
+    questions, encoder = marked_questions(), reader_base()
+    familiar = familiar_words(one for one in questions if not one.is_held_out)
+    model = Model(
+        Reader(weights, encoder), Ranker({}, familiar), fit_likeness(encoder), DEFAULT_ENCODER, questions_hash()
     )
+    return replace(model, ranker=fit_ranker([one for one in questions if one.is_held_out], model))
 
 
-def _pairs(examples: Sequence[Example], encoder: Encoder) -> Iterator[tuple[str, str, bool]]:
+def _pairs(encoder: Encoder) -> Iterator[tuple[str, str, bool]]:
     """Each phrase with its own record, and with the nearest record of a chart that lacks it."""
     generator = random.Random(0)
-    named = sorted(
-        {(one.annotation.phrase, entry.concept.name, entry.group) for one in examples for entry in one.entries}
-    )
-    everything = Catalogue(entry for one in examples for entry in one.entries)
-    for phrase, record, kind in named:
+    with (FOLDER / "names.tsv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    named = [(row["phrase"], entry_for(min(kinds_named(row["kind"])), Concept(names=(row["record"],)))) for row in rows]
+    everything = Catalogue(entry for _, entry in named)
+    for phrase, entry in named:
+        record = entry.concept.name
         if not set(words(phrase)) <= set(words(record)):
             yield phrase, record, True
         its_kinds = {link.entry for link in everything.link(Phrase(words(phrase))) if link.verdict >= Verdict.DOUBTFUL}
-        others = sorted(
-            {one.concept.name for one in everything.entries if one.group == kind and one not in its_kinds} - {record}
-        )
-        if chart := generator.sample(others, min(len(others), _RECORDS_IN_A_CHART)):
+        others = {one.concept.name for one in everything.entries if one.group == entry.group and one not in its_kinds}
+        if chart := generator.sample(sorted(others - {record}), min(len(others - {record}), _RECORDS_IN_A_CHART)):
             vectors = encoder.encode([fold(text) for text in (phrase, *chart)])
             yield phrase, chart[int(np.argmax(vectors[1:] @ vectors[0]))], False
 
 
-def fit_likeness(examples: Sequence[Example], encoder: Encoder) -> Likeness:
-    pairs = list(_pairs(examples, encoder))
+def fit_likeness(encoder: Encoder) -> Likeness:
+    pairs = list(_pairs(encoder))
     rows = np.concatenate([pair_features(phrase, [name], encoder) for phrase, name, _ in pairs])
     classifier = LogisticRegression(fit_intercept=False, C=10, max_iter=1000).fit(rows, [same for _, _, same in pairs])
     return Likeness(tuple(round(float(weight), 3) for weight in classifier.coef_[0]))
 
 
+def save(model: Model) -> None:
+    with replacing(STARTER_FOLDER / "reader.npz") as file:
+        file.write_bytes(model.reader.weights)
+        file.chmod(0o644)
+    saved = {"corpus_hash": model.corpus_hash, "likeness": model.likeness.weights, "weights": model.ranker.weights}
+    saved["familiar"] = " ".join(sorted(model.ranker.familiar))
+    write_text(path := STARTER_FOLDER / "ranker.json", orjson.dumps(saved, option=orjson.OPT_INDENT_2).decode() + "\n")
+    path.chmod(0o644)
+
+
 if __name__ == "__main__":
-    build(load_encoder()).save(STARTER_FOLDER)
+    # The ranker depends on the grammar and the terms, and takes a minute. The reader takes most of an hour.
+    save(around((STARTER_FOLDER / "reader.npz").read_bytes() if "--keep-reader" in sys.argv else fit_reader()))

@@ -18,7 +18,7 @@ from fhirqa.records.model.concept import Concept
 
 _FRAMES = ("history", "pmh", "status", "visit", "plan")
 _FAMILY = word_set("family, fh")
-_RELATIVES = {word: phrases(listing) for word, listing in read_toml("qa/data/lexicon.toml")["relatives"].items()}
+_RELATIVES = {word: phrases(listing) for word, listing in read_toml("qa/data/taggers.toml")["relatives"].items()}
 # The ICU corpus names the condition after the concept's semantic type, which does not say how a chart files it.
 _BY_SEMANTIC_TYPE = ("problem", "test", "treatment", "finding", "function", "device", "event", "attribute", "substance")
 

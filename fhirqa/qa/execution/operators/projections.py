@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import datetime
 
 from fhirqa.normalizer.linking.verify import RIVALS, SITES
 from fhirqa.normalizer.text.words import stem
@@ -11,7 +12,7 @@ from fhirqa.qa.execution.derived import Period
 from fhirqa.qa.execution.no_answer import NoAnswer, Reason
 from fhirqa.qa.execution.operators.aggregates import entries_of, listing, times
 from fhirqa.qa.execution.operators.registry import operator
-from fhirqa.qa.execution.operators.values import Pick, Scope
+from fhirqa.qa.execution.operators.values import Pick, Scope, Window
 from fhirqa.qa.execution.results import Entry, Listing, Number, Result, Step, Texts, Time, Verdict
 from fhirqa.records.model.chart import MEDICATIONS, RESULTS, Event, Kind
 from fhirqa.records.model.quantity import Quantity
@@ -106,6 +107,17 @@ def age_at(pick: Pick, *, scope: Scope) -> Number:
     if not (birth and then):
         raise pick.lacks("date" if birth else "birth")
     return Number(Step("age_at", pick), pick.events, age_between(birth, then.first, then.last))
+
+
+@operator(in_paper=())
+def age_on(pick: Pick, day: Window) -> Number:
+    """The whole years from a record, such as the birth, to a day."""
+    first, last = day.interval.first, day.interval.last
+    if not pick.event.time:
+        raise pick.lacks("date")
+    if first == datetime.min or last == datetime.max:
+        first = last = first if last == datetime.max else last  # "as of" a day
+    return Number(Step("age_on", pick, day), pick.events, age_between(pick.event.time, first, last))
 
 
 @operator()

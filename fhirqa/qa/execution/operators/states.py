@@ -1,11 +1,16 @@
 """Conditions on the state of a record: going on or over, normal or not."""
 
+from fhirqa.normalizer.text.words import TOKEN, fold
+from fhirqa.package_data import phrases, read_toml
 from fhirqa.qa.execution.amounts import exceeds
 from fhirqa.qa.execution.operators.cultures import culture_outcome
 from fhirqa.qa.execution.operators.registry import operator
 from fhirqa.qa.execution.truth import Truth, any_true, opposite
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, Event, Kind
 from fhirqa.records.model.quantity import Quantity
+
+_ANSWERS = read_toml("qa/data/taggers.toml")["answers"]
+_TENSES = {name: set(phrases(_ANSWERS[name])) for name in ("unknown", "no", "past", "yes")}
 
 
 def _flagged(event: Event, flag: str, *contraries: str) -> Truth:
@@ -96,3 +101,33 @@ def is_serious(event: Event) -> Truth:
 @operator()
 def is_significant(event: Event) -> Truth:
     return is_serious(event) or is_abnormal(event)
+
+
+@operator(in_paper=())
+def affirms(event: Event, phrase: str) -> Truth:
+    """Its value says that this holds: "Never smoker" is a no to "smoker", and a yes to "non-smoker"."""
+    return _affirms(event, phrase, ever=False)
+
+
+@operator(in_paper=())
+def affirmed(event: Event, phrase: str) -> Truth:
+    """The same, where "former" is a yes too."""
+    return _affirms(event, phrase, ever=True)
+
+
+def _affirms(event: Event, phrase: str, ever: bool) -> Truth:
+    if not isinstance(event.value, str):
+        return event.value if isinstance(event.value, bool) else None
+    asked, said = (set(TOKEN.findall(fold(text))) for text in (phrase, event.value))
+    asked = {_ANSWERS["same"].get(word, word) for word in asked}
+    wanted, given = (
+        next((one for one in ("unknown", "no", "past", "yes") if own & _TENSES[one]), "") for own in (asked, said)
+    )
+    if given == "unknown":
+        return None
+    if event.kind is Kind.PERSON:
+        is_named = asked <= said and wanted == given
+        return is_named or (False if event.concept.name in _ANSWERS["closed"] else None)
+    if not given:
+        return True if asked <= said else None
+    return given == (wanted or "yes") or (ever and given == "past" and not wanted)

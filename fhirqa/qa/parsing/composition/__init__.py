@@ -1,0 +1,1 @@
+"""Roles to forms: the typed grammar."""

@@ -1,0 +1,202 @@
+"""A derivation: a question's marks, grouped by what each is said of."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from fhirqa.qa.execution.measurements import Limit, read_limit
+from fhirqa.qa.execution.numbers import with_digits
+from fhirqa.qa.parsing.reading.marks import Mark
+from fhirqa.qa.parsing.roles import (
+    AGGREGATES,
+    CONDITIONS,
+    CUES,
+    EXTREMES,
+    LIMITS,
+    NAMES,
+    PERIODS,
+    PROJECTIONS,
+    RELATIONS,
+    SELECTORS,
+    SLICES,
+    STAYS,
+    Sort,
+)
+from fhirqa.qa.parsing.wording import has_word
+
+ORDERS = SELECTORS - EXTREMES
+HEADS = AGGREGATES | PROJECTIONS
+LIFE = frozenset({"death", "alive"})
+SUBJECTS = frozenset({*NAMES, *CUES, *LIFE})
+LANDMARKS = RELATIONS | {"closest", "since", "from", "to"}
+# A culture may be named by its specimen, its organism and a drug that it was tested against.
+_OF_A_CULTURE = frozenset({"sample", "germ", "drug"})
+_Roles = str | Collection[str]
+
+
+class Misfit(Exception):
+    """These marks cannot mean anything where a derivation has put them."""
+
+    def __init__(self, *marks: Mark, of: str = "") -> None:
+        super().__init__(*marks)
+        self.marks, self.of = marks, of
+
+
+@dataclass(frozen=True)
+class Modifier:
+    """ "Within two days after the colectomy": a length, a joint and a query. "From A to B" has a second query."""
+
+    joint: Mark
+    query: "Query"
+    length: Mark | None = None
+    second: "Query | None" = None
+    is_implied: bool = False  # no word is the joint, as in "sodium this admission"
+
+    @property
+    def role(self) -> str:
+        return self.joint.role
+
+
+@dataclass(frozen=True)
+class Group:
+    """Queries under "and", "or" or "not". A part that is a clause of its own has a sort."""
+
+    joint: Mark
+    parts: tuple["Query", ...]
+    sorts: tuple[Sort | None, ...]
+
+    @property
+    def role(self) -> str:
+        return self.joint.role
+
+    @cached_property
+    def is_condition(self) -> bool:
+        """Whether it only tests records, as "above 9 or below 5" does."""
+        return not any(self.sorts) and all(
+            one.roles <= CONDITIONS | {"end", "current"}
+            and all(own.role in LANDMARKS | {"for"} for own in one.modifiers)
+            and all(own.is_condition for own in one.groups)
+            for one in self.parts
+        )
+
+
+@dataclass(frozen=True)
+class Query:
+    """All that is said of one subject, in any order. The operators' types arrange it later."""
+
+    marks: tuple[Mark, ...] = ()
+    modifiers: tuple[Modifier, ...] = ()
+    groups: tuple[Group, ...] = ()
+
+    def __add__(self, other: "Query") -> "Query":
+        marks = tuple(sorted({*self.marks, *other.marks}, key=lambda one: (one.first, one.role)))
+        return Query(marks, self.modifiers + other.modifiers, self.groups + other.groups)
+
+    @cached_property
+    def roles(self) -> frozenset[str]:
+        return frozenset(one.role for one in self.marks)
+
+    def of(self, *roles: _Roles) -> list[Mark]:
+        wanted = self._among(roles)
+        return [one for one in self.marks if one.role in wanted] if wanted else []
+
+    def has(self, *roles: _Roles) -> bool:
+        return bool(self._among(roles))
+
+    def _among(self, roles: tuple[_Roles, ...]) -> set[str]:
+        return {own for one in roles for own in self.roles.intersection((one,) if isinstance(one, str) else one)}
+
+    def modified(self, *roles: _Roles) -> list[Modifier]:
+        wanted = {own for one in roles for own in ((one,) if isinstance(one, str) else one)}
+        return [one for one in self.modifiers if one.role in wanted]
+
+    def without(self, *parts: _Roles | Mark | Modifier | Group) -> "Query":
+        """Without these parts, and without the marks of these roles."""
+        roles = self._among(tuple(one for one in parts if not isinstance(one, Mark | Modifier | Group)))
+        return Query(
+            tuple(one for one in self.marks if one.role not in roles and one not in parts),
+            tuple(one for one in self.modifiers if one not in parts),
+            tuple(one for one in self.groups if one not in parts),
+        )
+
+    def implying(self, *roles: str) -> "Query":
+        """With marks that no word gave."""
+        return self + Query(tuple(Mark(role, "") for role in roles if role not in self.roles))
+
+    def only(self, *roles: _Roles) -> "Query":
+        return Query(tuple(self.of(*roles)))
+
+    def recast(self, mark: Mark, role: str) -> "Query":
+        return self.without(mark) + Query((replace(mark, role=role),))
+
+    @cached_property
+    def head(self) -> Mark | None:
+        """The mark that says what it is about."""
+        own = self.of(NAMES) or self.of(STAYS, LIFE) or self.of(CUES)
+        return own[0] if own else next((part.head for one in self.groups for part in one.parts if part.head), None)
+
+    def everything(self) -> Iterator[Mark]:
+        yield from self.marks
+        for modifier in self.modifiers:
+            yield from filter(None, (modifier.joint, modifier.length))
+            yield from (mark for one in (modifier.query, modifier.second) if one for mark in one.everything())
+        yield from (mark for group in self.groups for one in group.parts for mark in (group.joint, *one.everything()))
+
+    @cached_property
+    def is_coherent(self) -> bool:
+        """Whether no two of its marks, nor one of them and one in a group, compete for one place."""
+        if not all((Query(self.marks) + part).is_coherent for one in self.groups for part in one.parts):
+            return False
+        names = {(one.role, one.plain) for one in self.of(NAMES)}
+        named = {role for role, _ in names}
+        if len(names) > 1 and (len(named) < len(names) or not named <= _OF_A_CULTURE):
+            return False
+        # A stay is a subject of its own. Beside another subject it says when, but for "physio visits".
+        others = self.roles & SUBJECTS - STAYS - {"visit"}
+        if others and self.has(STAYS - {"any_visit"}):
+            return False
+        if others and self.has("any_visit") and self.of("any_visit")[0].first != self.of(others)[-1].last + 1:
+            return False
+        orders = self.roles & ORDERS
+        if self.has(STAYS) and self.has("current") and orders - {"last"}:
+            return False
+        places = (orders - {"last"} if orders == {"nth", "last"} else orders, SLICES, PERIODS)
+        numbered = [one.role for one in self.of("nth", "nth_last", SLICES)]
+        return all(len(self.roles & own) <= 1 for own in places) and len(numbered) == len(set(numbered))
+
+
+def limit_of(mark: Mark) -> Limit:
+    if (limit := _read(mark)) is None:
+        raise Misfit(mark)
+    return limit
+
+
+def _read(mark: Mark) -> Limit | None:
+    """The reader has said which way it compares, so words that the rules lack matter only beside a number."""
+    if (limit := read_limit(mark.text)) or any(map(str.isdigit, with_digits(mark.text))):
+        return limit
+    if has_word(mark.text, ("half", "majority")):
+        return Limit(("50 %",))
+    return None if has_word(mark.text, "multiples") else Limit(())
+
+
+def is_bare_comparison(mark: Mark) -> bool:
+    """ "Higher than", with no number."""
+    return mark.role in LIMITS and (limit := _read(mark)) is not None and not limit.measures
+
+
+def is_length(mark: Mark) -> bool:
+    return mark.role == "length" or (mark.role in LIMITS and bool((limit := read_limit(mark.text)) and limit.is_length))
+
+
+def with_shared_subject(first: Query, second: Query) -> tuple[Query, Query]:
+    """In "between the first and the second seizure", one end names the subject of both."""
+
+    def completed(own: Query, other: Query) -> Query:
+        return (
+            own
+            if own.head or own.has("arrival", "at_discharge", "aged") or own.roles == {"date"}
+            else own + other.only(SUBJECTS)
+        )
+
+    return completed(first, second), completed(second, first)

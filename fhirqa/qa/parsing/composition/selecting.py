@@ -1,0 +1,363 @@
+"""Links a query's subject, and builds its conditions. A landmark is a query too, so this recurs."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+
+from fhirqa.grammar.tree import Call, Name, Text
+from fhirqa.package_data import phrases
+from fhirqa.qa.parsing.composition.queries import (
+    LANDMARKS,
+    LIFE,
+    ORDERS,
+    SUBJECTS,
+    Group,
+    Misfit,
+    Modifier,
+    Query,
+    is_bare_comparison,
+    limit_of,
+    with_shared_subject,
+)
+from fhirqa.qa.parsing.composition.selections import Condition, Selection, call, number_in, route_in
+from fhirqa.qa.parsing.concepts.subjects import Linker, NoSuchSubject, Subject, Use, X
+from fhirqa.qa.parsing.reading.marks import Mark
+from fhirqa.qa.parsing.roles import CONDITIONS, CUES, LIMITS, NAMES, OPERATOR_OF, SELECTORS, SLICES, STAYS
+from fhirqa.qa.parsing.wording import WORDING, has_word, is_plural, small_words
+from fhirqa.records.model.chart import LASTING, MEDICATIONS, RESULTS, Kind
+
+_LASTING_LIMITS = {
+    "above": "longer_than",
+    "below": "shorter_than",
+    "at_least": "lasts_at_least",
+    "at_most": "lasts_at_most",
+}
+_FROM_AN_AGE = {"after": 0, "since": 0, "from": 0, "at_least": 0, "above": 1}  # how many years after that birthday
+_BEFORE_AN_AGE = {"before": 0, "to": 0, "below": 0, "at_most": 1}
+_DIRECTIONS = {"since": "after", "from": "after", "to": "before"}
+_IN_A_LANDMARK = {*NAMES, *CUES, *CONDITIONS, *SELECTORS, *SLICES, "death", "start", "end", "current", "ever"}
+_IN_A_LANDMARK |= {"arrival", "at_discharge", "dose", "result", "organism", "recently"}
+ADMISSION = Query().implying("admission")
+
+
+class Selector:
+    def __init__(self, linker: Linker) -> None:
+        self.linker = linker
+        self.subjects: list[Subject] = []  # all that have been used
+
+    def select(self, query: Query, use: Use = Use(), is_about_the_start: bool = False) -> Selection:  # noqa: B008
+        """`is_about_the_start`: a time takes in only what began in it."""
+        if joined := [one for one in query.groups if not one.is_condition]:
+            return self._union(query, joined[0], use, is_about_the_start)
+        tested = (one for one in query.everything() if one in query.marks or _is_in_a_condition(one, query))
+        own = {OPERATOR_OF[one.role] for one in tested if one.role in CONDITIONS and not _is_of_length(one)}
+        numbers = use.needs_numbers or not own.isdisjoint(map(OPERATOR_OF.get, LIMITS))
+        use = replace(
+            use,
+            operators=use.operators | own,
+            needs_numbers=numbers,
+            is_existence=use.is_existence and not numbers,
+            is_now=use.is_now or query.has("current"),
+            is_windowed=query.has("date") or bool(query.modifiers),
+            needs_course=use.needs_course or query.has("end", "at_discharge"),
+        )
+        selection = Selection(query, self._subject(query, use), ())
+        return self._with_conditions(selection, is_about_the_start)
+
+    def _with_conditions(self, selection: Selection, is_about_the_start: bool) -> Selection:
+        query = selection.query
+        conditions = [*self._conditions(query, selection, is_about_the_start), *self._of_a_stay(selection)]
+        nearest = [self._closest(one) for one in query.modified("closest")]
+        if nearest[1:]:
+            raise Misfit(*(one.joint for one in query.modified("closest")))
+        return replace(selection, conditions=tuple(conditions), closest=nearest[0] if nearest else None)
+
+    def _union(self, query: Query, group: Group, use: Use, is_about_the_start: bool) -> Selection:
+        if group.role == "not":
+            if not group.parts[0].has(NAMES) or query.has(NAMES):
+                raise Misfit(group.joint)
+            left_out = Query(modifiers=(Modifier(replace(group.joint, role="except"), group.parts[0]),))
+            return self.select(query.without(group) + left_out, use, is_about_the_start)
+        shared = query.only(NAMES, CUES)
+        parts = [self.select(shared + one, use, is_about_the_start) for one in group.parts]
+        if any(one.is_chosen for one in parts):
+            raise Misfit(group.joint)
+        source = reduce(lambda first, second: call("union", first, second), (one.records() for one in parts))
+        subject = replace(
+            parts[0].subject,
+            kinds=frozenset().union(*(one.subject.kinds for one in parts)),
+            records=tuple(record for one in parts for record in one.subject.records),
+        )
+        return self._with_conditions(Selection(query.without(group), subject, (), source), is_about_the_start)
+
+    def _subject(self, query: Query, use: Use) -> Subject:
+        names, cues = query.of(NAMES), query.roles.intersection(CUES)
+        if query.has("germ") or len({one.role for one in names}) > 1 or query.has("resistant", "susceptible"):
+            names = query.of("germ") or query.of("sample") or query.of(NAMES.keys() - {"drug"})
+            cues = cues - {"any_culture"} if query.has("germ") else cues | {"any_culture"}
+        elif query.has("organism", "specimen", "susceptibility") and not query.has("test", "any_lab"):
+            cues |= {"any_culture"}
+            names = [one for one in names if one.role != "drug"]
+        if query.has(LIFE):
+            names, cues = [Mark("fact", "death")], frozenset()
+        if query.has("visit"):
+            cues -= STAYS
+        if (
+            not names
+            and not cues
+            and query.has("arrival", "at_discharge", "admission_type", "admitted_from", "discharged_to")
+        ):
+            cues = frozenset({"admission"})
+        try:
+            subject = self.linker.subject(*((names[0].text, names[0].role) if names else ("", "")), cues, use)
+        except NoSuchSubject as error:
+            asked = (one for one in query.marks if OPERATOR_OF.get(one.role) in use.operators)
+            raise Misfit(*asked, of=error.family) from None
+        self.subjects.append(subject)
+        return subject
+
+    def _conditions(self, query: Query, selection: Selection, is_about_the_start: bool) -> Iterator[Condition]:
+        for mark in query.marks:
+            if own := self._of_mark(mark, selection, is_about_the_start):
+                yield Condition(own, mark.first, mark.role in CONDITIONS - {"date", "via"})
+        for modifier in query.modifiers:
+            if modifier.role != "closest":
+                yield Condition(self._of_modifier(modifier, selection), modifier.joint.first)
+        for group in query.groups:
+            parts = [list(self._conditions(one, selection, is_about_the_start)) for one in group.parts]
+            if not all(parts) or any(one.modified("closest") for one in group.parts):
+                raise Misfit(group.joint)
+            calls = [_joined("both", [one.call for one in own]) for own in parts]
+            # Nothing happens both in 2019 and in 2020.
+            is_either = group.role == "or" or all(one.roles == {"date"} for one in group.parts)
+            whole = (
+                call("negation", calls[0]) if group.role == "not" else _joined("either" if is_either else "both", calls)
+            )
+            yield Condition(whole, parts[-1][-1].place, any(one.is_of_value for own in parts for one in own))
+
+    def _of_mark(self, mark: Mark, selection: Selection, is_about_the_start: bool) -> Call | None:
+        query, subject = selection.query, selection.subject
+        match mark.role:
+            case "date":
+                return call(selection.window_operator(is_about_the_start), X, Text(mark.text))
+            case "via":
+                return call("has_route", X, route_in(mark))
+            case "relative":
+                return call("of_relative", X, Name(relative_in(mark)))
+            case "current":
+                return None if subject.kinds <= RESULTS | {Kind.PERSON} else call("is_current", X)
+            case "end" if mark not in query.marks:
+                return call("is_healed", X)
+            case "readmission":
+                within = [Text(limit_of(one).measures[0]) for one in query.of("length") if limit_of(one).measures]
+                return call("is_readmission", X, *within)
+            case "length" if not query.has("readmission"):
+                return self._of_modifier(Modifier(replace(mark, role="after"), ADMISSION, _opening(mark)), selection)
+            case "aged":
+                return _at_an_age("during", mark)
+            case "sample" if query.has("germ"):
+                return call("grew_in", X, self.select(Query((mark,))).records())
+            case "drug" if subject.kinds <= RESULTS and query.has("resistant", "susceptible", "susceptibility"):
+                return call("tested_against", X, Text(mark.text))
+            case "drug" if subject.kinds <= RESULTS and query.has("germ", "sample"):
+                raise Misfit(mark)
+            case "resistant" | "susceptible":
+                if not query.has("drug"):
+                    raise Misfit(mark)
+                return call(OPERATOR_OF[mark.role], X, Text(query.of("drug")[0].text))
+            case "positive" if query.has("germ"):
+                return None
+        if mark.role in LIMITS:
+            return _limit(mark, subject)
+        return call(OPERATOR_OF[mark.role], X) if mark.role in CONDITIONS else None
+
+    def _of_a_stay(self, selection: Selection) -> Iterator[Condition]:
+        """ "On arrival" and "at discharge" are of the last admission, unless a stay is named."""
+        query, subject = selection.query, selection.subject
+        marks = query.of("arrival", "at_discharge")
+        if not marks or Kind.ENCOUNTER in subject.kinds:
+            return
+        if len({one.role for one in marks}) > 1:
+            raise Misfit(*marks)
+        named = [one.query for one in query.modified("during")]
+        stay = self.select(named[0] if named else ADMISSION)
+        if marks[0].role == "at_discharge":
+            stay = stay.where(call("is_healed", X)) if not stay.is_chosen else stay
+        is_of_drugs = subject.kinds <= MEDICATIONS
+        operator = "during" if not is_of_drugs else "at_discharge" if marks[0].role == "at_discharge" else "active_at"
+        if is_of_drugs or not named:
+            yield Condition(call(operator, X, stay.record()), -1)
+
+    def _of_modifier(self, modifier: Modifier, selection: Selection) -> Call:
+        query, role = modifier.query, _DIRECTIONS.get(modifier.role, modifier.role)
+        if modifier.second:
+            first, second = with_shared_subject(query, modifier.second)
+            ends = (Modifier(modifier.joint, first), Modifier(replace(modifier.joint, role="to"), second))
+            return _joined("both", [self._of_modifier(one, selection) for one in ends])
+        if query.roles == {"aged"} and not modifier.length:
+            return _at_an_age(modifier.role, query.marks[0])
+        if role == "for":
+            return _joined("either", [call("has_reason", X, Text(one.text)) for one in _names_in(modifier)])
+        if role == "except" and query.has("date", STAYS) and not query.has(NAMES):
+            inner = (
+                query
+                if query.roles == {"date"}
+                else Query(modifiers=(Modifier(replace(modifier.joint, role="during"), query),))
+            )
+            return call("negation", _joined("both", [one.call for one in self._conditions(inner, selection, False)]))
+        if role == "except":
+            others = (
+                self.select(Query((one,)) + selection.query.only(CUES), Use(is_existence=True))
+                for one in _names_in(modifier)
+            )
+            return _joined("both", [call("other_than", X, one.subject.conditions[0].arguments[1]) for one in others])
+        if role not in LANDMARKS:
+            raise Misfit(modifier.joint)
+        if (
+            query.roles == {"date"}
+            and not (modifier.length or query.modifiers)
+            and role in ("before", "after", "during")
+        ):
+            word = {"during": "", "from": "since ", "to": "until "}.get(modifier.role, f"{modifier.role} ")
+            return call("time_within", X, Text(word + query.marks[0].text))
+        if not query.head and not query.has("arrival", "at_discharge"):  # "the one before the first positive"
+            query += selection.query.only(SUBJECTS)
+            modifier = replace(modifier, query=query)
+        if role == "during" and not modifier.length:
+            return self._during(query, selection)
+        return self._relation(modifier, role)
+
+    def _relation(self, modifier: Modifier, role: str) -> Call:
+        query, length = modifier.query, modifier.length
+        if length is None:
+            if role == "near":
+                raise Misfit(modifier.joint)
+            return call(role, X, self.landmark(query, is_any=_is_indefinite(modifier)))
+        limit = limit_of(length)
+        if not limit.is_length or len(limit.measures) != 1:
+            raise Misfit(length)
+        if role in ("during", "near") and has_word(length.text, ("first", "initial", "opening")):
+            role = "after"
+        elif role in ("during", "near") and has_word(length.text, ("last", "final")):
+            role, query = "before", query.implying("end")
+        elif (
+            role == "near"
+            and query.has("discharge", "at_discharge")
+            and not has_word(modifier.joint.text, ("around", "either"))
+        ):
+            role = "after"
+        if (
+            role == "during"
+            or (role == "near" and length.role in ("above", "at_least"))
+            or length.role in ("equal", "range")
+        ):
+            raise Misfit(length, modifier.joint)
+        operator = "near" if role == "near" else f"{'long' if length.role in ('above', 'at_least') else 'soon'}_{role}"
+        return call(operator, X, self.landmark(query, is_any=_is_indefinite(modifier)), Text(limit.measures[0]))
+
+    def _during(self, query: Query, selection: Selection) -> Call:
+        whole = self.select(_checked(query), Use(needs_course=True))
+        is_a_stay = whole.subject.kinds == {Kind.ENCOUNTER}
+        if not is_a_stay and (query.has("start", "end", "death") or whole.subject.kinds <= RESULTS):
+            return call("same_day", X, self.landmark(query))
+        goes_on = selection.subject.kinds <= MEDICATIONS & LASTING and not selection.query.has("prescribed", "start")
+        operator = "active_while" if goes_on and not is_a_stay else "during"
+        if whole.is_chosen or query.has("current") or selection.query.has("arrival", "at_discharge"):
+            return call(operator, X, whole.record())
+        return call("during_any", X, whole.records()) if is_a_stay else call(operator, X, call("each", whole.records()))
+
+    def _closest(self, modifier: Modifier) -> Call:
+        if modifier.query.roles == {"date"} and not modifier.query.modifiers:
+            return call("closest_to", Text(modifier.query.marks[0].text))
+        return call("closest", self.landmark(modifier.query))
+
+    def landmark(self, query: Query, is_any: bool = False, *conditions: Call) -> Call:
+        """One record, standing at its start or its end. With several dates and no word for which, it is ambiguous."""
+        is_end = query.has("end", "discharge", "at_discharge")
+        selection = self.select(_checked(query).without("dose", "result", "organism"), Use(), is_about_the_start=True)
+        subject = selection.subject
+        if query.has("discharge", "at_discharge") and not conditions:
+            selection = selection.where(call("is_healed", X))
+        if subject.within or is_end or query.has("current", "death"):
+            default = "latest" if subject.within in ("admission", "icu", "") else "only"
+        elif query.has("start") or subject.is_chronic or subject.kinds <= MEDICATIONS & LASTING:
+            default = (
+                "earliest"
+                if subject.kinds == {Kind.CONDITION}
+                else replace(selection, query=query.implying("start")).beginning()
+            )
+        else:
+            default = "only"
+        is_several = is_any or query.has(SLICES) or (query.head and is_plural(query.head.text) and default == "only")
+        record = selection.where(*conditions).record("each" if is_several and not is_end else default)
+        return call("ending", record) if is_end else record
+
+
+def relative_in(mark: Mark) -> str:
+    for relative, others in WORDING["relatives"].items():
+        if has_word(mark.text, (relative, *phrases(others))) and not has_word(mark.text, ("law", "step", "half")):
+            return str(relative)
+    raise Misfit(mark)
+
+
+def _checked(query: Query) -> Query:
+    if odd := [one for one in query.marks if one.role not in _IN_A_LANDMARK]:
+        raise Misfit(*odd)
+    return query
+
+
+def _joined(operator: str, calls: list[Call]) -> Call:
+    return reduce(lambda first, second: call(operator, first, second), calls)
+
+
+def _is_in_a_condition(mark: Mark, query: Query) -> bool:
+    return any(mark in part.marks or _is_in_a_condition(mark, part) for one in query.groups for part in one.parts)
+
+
+def _is_of_length(mark: Mark) -> bool:
+    return mark.role in LIMITS and limit_of(mark).is_length
+
+
+def _is_indefinite(modifier: Modifier) -> bool:
+    first = min(modifier.query.everything(), key=lambda one: one.first)
+    return not small_words("indefinite").isdisjoint(first.gap) and not modifier.query.has(ORDERS)
+
+
+def _opening(length: Mark) -> Mark:
+    """Alone, only "the first 24 hours" says from when."""
+    if not has_word(length.text, ("first", "initial")):
+        raise Misfit(length)
+    return length
+
+
+def _names_in(modifier: Modifier) -> list[Mark]:
+    marks = [one for one in modifier.query.everything() if one.role not in ("and", "or")]
+    if not marks or (odd := [one for one in marks if one.role not in NAMES]):
+        raise Misfit(modifier.joint, *odd)
+    return marks
+
+
+def _limit(mark: Mark, subject: Subject) -> Call:
+    limit = limit_of(mark)
+    if is_bare_comparison(mark) or limit.is_count or len(limit.measures) != 1 + (mark.role == "range"):
+        raise Misfit(mark)
+    measures = map(Text, limit.measures)
+    if limit.is_length and not subject.kinds <= RESULTS | {Kind.PERSON}:
+        if mark.role not in _LASTING_LIMITS:
+            raise Misfit(mark)
+        return call(_LASTING_LIMITS[mark.role], X, *measures)
+    is_a_dose = mark.role == "equal" and subject.kinds <= MEDICATIONS
+    return call("has_dose" if is_a_dose else OPERATOR_OF[mark.role], X, *measures)
+
+
+def _at_an_age(relation: str, age: Mark) -> Call:
+    years = int(number_in(age).text)
+    if has_word(age.text, ("month", "week", "day")):
+        raise Misfit(age)
+    if relation in _FROM_AN_AGE:
+        return call("from_age", X, Name(str(years + _FROM_AN_AGE[relation])))
+    if relation in _BEFORE_AN_AGE:
+        return call("before_age", X, Name(str(years + _BEFORE_AN_AGE[relation])))
+    if relation != "during":
+        raise Misfit(age)
+    return call("both", _at_an_age("at_least", age), _at_an_age("at_most", age))

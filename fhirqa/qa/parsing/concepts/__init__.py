@@ -1,0 +1,1 @@
+"""The things that a question names, as concepts of one chart."""

@@ -1,0 +1,178 @@
+"""When nothing in the chart is the concept: is it safe to say that there is no record?"""
+
+from collections.abc import Sequence
+
+from fhirqa.normalizer.linking.catalogue import Catalogue, Entry, Link
+from fhirqa.normalizer.linking.likeness import Likeness
+from fhirqa.normalizer.linking.profile import OPTIONAL, without_salts
+from fhirqa.normalizer.linking.verify import CLINICAL_WORDS, MODIFIERS, Phrase, Verdict, known_apart
+from fhirqa.normalizer.models.encoder import Encoder
+from fhirqa.normalizer.text.words import STOP, words
+from fhirqa.normalizer.vocabulary.terminology import terminology
+from fhirqa.package_data import phrases, read_toml
+from fhirqa.qa.answer import Abstention, Status
+from fhirqa.qa.parsing.concepts.linking import allowed, files_naming, homes, in_doubt, kind_of, may_be
+from fhirqa.qa.parsing.concepts.mentions import NamedThing, is_known
+from fhirqa.qa.phrasing import records as phrasing
+from fhirqa.records.model.chart import Kind
+
+_RELATED = read_toml("qa/data/related.toml")
+_DOUBT_FROM, _DOUBT_OF_A_TERM_FROM = 0.5, 0.75
+_CAUSES = {"due", "secondary", "associated"}
+_LONGEST_ABBREVIATION = 4
+_VERB_ENDINGS = ("ed", "ing", "ly")
+
+
+def not_understood(texts: Sequence[str]) -> Abstention:
+    quoted = ", ".join(f'"{text}"' for text in dict.fromkeys(texts))
+    advice = "Leave that out, or say it in other words"
+    return Abstention(
+        Status.UNSUPPORTED, f"Not understood: {quoted}. An answer that ignored it could be wrong. {advice}."
+    )
+
+
+def is_a_term(thing: NamedThing) -> bool:
+    own = thing.phrase.words
+    return bool(terminology().named(own) or terminology("medication").named(without_salts(own)))
+
+
+def check_absence(
+    thing: NamedThing, links: Sequence[Link], catalogue: Catalogue, likeness: Likeness, encoder: Encoder
+) -> None:
+    """Abstains unless the phrase names one clinical thing and no record may be that thing."""
+    phrase = thing.phrase
+    if not is_a_term(thing):
+        _check_clinical(thing, catalogue, encoder)
+        _check_one_name(thing, catalogue)
+    judged = {link.entry for link in links if link.verdict >= Verdict.PAST}
+    kinds = {kind for kind in Kind if kind is not Kind.PERSON and may_be(kind, thing)}
+    entries = [one for one in catalogue.entries if one.group in kinds and not one.is_category and one not in judged]
+    fitting = allowed(list(links), thing)
+    doubts = (
+        [link.entry for link in fitting if link.verdict is Verdict.DOUBTFUL and not link.entry.is_category]
+        # "Her last tetanus" is more likely the vaccine than the disease.
+        or [link.entry for link in links if link.entry in judged and _may_be_clipped(thing, link)]
+        or _bearing_on(phrase, catalogue, "panels")
+        or _unplaced(phrase, entries)
+        or _alike(thing, entries, likeness, encoder)
+    )
+    if doubts:
+        raise in_doubt(thing.typed, [entry.concept for entry in doubts])
+
+
+def _may_be_clipped(thing: NamedThing, link: Link) -> bool:
+    return kind_of(link) is Kind.IMMUNIZATION and "last" in thing.context and not thing.cue_roles
+
+
+def _bearing_on(phrase: Phrase, catalogue: Catalogue, table: str) -> list[Entry]:
+    asked = terminology().named(phrase.words)
+    tests = (
+        test
+        for terms, listing in _RELATED[table].items()
+        if asked.intersection(phrases(terms))
+        for test in phrases(listing)
+    )
+    links = (link for test in tests for link in catalogue.link(Phrase(words(test))))
+    return [link.entry for link in links if link.verdict is Verdict.SAME and kind_of(link) is Kind.OBSERVATION]
+
+
+def _check_clinical(thing: NamedThing, catalogue: Catalogue, encoder: Encoder) -> None:
+    """An unknown word may name a rare thing, but an everyday one, or an abbreviation, may stand for anything."""
+    foreign = [token for token in thing.tokens if not is_known(token, catalogue)]
+    unsafe = [
+        token
+        for token in foreign
+        if not token.isascii()
+        or token.endswith(_VERB_ENDINGS)
+        or not token[0].isalpha()
+        or len(token) <= _LONGEST_ABBREVIATION
+        or encoder.is_common(token)
+    ]
+    has_term = any(unit.terms for unit in terminology().units(thing.phrase.words))
+    is_clinical = (
+        has_term or foreign or any(cue.firm for cue in thing.cues) or not CLINICAL_WORDS.isdisjoint(thing.phrase.words)
+    )
+    if unsafe or (not is_clinical and all(map(encoder.is_common, thing.tokens))):
+        raise not_understood([thing.typed])
+
+
+def _check_one_name(thing: NamedThing, catalogue: Catalogue) -> None:
+    """Where part of the phrase is in the chart, the rest may narrow it ("walnut IgE") or ask something else of it."""
+    units = [unit for unit in terminology().units(thing.phrase.words) if not OPTIONAL.issuperset(unit.words)]
+    things = [unit for unit in units if not CLINICAL_WORDS.issuperset(unit.words)]
+    in_chart = [
+        unit for unit in things if any(link.verdict >= Verdict.PAST for link in catalogue.link(Phrase(unit.words)))
+    ]
+    has_cause = not _CAUSES.isdisjoint(thing.tokens) and things
+    if len(units) < 2 or not in_chart or (has_cause and things[0] not in in_chart) or "ige" in thing.phrase.words:
+        return
+    known = next((unit for unit in in_chart if unit.terms), in_chart[0])
+    files = files_naming(known.words)
+    narrowing = all(unit is known or MODIFIERS.issuperset(unit.words) for unit in units)
+    is_compound = (narrowing and "observation" not in files) or {"and", "or", "with"}.isdisjoint(thing.tokens)
+    same_sort = any(files_naming(unit.words) & files for unit in things if unit is not known)
+    trailing = things[-1] is not known and not things[-1].terms
+    is_quantity = any(unit.words[0].isdigit() or "foot" in unit.words for unit in units) and files == {"observation"}
+    is_unknown = not all(is_known(token, catalogue) for token in thing.tokens if token not in STOP)
+    if is_quantity or (is_unknown and "condition" not in files) or not is_compound or same_sort or trailing:
+        raise not_understood([thing.typed])
+
+
+def _unplaced(phrase: Phrase, entries: list[Entry]) -> list[Entry]:
+    """Records with no name to go by, and drugs of unknown class where a class is asked about."""
+    at_home = [
+        entry
+        for entry in entries
+        if not entry.profile.own_terms and (not homes(phrase) or Kind(entry.group) in homes(phrase))
+    ]
+    drugs = terminology("medication")
+    is_class = bool(drugs.named(phrase.words) & drugs.classes)
+    is_surgery = terminology("procedure").named(phrase.words) == {"surgery"}
+    return [
+        entry
+        for entry in at_home
+        if not entry.concept.names
+        or (is_surgery and entry.group == Kind.PROCEDURE)
+        or (is_class and entry.domain in ("medication", "allergy"))
+    ]
+
+
+def _alike(thing: NamedThing, entries: list[Entry], likeness: Likeness, encoder: Encoder) -> list[Entry]:
+    """Records that may be the same thing in other words."""
+    entries = [one for one in entries if one.concept.names and not known_apart(thing.phrase, one.profile, one.domain)]
+    if not entries:
+        return []
+    # The terms already hold most other names of what they know.
+    least = _DOUBT_OF_A_TERM_FROM if files_naming(thing.phrase.words) else _DOUBT_FROM
+    probabilities = likeness.probabilities(" ".join(thing.tokens), [entry.concept.name for entry in entries], encoder)
+    return [entry for entry, probability in zip(entries, probabilities, strict=True) if probability >= least]
+
+
+def caveat(thing: NamedThing, catalogue: Catalogue) -> str:
+    if signs := _bearing_on(thing.phrase, catalogue, "signs"):
+        names = phrasing.listed([phrasing.plain(entry.concept.name) for entry in signs])
+        return f" That is of a diagnosis; these measurements were not interpreted: {names}."
+    unknown = [token for token in thing.tokens if not is_known(token, catalogue)]
+    return f' "{unknown[0]}" is not a known term, so it was not looked for under other names.' if unknown else ""
+
+
+def related(thing: NamedThing, links: Sequence[Link]) -> str:
+    """Near misses, so that "no record of hyperthyroidism" does not hide the other records of the thyroid."""
+    asked = frozenset(thing.phrase.words) - OPTIONAL - CLINICAL_WORDS
+    elsewhere = [link for link in links if link.verdict >= Verdict.PAST and not link.entry.is_category]
+    near = elsewhere or [
+        link
+        for link in links
+        if not link.entry.is_category
+        and kind_of(link) is not Kind.GOAL
+        and (
+            (link.verdict is Verdict.DIFFERENT and not asked & link.entry.profile.words)
+            or 0 < len(asked) <= 2 * len(asked & link.entry.profile.words)
+        )
+    ]
+    near.sort(key=lambda link: (-link.verdict, -len(asked & link.entry.profile.words), link.entry.concept.name))
+    names = dict.fromkeys(
+        f"{phrasing.plain(link.entry.concept.name)} ({kind_of(link).replace('_', ' ')})" for link in near[:3]
+    )
+    lead = "In another kind of record" if elsewhere else "Related, but not the same"
+    return f" {lead}: {'; '.join(names)}." if names else ""

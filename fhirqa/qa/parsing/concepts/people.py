@@ -1,0 +1,67 @@
+"""Whether the people that a question names are the chart's patient."""
+
+import re
+from dataclasses import replace
+
+from fhirqa.normalizer.text.words import fold
+from fhirqa.package_data import phrases
+from fhirqa.qa.answer import Abstention, Status
+from fhirqa.qa.execution.views import View
+from fhirqa.qa.parsing.reading.marks import Mark, Marking
+from fhirqa.qa.parsing.roles import PEOPLE
+from fhirqa.qa.parsing.wording import WORDING, has_word, small_words
+from fhirqa.records.model.chart import Kind
+
+_POSSESSIVE = re.compile(r"['’]s$")
+
+
+def about_the_patient(marking: Marking, view: View) -> tuple[list[Mark], str]:
+    """The marks without those of the patient, and a remark. Kin who cannot be the patient become relatives."""
+    marks, remark, gap = list[Mark](), "", tuple[str, ...]()
+    for mark in marking.marks:
+        if mark.role == "person":
+            _check_name(mark, view)
+        if mark.role == "kin" and _is_someone_else(mark, marking, view):
+            mark = replace(mark, role="relative")
+        elif mark.role == "kin":
+            remark = f' (Read "{_POSSESSIVE.sub("", mark.text)}" as the patient.)'
+        if mark.role in PEOPLE:
+            gap += mark.gap
+        else:
+            marks.append(replace(mark, gap=gap + mark.gap))
+            gap = ()
+    # Only a relative's conditions are kept, so nothing else can be told of one.
+    if (relatives := [one for one in marks if one.role == "relative"]) and marking.of(
+        "test", "drug", "vaccine", "fact"
+    ):
+        raise _someone_else(relatives[0])
+    return marks, remark
+
+
+def _check_name(mark: Mark, view: View) -> None:
+    own = {word for name in view.section.patient.names for word in re.findall(r"[^\W\d_]+", fold(name))}
+    said = set(re.findall(r"[^\W\d_]{2,}", fold(mark.text))) - small_words("titles")
+    if not said <= own:
+        raise _someone_else(mark)
+
+
+def _is_someone_else(mark: Mark, marking: Marking, view: View) -> bool:
+    sex = view.section.patient.gender
+    if any(
+        has_word(mark.text, phrases(words))
+        for own, words in WORDING["kin"].items()
+        if sex in WORDING["kin"] and own != sex
+    ):
+        return True
+    histories = view.index.among(lambda one: one.kind is Kind.FAMILY_HISTORY)
+    names = {own: (own, *phrases(others)) for own, others in WORDING["relatives"].items()}
+    if marking.of("problem") and any(has_word(mark.text, names.get(one.relative, ())) for one in histories):
+        text = f'"{mark.text}" may be the patient or the patient\'s relative; ask of "the patient" or of "the family history".'
+        raise Abstention(Status.AMBIGUOUS, text)
+    return False
+
+
+def _someone_else(mark: Mark) -> Abstention:
+    return Abstention(
+        Status.UNSUPPORTED, f'Not in this chart: "{mark.text}" is not its patient. Open that person\'s own chart.'
+    )

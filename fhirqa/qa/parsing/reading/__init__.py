@@ -1,0 +1,1 @@
+"""Words to roles: the learned reader, and what else is evidence for a span."""

@@ -1,0 +1,121 @@
+"""Every way to read a question about one chart: each marking's derivations, as forms."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import exp
+
+from fhirqa.errors import FormError
+from fhirqa.grammar.tree import Form
+from fhirqa.grammar.types import check
+from fhirqa.qa.answer import Abstention, Status
+from fhirqa.qa.execution.operators import SIGNATURES
+from fhirqa.qa.parsing.composition.chart_parser import derivations
+from fhirqa.qa.parsing.composition.ellipsis import completed
+from fhirqa.qa.parsing.composition.follow_ups import Understood, continued, is_follow_up
+from fhirqa.qa.parsing.composition.forms import form_of
+from fhirqa.qa.parsing.composition.queries import Misfit
+from fhirqa.qa.parsing.composition.selecting import Selector
+from fhirqa.qa.parsing.concepts.absence import not_understood
+from fhirqa.qa.parsing.concepts.people import about_the_patient
+from fhirqa.qa.parsing.concepts.subjects import Linker, Subject
+from fhirqa.qa.parsing.reading.marks import Mark, Marking
+from fhirqa.qa.parsing.roles import BEYOND, CONNECTIVES, NAMES, RELATIONS, UNANSWERABLE, Sort
+from fhirqa.qa.parsing.wording import WORDING
+
+_SHARPNESS = 4  # how fast a derivation's share falls with its cost
+_COST_MARGIN = 0.8
+_LEAST_SHARE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """It has a form, or else the reason why not. `mass` is the reader's probability, shared among derivations."""
+
+    marking: Marking
+    mass: float
+    form: Form | None = None
+    refusal: Abstention | None = None
+    understood: Understood | None = None
+    subjects: tuple[Subject, ...] = ()
+    cost: float = 0.0
+    remark: str = ""
+
+    @property
+    def outcome(self) -> object:
+        """Equal for readings that come to the same."""
+        return self.form or (self.refusal and self.refusal.answer.text)
+
+    @property
+    def is_meaningful(self) -> bool:
+        """Whether the words made sense, though the chart may leave them ambiguous."""
+        return self.refusal is None or self.refusal.answer.status is not Status.UNSUPPORTED
+
+
+def refusal(why: str) -> Abstention:
+    return Abstention(Status.UNSUPPORTED, " ".join(WORDING["refusals"][why].split()))
+
+
+def readings(markings: Sequence[Marking], linker: Linker, earlier: Understood | None = None) -> list[Reading]:
+    """The likeliest first, with those that come to the same added up."""
+    found: dict[object, Reading] = {}
+    for marking in markings:
+        if marking.probability < _LEAST_SHARE * max((one.mass for one in found.values() if one.form), default=0):
+            break
+        for reading in _readings_of(marking, linker, earlier):
+            same = found.get(reading.outcome)
+            found[reading.outcome] = replace(same, mass=same.mass + reading.mass) if same else reading
+    return sorted(found.values(), key=lambda one: -one.mass)
+
+
+def _readings_of(marking: Marking, linker: Linker, earlier: Understood | None) -> list[Reading]:
+    whole = Reading(marking, marking.probability)
+    if marking.sort in UNANSWERABLE:
+        return [replace(whole, refusal=refusal(marking.sort))]
+    if beyond := marking.of(BEYOND):
+        return [replace(whole, refusal=not_understood([one.text for one in beyond]))]
+    try:
+        marks, remark = about_the_patient(marking, linker.view)
+    except Abstention as abstention:
+        return [replace(whole, refusal=abstention)]
+    found, misfits = list[Reading](), list[Misfit]()
+    for understood, cost in _derivations(completed(marks, earlier), marking, earlier):
+        if found and cost > found[0].cost + _COST_MARGIN:
+            break
+        selector, reading = Selector(linker), replace(whole, understood=understood, cost=cost, remark=remark)
+        try:
+            form = form_of(selector, understood.query, understood.sort)
+            check(form, SIGNATURES)
+            found.append(replace(reading, form=form, subjects=tuple(dict.fromkeys(selector.subjects))))
+        except Abstention as abstention:
+            found.append(replace(reading, refusal=abstention, subjects=tuple(selector.subjects)))
+        except Misfit as misfit:
+            misfits.append(misfit)
+        except FormError:
+            misfits.append(Misfit(*marks))
+    if not found:
+        return [replace(whole, refusal=_why_not(misfits, marks))]
+    shares = [exp(-_SHARPNESS * (one.cost - found[0].cost)) for one in found]
+    return [replace(one, mass=one.mass * share / sum(shares)) for one, share in zip(found, shares, strict=True)]
+
+
+def _derivations(marks: list[Mark], marking: Marking, earlier: Understood | None) -> Iterator[tuple[Understood, float]]:
+    for query, cost in derivations(marks):
+        if earlier and is_follow_up(query, marking.sort, marking.unmarked):
+            if (whole := continued(earlier, query, marking.sort)).query.is_coherent:
+                yield whole, cost
+        elif marking.sort is not Sort.SAME:
+            yield Understood(query, marking.sort), cost
+        elif query.head:
+            yield Understood(query, Sort.VALUE if query.has("test", "fact") else Sort.EVER), cost
+
+
+def _why_not(misfits: list[Misfit], marks: list[Mark]) -> Abstention:
+    for misfit in misfits:
+        if texts := [one.text for one in misfit.marks if one.text]:
+            if not misfit.of:
+                return not_understood(texts)
+            quoted = ", ".join(f'"{text}"' for text in dict.fromkeys(texts))
+            return Abstention(Status.UNSUPPORTED, f"Not understood: {quoted} cannot be asked of this {misfit.of}.")
+    if loose := [one.text for one in marks if one.role in CONNECTIVES | RELATIONS] * (not misfits):
+        return not_understood(loose)
+    return refusal("unsure" if any(one.role in NAMES for one in marks) else "nothing")

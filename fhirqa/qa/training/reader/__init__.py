@@ -1,0 +1,1 @@
+"""Trains the reader on questions whose roles are marked."""
