@@ -4,11 +4,11 @@ import hashlib
 import io
 import zipfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import orjson
@@ -45,7 +45,7 @@ class Model:
     terms: SiteTerms | None = None
 
     @classmethod
-    def load(cls, folder: str | PathLike[str], encoder: str | None = None) -> Self:
+    def load(cls, folder: str | PathLike[str], encoder: str | None = None) -> "Model":
         """`encoder` is where the model's encoder is on this machine."""
         path = Path(folder, _FILE)
         try:
@@ -62,10 +62,8 @@ class Model:
             ):
                 raise ValueError
             settings, encoder = Settings(**saved["settings"]), encoder or str(saved["encoder"])
-            return cls(
-                ranker=_numbers(saved["ranker"]),
-                likeness=Likeness(tuple(map(float, saved["likeness"]))),
-                encoder=encoder,
+            return replace(
+                starter_model(encoder),
                 corpus_hash=saved["corpus_hash"],
                 settings=settings,
                 lexicon=saved["lexicon"],
@@ -91,7 +89,7 @@ class Model:
             "corpus_hash": self.corpus_hash,
         }
         saved |= {"settings": asdict(self.settings), "likeness": self.likeness.weights, "lexicon": self.lexicon}
-        saved |= {"terms": None, "frames": self.frames, "ranker": dict(sorted(self.ranker.items()))}
+        saved |= {"terms": None, "frames": self.frames}
         name = ""
         if self.terms:
             normalizer, buffer = self.terms.normalizer, io.BytesIO()

@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 
-from fhirqa.corpus.annotations import Annotation, Tag
+from fhirqa.corpus.annotations import Annotation
 from fhirqa.errors import DataError, FhirqaError, FormError
 from fhirqa.grammar.syntax import parse
-from fhirqa.grammar.tree import Call, Codes, Form, Lambda, Name, Text, nodes, with_leaves
+from fhirqa.grammar.tree import Call, Codes, Form, Lambda, Name, nodes, with_leaves
 from fhirqa.grammar.types import check, is_simple
 from fhirqa.normalizer.linking.verify import Phrase, Verdict, verify
 from fhirqa.normalizer.text.words import words
@@ -15,10 +15,11 @@ from fhirqa.qa.answer import Answer, AnswerType, Status
 from fhirqa.qa.engine import Engine
 from fhirqa.qa.execution.executor import CUI
 from fhirqa.qa.execution.operators import OPERATORS, SIGNATURES
-from fhirqa.qa.parsing import linking
+from fhirqa.qa.execution.views import entry_for
+from fhirqa.qa.parsing.concepts.subjects import X
+from fhirqa.qa.parsing.reshaping import arguments_for
 from fhirqa.qa.parsing.shapes import Shape, shape_of
-from fhirqa.qa.parsing.taggers import tag
-from fhirqa.qa.parsing.tags import X
+from fhirqa.qa.training.tagging import marks_in, tags_in
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.model.chart import Chart, Event, Kind
 from fhirqa.records.model.concept import Concept
@@ -48,7 +49,7 @@ def answer_records(annotation: Annotation, chart: Chart) -> list[Event]:
     phrase, chosen = Phrase(words(annotation.phrase)), dict[str, Event]()
 
     def is_named(event: Event) -> bool:
-        entry = linking.entry_for(event.kind, event.concept)
+        entry = entry_for(event.kind, event.concept)
         return bool(phrase.words) and verify(phrase, entry.profile, entry.domain) >= Verdict.KIND
 
     wanted = set(annotation.answer)
@@ -65,7 +66,7 @@ def completed(annotation: Annotation, data: Dataset | None) -> Annotation:
     shape = shape_in(annotation)
     if annotation.simple_form and not is_simple(parse(annotation.simple_form)):
         annotation = replace(annotation, form=annotation.form or annotation.simple_form, simple_form="")
-    tags = annotation.tags or tuple(Tag(one.start, one.end, one.role) for one in tag(annotation.question)[0])
+    tags = annotation.tags or tags_in(annotation)
     annotation = replace(annotation, tags=tags, simple_form=annotation.simple_form or str(shape.simple_form))
     if not (data and annotation.answer):
         return annotation
@@ -97,15 +98,10 @@ def _with_codes(form: Form, codes: Codes) -> Form:
 
 def _full_form(annotation: Annotation, shape: Shape, codes: Codes, kind: Kind) -> Form | None:
     """None where the question does not give a condition's argument."""
-    tags = tag(annotation.question)[0]
-
-    def arguments(name: str) -> tuple[Form, ...] | None:
-        if SIGNATURES[name].required == 1:
-            return ()
-        own = (one for one in tags if one.operator and OPERATORS[one.operator].in_paper == OPERATORS[name].in_paper)
-        return next((tuple(map(Text, one.arguments)) for one in own), None)
-
-    given = {name: own for name in (*shape.filters, *shape.chain) if (own := arguments(name)) is not None}
+    if not shape.is_flat:
+        return None
+    marks = marks_in(annotation)
+    given = {name: own for name in (*shape.filters, *shape.chain) if (own := arguments_for(name, marks)) is not None}
     if not given.keys() >= {*shape.filters, *shape.chain}:
         return None
     subject = Call("has_family_history" if kind is Kind.FAMILY_HISTORY else "has_concept", (X, codes))

@@ -1,7 +1,6 @@
 """Cross-validation. Each question is predicted by a model fitted without it."""
 
 import random
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -19,11 +18,11 @@ from fhirqa.qa.answer import Answer, AnswerType, Status
 from fhirqa.qa.engine import Engine
 from fhirqa.qa.execution.timeframes import interval_of, parse_now
 from fhirqa.qa.model import Model
-from fhirqa.qa.parsing.ranker import likeliest_frame, rank
-from fhirqa.qa.parsing.shapes import Shape, shape_of
+from fhirqa.qa.parsing.shapes import shape_of
 from fhirqa.qa.training.annotating import rests_on
 from fhirqa.qa.training.examples import Example
 from fhirqa.qa.training.results import Evaluation, Outcome
+from fhirqa.qa.training.tagging import marks_in
 from fhirqa.qa.training.training import Trainer
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.model.time import Interval
@@ -92,26 +91,20 @@ def _splits(examples: list[Example], method: Method, settings: Settings) -> tupl
 
 def _outcome(example: Example, trainer: Trainer, model: Model, data: Dataset | None, now: datetime) -> Outcome:
     annotation, gold = example.annotation, example.shape.in_paper
-    segments, candidates = example.readings(model.lexicon)
-    candidates = list(filter(example.is_own_kind, candidates))
-    mass: Counter[Shape] = Counter()
-    for candidate, probability in rank(candidates, segments, model.ranker) if candidates else ():
-        mass[candidate.plan.in_paper] += probability  # type: ignore[assignment]
-    parsed = mass.most_common(1)[0][0] if mass else None
+    shapes = example.shapes(model)
+    parsed = shapes[0] if shapes else None
     try:
         moment = parse_now(annotation.asked_at or now)
     except UsageError as error:
         raise annotation.error(error) from None
-    windows = [one.arguments[0] for one in segments.tags if one.role == "time"]
+    windows = [one.text for one in marks_in(annotation) if one.role == "date"]
     outcome = Outcome(
         annotation=annotation,
         answer_type=gold.head,
         parsed=str(parsed.simple_form) if parsed else "",
         is_parsed=parsed == gold,
-        is_generated=gold in mass,
-        is_frame_right=likeliest_frame(segments, example.kind, model.frames)[0] == example.frame
-        if example.frame
-        else None,
+        is_generated=gold in shapes,
+        is_frame_right=None,
         is_window_right=_intervals(windows, moment) == _intervals(written, moment)
         if (written := _windows_in(annotation))
         else None,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 
 from fhirqa.corpus.annotations import Annotation
@@ -10,14 +11,11 @@ from fhirqa.normalizer.linking.catalogue import Entry
 from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER, load_encoder
 from fhirqa.normalizer.models.inventory import Inventory, Progress, plain, quietly
 from fhirqa.normalizer.models.trained import Settings, normalizer_for
+from fhirqa.qa.execution.views import entry_for
 from fhirqa.qa.model import Model, starter_model
-from fhirqa.qa.parsing import linking
-from fhirqa.qa.parsing.site import SiteTerms
-from fhirqa.qa.training import starter
+from fhirqa.qa.parsing.concepts.site_terms import SiteTerms
 from fhirqa.qa.training.annotating import code_of, completed
 from fhirqa.qa.training.examples import Example, corpus_hash
-from fhirqa.qa.training.ranking import FrameFitter, RankerFitter
-from fhirqa.qa.training.vocabulary import learn_lexicon
 from fhirqa.records.dataset import Dataset
 
 _OTHER_CHARTS = 500
@@ -39,12 +37,11 @@ class Trainer:
         self.settings, self._encoder = settings, load_encoder(str(encoder or DEFAULT_ENCODER))
         self.examples = []
         for number, annotation in enumerate(annotations, 1):
-            self.examples.append(Example(completed(annotation, data), self._encoder))
+            self.examples.append(Example(completed(annotation, data)))
             progress("Questions", number, len(annotations))
         answered = {one.annotation.patient for one in self.examples if one.annotation.answer}
         self.inventory = _inventory(data, answered, progress) if data and answered else Inventory([])
-        self._ranker, self._frames = RankerFitter(starter_model().ranker), FrameFitter()
-        self._likeness = starter_model().likeness if not encoder else starter.build(self._encoder).likeness
+        self.untrained = starter_model(str(encoder or ""))
 
     def code(self, example: Example) -> str | None:
         """Of its answer, where the data has that."""
@@ -52,13 +49,11 @@ class Trainer:
         return next((code for code in codes if code in self.inventory.index), None)
 
     def fit(self, examples: Sequence[Example], progress: Progress = quietly, digest: str = "") -> Model:
-        learned = learn_lexicon(examples)
-        ranker, frames = self._ranker.fit(examples, learned), self._frames.fit(examples)
         terms = None
         if pairs := [(plain(one.annotation.phrase), code) for one in examples if (code := self.code(one))]:
             normalizer = normalizer_for(self.settings, self.inventory, pairs, self._encoder, progress=progress)
             terms = SiteTerms(pairs, lambda: normalizer)
-        return Model(ranker, self._likeness, self._encoder.name, digest, self.settings, learned, frames, terms)
+        return replace(self.untrained, corpus_hash=digest, settings=self.settings, terms=terms)
 
 
 def _inventory(data: Dataset, patients: set[str], progress: Progress) -> Inventory:
@@ -69,7 +64,7 @@ def _inventory(data: Dataset, patients: set[str], progress: Progress) -> Invento
     uses = Counter[Entry]()
     for number, patient in enumerate(everyone, 1):
         found = Counter((event.kind, event.concept) for event in data.chart(patient).events)
-        uses.update({linking.entry_for(*key): count for key, count in found.items() if key[1].codes or key[1].names})
+        uses.update({entry_for(*key): count for key, count in found.items() if key[1].codes or key[1].names})
         progress("Charts", number, len(everyone))
     return Inventory((code_of(entry.concept), entry, count) for entry, count in uses.items())
 

@@ -82,7 +82,7 @@ def checked(draft: Draft, site: Site) -> Checked:
 
 
 def _proposal(typed: Annotation, parsed: Answer) -> Annotation:
-    spans = concept_spans(typed.question, parsed.explanation.spans)
+    spans = concept_spans(parsed.explanation.spans)
     return replace(
         typed,
         concepts=tuple(Mention(one.start, one.end) for one in spans),

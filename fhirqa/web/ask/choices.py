@@ -50,7 +50,7 @@ def choices(question: str, answer: Answer, events: tuple[Event, ...], ask: Ask) 
         if not named:  # a unit
             ends = [one.end for one in spans if one.role == "measurement"]
             wordings = [f"{question[:end]} {label}{question[end:]}" for end in ends]
-        elif concept := concept_spans(question, spans):
+        elif concept := concept_spans(spans):
             before, after = question[: concept[0].start], question[concept[-1].end :]
             wordings = [f"{before}{name}{after}" for name in dict.fromkeys((phrasing.plain(label), label))]
         else:
