@@ -8,11 +8,11 @@ from pathlib import Path
 import mapping_sets as sets
 import numpy as np
 
-from fhirqa.mapper.loinc.cache import digest
 from fhirqa.mapper.loinc.lexicon import stems
 from fhirqa.mapper.mapper import Mapper, Method
 from fhirqa.mapper.results import Suggestion
 from fhirqa.mapper.terms import Example
+from fhirqa.normalizer.cache import digest
 
 FOLDS = 10
 

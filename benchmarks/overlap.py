@@ -19,7 +19,8 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.overlap_extraction import part_of
-from fhirqa.normalizer.vocabulary.default import default_senses, short_name
+from fhirqa.normalizer.vocabulary.default import default_senses
+from fhirqa.normalizer.vocabulary.published import short_name
 from fhirqa.notes.extraction import Extractor
 from fhirqa.overlap.study.measuring import OverlapOptions, measure_overlap
 

@@ -9,15 +9,6 @@ from fhirqa.commands import options
 from fhirqa.commands.terminal import print_json, print_table, say, warn
 from fhirqa.errors import DataError
 
-Vocab = Annotated[
-    list[Path] | None,
-    Option(
-        "--vocab",
-        metavar="FILE",
-        help="UMLS RRF, OMOP Athena, OBO, LOINC, or a table of system, code and term. May repeat.",
-        show_default="ICD-10-CM, HPO and our own terms",
-    ),
-]
 Language = Annotated[
     str | None, Option("--language", metavar="CODE", help="Of the notes.", show_default="en or nl, note by note")
 ]
@@ -28,7 +19,9 @@ Rules = Annotated[
 
 def extract(
     notes: Annotated[Path, Argument(metavar="NOTES.jsonl", help="A line for each note: id, text and perhaps spans.")],
-    vocab: Vocab = None,
+    vocab: options.Vocab = None,
+    extend_vocab: options.ExtendVocab = None,
+    model: options.ModelFolder = None,
     language: Language = None,
     rules: Rules = None,
     as_json: options.Json = False,
@@ -37,7 +30,8 @@ def extract(
     from fhirqa.notes.extraction import Extractor
     from fhirqa.notes.note_files import extract_file
 
-    extractor, has_failed = Extractor.load(vocab or (), language, rules or ()), False
+    extractor = Extractor.load(vocab or (), language, rules or (), extend_vocab=extend_vocab or (), model=model)
+    has_failed = False
     options.report_skipped(extractor.skipped)
     for own_id, text, mentions in extract_file(notes, extractor):
         if isinstance(mentions, DataError):

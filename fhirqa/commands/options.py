@@ -29,6 +29,19 @@ Now = Annotated[str | None, Option("--now", metavar="TIME", help="Ask as of this
 ModelFolder = Annotated[
     Path | None, Option("--model", metavar="DIR", help="A trained model.", show_default="the starter model")
 ]
+Vocab = Annotated[
+    list[Path] | None,
+    Option(
+        "--vocab",
+        metavar="FILE",
+        help="In place of the default: UMLS, Athena, OBO, LOINC, or a table of system, code and term. May repeat.",
+        show_default="ICD, drug names and our own terms",
+    ),
+]
+ExtendVocab = Annotated[
+    list[Path] | None,
+    Option("--extend-vocab", metavar="FILE", help="Adds to the vocabulary, in any format of --vocab. May repeat."),
+]
 EncoderName = Annotated[
     str | None, Option("--encoder", metavar="DIR", help="A folder with the encoder, for machines with no network.")
 ]

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from fhirqa.commands import options
-from fhirqa.commands.extract import Language, Rules, Vocab, extract
+from fhirqa.commands.extract import Language, Rules, extract
 from fhirqa.commands.terminal import print_json, print_table, progress_bar, reporting_errors, say, warn
 from fhirqa.errors import UsageError
 
@@ -63,7 +63,9 @@ def overlap(
     method: _Method = "verified",
     window: _Window = None,
     with_history: _WithHistory = False,
-    vocab: Vocab = None,
+    vocab: options.Vocab = None,
+    extend_vocab: options.ExtendVocab = None,
+    model: options.ModelFolder = None,
     language: Language = None,
     rules: Rules = None,
     encoder: _Encoder = None,
@@ -113,7 +115,9 @@ def sample(
     method: _Method = "verified",
     window: _Window = None,
     with_history: _WithHistory = False,
-    vocab: Vocab = None,
+    vocab: options.Vocab = None,
+    extend_vocab: options.ExtendVocab = None,
+    model: options.ModelFolder = None,
     language: Language = None,
     rules: Rules = None,
     encoder: _Encoder = None,
@@ -169,8 +173,9 @@ def _shared_options(context: typer.Context) -> "OverlapOptions":
     given = context.params
     if not given["data"]:
         warn("No --data given: these are the synthetic demo patients.")
-    names = "method", "window", "with_history", "vocab", "language", "rules", "encoder", "concept_map", "jobs"
-    return OverlapOptions(**{name: given[name] for name in (*names, "scheduler", "work") if given[name] is not None})
+    names = "method", "window", "with_history", "vocab", "extend_vocab", "model", "language", "rules", "encoder"
+    others = "concept_map", "jobs", "scheduler", "work"
+    return OverlapOptions(**{name: given[name] for name in (*names, *others) if given[name] is not None})
 
 
 def _thresholds(given: list[str]) -> dict[str, float]:

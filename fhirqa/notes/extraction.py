@@ -11,16 +11,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fhirqa.errors import DataError, UsageError
-from fhirqa.normalizer.vocabulary.cache import compiled_vocabulary
 from fhirqa.normalizer.vocabulary.compiled import Sense, Vocabulary
+from fhirqa.normalizer.vocabulary.sources import Paths, VocabularySources
 from fhirqa.notes.abbreviations import with_abbreviations
 from fhirqa.notes.context import Context, CueFinder
 from fhirqa.notes.medspacy_rules import read_medspacy_rules
 from fhirqa.notes.rules import LANGUAGES, MODIFIERS, RuleSet, own_rules
 from fhirqa.notes.terms import TermFinder
 from fhirqa.notes.tokens import FIRST_FREE_BIT, Lexer, Tokens
-
-Paths = Sequence[str | PathLike[str]]
 
 _KEYS = ("start", "end", "system", "code", "name", "domain", *MODIFIERS, "cues")
 _FLAGS = [[bool(bits & bit) for bit in MODIFIERS.values()] for bits in range(1 << len(MODIFIERS))]
@@ -70,12 +68,22 @@ class Extractor:
         self._lexer = Lexer(marks)
 
     @classmethod
-    def load(cls, vocab: Paths = (), language: str | None = None, rules: Paths = ()) -> Self:
-        """With no `vocab`, the default vocabulary. With no `language`, each note is read as English or Dutch."""
-        chosen = rule_sets(language, rules)
-        folder, skipped = compiled_vocabulary([Path(path) for path in vocab], language)
-        extractor = cls([Vocabulary.open(folder, is_open=not vocab)], chosen)
-        extractor.skipped = skipped
+    def load(
+        cls,
+        vocab: Paths = (),
+        language: str | None = None,
+        rules: Paths = (),
+        *,
+        extend_vocab: Paths = (),
+        model: str | PathLike[str] | None = None,
+    ) -> Self:
+        """`vocab` replaces the default vocabulary, `extend_vocab` adds to it, and so does what a `model` was taught.
+
+        With no `language`, each note is read as English or Dutch.
+        """
+        chosen, sources = rule_sets(language, rules), VocabularySources.of(vocab, extend_vocab, model, language)
+        extractor = cls(sources.all, chosen)
+        extractor.skipped = sources.skipped
         return extractor
 
     def extract(self, text: str, spans: Sequence[Sequence[int]] | None = None) -> list[Mention]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fhirqa.normalizer.text.wordforms import LISTS, singular
 from fhirqa.normalizer.vocabulary.compiled import LONGEST_TERM, Domain, Sense, Vocabulary
 from fhirqa.notes import tokens as marks
+from fhirqa.notes.drugs import chosen_sense, dosed_words
 from fhirqa.notes.tokens import Tokens, domain_by_ending
 
 _LENGTHS = np.arange(1, LONGEST_TERM + 1)[:, None]
@@ -28,7 +29,7 @@ class TermFinder:
 
     def __init__(self, vocabularies: Sequence[Vocabulary]) -> None:
         self._vocabularies = [one for one in vocabularies if len(one)]
-        self._is_open = any(one.is_open for one in vocabularies)
+        self._is_open = any(one.is_default for one in vocabularies)
         self.named = lru_cache(1 << 17)(self._named)
 
     def _named(self, phrase: str) -> tuple[Sense, ...]:
@@ -54,7 +55,8 @@ class TermFinder:
                 if len(senses) > 1 and first == last and phrase.isupper():
                     acronyms.append((first, senses))
                 else:
-                    found.append(Found(first, last, senses[0]))
+                    sense = chosen_sense(tokens, first, last, senses) if len(senses) > 1 else senses[0]
+                    found.append(Found(first, last, sense))
         # An acronym with several meanings has the one that the note spells out.
         spelled = {one.sense.code for one in found} if acronyms else ()
         found += [Found(at, at, min(senses, key=lambda one: one.code not in spelled)) for at, senses in acronyms]
@@ -67,6 +69,9 @@ class TermFinder:
         if self._is_open:
             untaken = (at for at in tokens.marked(marks.CLINICAL_ENDING) if not taken[at])
             found += [Found(at, at, _by_ending(parts[2 * at + 1])) for at in untaken]
+            passed = {*sentence_starts, *tokens.marked(marks.CLINICAL_ENDING)}
+            dosed = dosed_words(tokens, lambda at: not taken[at] and at not in passed)
+            found += [Found(at, at, _uncoded(parts[2 * at + 1].lower(), Domain.DRUG)) for at in dosed]
         if heads := {at - 1 for at in tokens.marked(marks.HEAD) if parts[2 * at] in (" ", "-")}:
             return [one for one in found if one.last not in heads or one.sense.domain is not Domain.CONDITION]
         return found
@@ -144,4 +149,8 @@ def _is_no_acronym(parts: list[str], at: int) -> bool:
 
 @lru_cache(maxsize=1 << 14)
 def _by_ending(word: str) -> Sense:
-    return Sense("text", singular(word), Domain(domain_by_ending(word) or ""), (singular(word),))
+    return _uncoded(singular(word), Domain(domain_by_ending(word) or ""))
+
+
+def _uncoded(name: str, domain: Domain) -> Sense:
+    return Sense("text", name, domain, (name,))

@@ -13,10 +13,12 @@ from fhirqa.normalizer.text.words import LETTERED, fold
 from fhirqa.package_data import phrases
 
 # Of a word
-STOP, LETTER, TAKES_LETTER, AFTER_COMMA, PASSABLE, CLINICAL_ENDING, JOINING, HEAD = (1 << bit for bit in range(8))
+STOP, LETTER, TAKES_LETTER, AFTER_COMMA, PASSABLE, CLINICAL_ENDING, JOINING, HEAD, DOSE_UNIT = (
+    1 << n for n in range(9)
+)
 # Of the gap before it
-BREAK, COMMA, NEWLINE, FULL_STOP, COLON, PARENTHESIS, SYMBOL, WIDE, CLOSING = (1 << bit for bit in range(8, 17))
-FIRST_FREE_BIT = 17
+BREAK, COMMA, NEWLINE, FULL_STOP, COLON, PARENTHESIS, SYMBOL, WIDE, CLOSING = (1 << bit for bit in range(9, 18))
+FIRST_FREE_BIT = 18
 
 _ROW = np.dtype([("alone", "<u8"), ("among", "<u8"), ("marks", "<i8"), ("length", "<i8")])
 _PACK = struct.Struct("<QQqq").pack
@@ -74,6 +76,7 @@ class Lexer(dict[str, bytes]):
             (PASSABLE, LISTS["passable"]),
             (JOINING, LISTS["joining"]),
             (HEAD, LISTS["heads"]),
+            (DOSE_UNIT, LISTS["dose_units"]),
             (LETTER, "as"),
         ):
             self._marks |= {word: self._marks.get(word, 0) | mark for word in words}

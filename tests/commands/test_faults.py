@@ -98,8 +98,7 @@ def test_two_at_once_on_a_new_cache(command, found):
 def test_a_cache_that_cannot_be_written(qa, monkeypatch):
     monkeypatch.setenv("FHIRQA_CACHE", str(Path("q.csv/cache").resolve()))
     assert "2951-2" in qa(*MAP.split()).stdout
-    result = qa(*EXTRACT.split())
-    assert (result.exit_code, "set FHIRQA_CACHE" in result.stderr) == (1, True)
+    assert qa(*EXTRACT.split()).exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -37,8 +37,8 @@ def test_the_cache_is_used_renewed_and_mended(file, cache, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(indexing, "read_entries", None)
         assert LoincIndex.open(path).get("1-8").name == "First"
-    (kept,) = cache.iterdir()
-    kept.write_bytes(kept.read_bytes()[:200])
+    (kept,) = cache.glob("**/texts.npy")
+    kept.write_bytes(kept.read_bytes()[:130])
     assert LoincIndex.open(path).get("1-8").name == "First"
     assert LoincIndex.open(file("l.csv", "LOINC_NUM,LONG_COMMON_NAME\n1-8,Second\n")).get("1-8").name == "Second"
 

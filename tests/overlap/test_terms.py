@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from fhirqa.errors import DataError
-from fhirqa.normalizer.vocabulary import cache as vocabulary_cache
+from fhirqa.normalizer import cache as arrays_cache
+from fhirqa.normalizer.vocabulary import loading
 from fhirqa.normalizer.vocabulary.compiled import Domain, Sense, Vocabulary
 from fhirqa.notes.extraction import Extractor, rule_sets
 
@@ -154,7 +155,7 @@ def test_a_vocabulary_is_compiled_again_only_when_it_changes(tmp_path, cache, mo
     path = written(tmp_path, FILES["table"])
     Extractor.load([path])
     with monkeypatch.context() as patch:
-        patch.delattr(vocabulary_cache, "read_vocabulary")
+        patch.delattr(loading, "read_vocabulary")
         assert len(Extractor.load([path]).extract("gout")) == 1
     path.write_text("system,code,term\ns,1,asthma\n")
     assert [one.sense.code for one in Extractor.load([path]).extract("gout, asthma")] == ["1"]
@@ -171,12 +172,13 @@ def test_a_vocabulary_is_compiled_again_only_when_it_changes(tmp_path, cache, mo
     ],
 )
 def test_another_release_compiles_its_own_vocabulary(tmp_path, cache, monkeypatch, file):
-    shutil.copytree(vocabulary_cache._PACKAGE / "normalizer", tmp_path / "normalizer")
-    monkeypatch.setattr(vocabulary_cache, "_PACKAGE", tmp_path)
+    shutil.copytree(arrays_cache._PACKAGE / "normalizer", tmp_path / "normalizer")
+    monkeypatch.setattr(arrays_cache, "_PACKAGE", tmp_path)
     paths = [written(tmp_path, FILES["table"])]
-    before = vocabulary_cache.compiled_vocabulary(paths)[0]
+    Extractor.load(paths)
     (tmp_path / "normalizer" / file).write_text("# changed")
-    assert vocabulary_cache.compiled_vocabulary(paths)[0] != before
+    Extractor.load(paths)
+    assert len(list(cache.glob("vocabularies-*/*"))) == 2
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,12 @@ from numpy.typing import NDArray
 
 from fhirqa.errors import DataError
 from fhirqa.files.reading import read_bytes
-from fhirqa.mapper.loinc.cache import Arrays, cached, digest, packed, unpacked
 from fhirqa.mapper.loinc.lexicon import FIELDS, lexicon, stems
 from fhirqa.mapper.loinc.profiles import field_of, profile
 from fhirqa.mapper.loinc.table import WHERE_TO_GET, Entry, Loinc, read_entries
+from fhirqa.normalizer.cache import Arrays, cached, code_digest, digest, packed, unpacked
 from fhirqa.normalizer.text.words import stem
 from fhirqa.normalizer.vocabulary.terminology import read_terms
-from fhirqa.package_data import read_text
 
 Floats = NDArray[np.float32]
 Rows = NDArray[np.intp]
@@ -31,6 +30,15 @@ SYNONYM = -1  # in place of a weight: the word is only among the code's related 
 PLURAL, PLURAL_SHARE = "+", 0.12
 _INACTIVE = {"DEPRECATED": 1.0, "DISCOURAGED": 0.6, "TRIAL": 0.1}
 _RANKS = 20_000
+# All that shapes an index, so that no edit can leave a stale one in use.
+_BUILDER = (
+    "normalizer/text/*.py",
+    "normalizer/data/words.toml",
+    "normalizer/data/terms/*",
+    "files/tables.py",
+    "mapper/loinc/*.py",
+    "mapper/data/*",
+)
 
 
 def quietly(step: str, done: int, total: int | None) -> None:
@@ -92,19 +100,11 @@ class LoincIndex:
         if not (path := Path(file)).is_file():
             raise DataError(f"{path}: no such file. {WHERE_TO_GET}")
         content = read_bytes(path)
-        key = digest(content, *_rules())
-        return cls(cached(key, lambda: _build(read_entries(content, path), progress)))
+        key = digest(content, code_digest(*_BUILDER).encode())
+        return cls(cached("loinc", key, lambda: _build(read_entries(content, path), progress)))
 
     def get(self, code: str) -> Loinc | None:
         return next((shelf.loinc(shelf.rows[code]) for shelf in self.shelves.values() if code in shelf.rows), None)
-
-
-def _rules() -> list[bytes]:
-    """All that shapes an index. The sources are among it, so that no edit can leave a stale one in use."""
-    sources = ["normalizer/text/words.py", "normalizer/data/words.toml", "normalizer/data/terms/observation.txt"]
-    sources += ["files/tables.py", *(f"mapper/loinc/{name}.py" for name in ("index", "lexicon", "table", "profiles"))]
-    sources += [f"mapper/data/{field}.toml" for field in FIELDS]
-    return [read_text(one).encode() for one in sources]
 
 
 def _build(entries: list[Entry], progress: Progress) -> Arrays:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fhirqa.mapper.loinc.cache import cached, digest
 from fhirqa.mapper.loinc.index import Floats, Progress, Rows, Shelf
+from fhirqa.normalizer.cache import cached, digest
 from fhirqa.normalizer.models.encoder import Encoder
 
 _BATCH = 256
@@ -24,7 +24,7 @@ def neighbours(
         return {"vectors": vectors.astype(np.float16)}
 
     name = digest(encoder.name.encode(), "\n".join(subjects).encode())
-    vectors = cached(name, encode)["vectors"].astype(np.float32)
+    vectors = cached("loinc", name, encode)["vectors"].astype(np.float32)
     asked = encoder.encode_bulk(texts, lambda done: progress("Encoding terms", done, len(texts)))
     order = np.argsort(shelf.subject_of, kind="stable")
     starts = np.searchsorted(shelf.subject_of[order], np.arange(len(subjects) + 1))

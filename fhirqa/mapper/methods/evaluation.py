@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 from fhirqa.errors import DataError
-from fhirqa.mapper.loinc.cache import digest
 from fhirqa.mapper.loinc.index import Progress, quietly
 from fhirqa.mapper.loinc.lexicon import stems
 from fhirqa.mapper.mapper import Mapper, Method
 from fhirqa.mapper.methods.documents import VectorSpace, document
 from fhirqa.mapper.reports import Report
 from fhirqa.mapper.terms import Example
+from fhirqa.normalizer.cache import digest
 from fhirqa.normalizer.text.words import stem
 
 TOPS = (1, 3, 5)

@@ -1,68 +1,37 @@
 """The concepts that a phrase may link to, indexed for retrieval."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from fhirqa.normalizer.linking.profile import Profile, profile, terms_of
-from fhirqa.normalizer.linking.verify import PRODUCTS, Phrase, Verdict, is_substitute, units_of, verify
-from fhirqa.normalizer.text.words import TOKEN, fold, stem, word_set, words
-from fhirqa.normalizer.vocabulary.codes import ICD, code_key
+from fhirqa.normalizer.linking.entries import Entry as Entry
+from fhirqa.normalizer.linking.entries import Link as Link
+from fhirqa.normalizer.linking.term_index import TermIndex
+from fhirqa.normalizer.linking.typed_codes import typed_code_links
+from fhirqa.normalizer.linking.verify import Phrase, Verdict
+from fhirqa.normalizer.text.words import TOKEN, fold, stem, words
+from fhirqa.normalizer.vocabulary.sources import DEFAULT_SOURCES, VocabularySources
 from fhirqa.normalizer.vocabulary.terminology import terminology
-from fhirqa.records.model.concept import Concept
+
+if TYPE_CHECKING:
+    from fhirqa.normalizer.linking.code_index import CodeIndex
+    from fhirqa.normalizer.vocabulary.compiled import Vocabulary
 
 _LONGEST_SPELLING = 40
-_VACCINE = word_set("vaccine, vac")
-_CODE_SYSTEMS = (*ICD, "loinc", "rxnorm", "snomed")
-_CODE = re.compile(r"(?:(?:icd ?9|icd ?10|icd|cm|pcs|loinc|rxnorm|rxcui|snome|ct|code) )*([a-z\d]\d[\w. ]+|0\w{6})")
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    concept: Concept
-    domain: str
-    group: str = ""  # the caller's own label
-    is_category: bool = False  # a wider thing that some record also is
-
-    @property
-    def read_as(self) -> str:
-        """The domain whose terms fit it: hospitals order vaccines as drugs."""
-        is_vaccine = self.domain == "medication" and not _VACCINE.isdisjoint(words(self.concept.name))
-        return "immunization" if is_vaccine else self.domain
-
-    @property
-    def profile(self) -> Profile:
-        return profile(self.concept, self.read_as)
-
-    def verdict(self, phrase: Phrase) -> Verdict:
-        is_unasked = self.read_as != self.domain and _VACCINE.isdisjoint(phrase.all_words)
-        verdict = verify(phrase, self.profile, self.read_as)
-        return (
-            min(verdict, Verdict.DIFFERENT) if is_unasked and terminology("condition").named(phrase.words) else verdict
-        )
-
-
-@dataclass(frozen=True, slots=True)
-class Link:
-    entry: Entry
-    verdict: Verdict
-    is_substitute: bool = False  # it is linked only where the catalogue has nothing better in its domain
 
 
 class Catalogue:
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        self.entries = tuple(dict.fromkeys(entries))
+    """With no `sources`, only words and the package's terms link."""
+
+    def __init__(self, entries: Iterable[Entry], sources: VocabularySources | None = DEFAULT_SOURCES) -> None:
+        self.entries, self._sources = tuple(dict.fromkeys(entries)), sources
         names = {name for entry in self.entries for name in entry.concept.names}
         self.spellings = frozenset(TOKEN.findall(fold(" ".join(names))))
         self.word_pairs = frozenset(pair for name in names for pair in pairwise(words(name)))
-        self._domains = {entry.read_as for entry in self.entries}
-        self._by_key: dict[str, list[int]] = defaultdict(list)
-        for index, entry in enumerate(self.entries):
-            for key in entry.profile.words | entry.profile.terms | entry.profile.cause_terms:
-                self._by_key[key].append(index)
+        self._by_terms = TermIndex(self.entries)
+        self._by_vocabulary: dict[Vocabulary, CodeIndex] = {}
 
     @cached_property
     def _by_spelling(self) -> dict[tuple[str, ...], list[Entry]]:
@@ -93,41 +62,35 @@ class Catalogue:
         return any(wanted in f" {' '.join(map(stem, name))} " for name in self._by_spelling)
 
     def has_word(self, word: str) -> bool:
-        return word in self._by_key
+        return self._by_terms.has_word(word)
 
     def link(self, phrase: Phrase) -> list[Link]:
-        """Retrieve what may be the thing that the phrase names; then verify each."""
-        if coded := self._coded(phrase):
-            return coded
-        links = [Link(entry, entry.verdict(phrase)) for entry in self._retrieve(phrase)]
-        answered = {link.entry.domain for link in links if link.verdict >= Verdict.CONTAINS}
-        for at, link in enumerate(links):
-            if link.verdict < Verdict.PAST and is_substitute(phrase, link.entry.profile, link.entry.read_as):
-                links[at] = Link(link.entry, Verdict.DIFFERENT if link.entry.domain in answered else Verdict.KIND, True)
-        return [link for link in links if link.verdict is not Verdict.UNRELATED]
+        """Each entry that bears on the phrase, once, with its best verdict."""
+        if typed := typed_code_links(phrase, self.entries):
+            return typed
+        links = {link.entry: link for link in self._by_terms.link(phrase)}
+        for vocabulary in self._vocabularies_for(phrase, links.values()):
+            for link in self._index_by(vocabulary).link(phrase):
+                if link.entry not in links or link.verdict > links[link.entry].verdict:
+                    links[link.entry] = link
+        return list(links.values())
 
-    def _retrieve(self, phrase: Phrase) -> list[Entry]:
-        """What shares a word, a term or a parent term with the phrase."""
-        everything = terminology()
-        named = everything.named(phrase.words).union(*(everything.named([word]) for word in phrase.words))
-        keys = set(phrase.words) | everything.words_of(named)
-        for domain in self._domains:
-            terms = frozenset().union(*(unit.terms for unit in units_of(phrase.words, domain)))
-            known = terms_of(domain)
-            keys |= known.with_ancestors(terms) if domain in PRODUCTS else terms | known.parents(terms)
-            keys |= known.words_of(terms) | known.substitutes(terms)
-        return [self.entries[index] for index in sorted({i for key in keys for i in self._by_key.get(key, ())})]
+    def _vocabularies_for(self, phrase: Phrase, links: Iterable[Link]) -> tuple["Vocabulary", ...]:
+        """The user's own always. The default is large, so it is opened only where the terms leave something open."""
+        if not self._sources:
+            return ()
+        is_linked = any(link.verdict >= Verdict.PAST for link in links)
+        may_know_more = not is_linked and (self._needing_vocabulary or not terminology().named(phrase.words))
+        has_nameless = any(not entry.concept.names for entry in self._needing_vocabulary)
+        return self._sources.all if may_know_more or has_nameless else self._sources.given
 
-    def _coded(self, phrase: Phrase) -> list[Link]:
-        """The records of a phrase that is a code, such as "E11.9" or "LOINC 4548-4". "D50" is a drug first."""
-        typed = _CODE.fullmatch(" ".join(phrase.words))
-        if not typed or terminology().named(phrase.words):
-            return []
-        wanted, links = re.sub(r"\W", "", typed[1]).upper(), []
-        for entry in self.entries:
-            for system, _, own in (code_key(code).partition("|") for code in entry.concept.codes):
-                if system in _CODE_SYSTEMS and own.replace("-", "") == wanted:
-                    links.append(Link(entry, Verdict.SAME))
-                elif system in ICD and own.startswith(wanted):
-                    links.append(Link(entry, Verdict.KIND))
-        return links
+    @cached_property
+    def _needing_vocabulary(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.needs_vocabulary]
+
+    def _index_by(self, vocabulary: "Vocabulary") -> "CodeIndex":
+        from fhirqa.normalizer.linking.code_index import CodeIndex
+
+        if vocabulary not in self._by_vocabulary:
+            self._by_vocabulary[vocabulary] = CodeIndex(self.entries, self._by_terms, vocabulary)
+        return self._by_vocabulary[vocabulary]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from fhirqa.normalizer.linking.specimens import specimen_in, words_for
-from fhirqa.normalizer.text.words import NEGATED, RULES, fold, stem, word_set, words
+from fhirqa.normalizer.text.words import NEGATED, RULES, TOKEN, fold, stem, word_set, words
 from fhirqa.normalizer.vocabulary.terminology import Terminology, terminology
 from fhirqa.package_data import phrases
 from fhirqa.records.model.concept import Concept
@@ -29,6 +29,7 @@ OPTIONAL = word_set(RULES["verify"]["optional"])
 SALTS = word_set(RULES["verify"]["salts"])
 
 _UNSPECIFIED = word_set("unspecified, nos, uncomplicated, other")
+_DRUG_STEMS = {name: re.compile(pattern) for name, pattern in RULES["drug_stems"].items()}
 _OUTPUT = stem("output")
 _CAUSE = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["cause"])) + r")\b")
 _BESIDE = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["beside"])) + r")\b| / |;")
@@ -97,6 +98,8 @@ def _general_profile(concept: Concept, domain: str) -> Profile:
         # Some solutions are named by their strength.
         solutions = known.within(frozenset(words(name))) if is_drug and "%" in name else ()
         own.update(term for unit in solutions if any(word[0].isdigit() for word in unit.words) for term in unit.terms)
+    if domain == "medication" and not own:
+        own = _classes_by_stem(concept.name)
     own |= certain
     # Each part of a combination counts: "diabetes with diabetic neuropathy" is diabetes too.
     unlike = frozenset(other for term in own for other in known.unlike.get(term, ())) - known.with_ancestors(certain)
@@ -117,6 +120,10 @@ def _general_profile(concept: Concept, domain: str) -> Profile:
         unexplained=core - explained - OPTIONAL - _UNSPECIFIED - ({stem("allergy")} if domain == "allergy" else set()),
         ingredients=ingredients if domain == "medication" else 1,
     )
+
+
+def _classes_by_stem(drug: str) -> set[str]:
+    return {name for word in TOKEN.findall(fold(drug)) for name, own in _DRUG_STEMS.items() if own.search(word)}
 
 
 def _test_profile(concept: Concept) -> Profile:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from fhirqa.normalizer.linking.profile import HARMLESS, OPTIONAL, SALTS, Profile, terms_of, without_salts
 from fhirqa.normalizer.linking.specimens import BLOOD, is_same_specimen, is_usual, specimen_in
-from fhirqa.normalizer.text.spelling import are_opposites
+from fhirqa.normalizer.text.spelling import are_opposed
 from fhirqa.normalizer.text.words import RULES, stem, word_set, words
 from fhirqa.normalizer.vocabulary.terminology import Unit, terminology
 
@@ -112,9 +112,7 @@ def contradicts(phrase: Phrase, record: Profile, domain: str) -> bool:
     asked = known.named(phrase.words)
     is_unlike = bool(asked & record.unlike) or any(known.unlike[term] & record.terms for term in asked)
     is_other = asked and record.own_terms and not record.unexplained and asked.isdisjoint(record.terms)
-    is_opposite = any(
-        are_opposites(mine, theirs) for mine in phrase.words for theirs in record.written - phrase.all_words
-    )
+    is_opposite = are_opposed(phrase.words, record.written - phrase.all_words)
     is_wider = record.own_terms <= known.with_ancestors(asked)
     return (
         is_unlike

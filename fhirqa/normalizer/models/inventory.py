@@ -53,7 +53,7 @@ class Inventory:
     @cached_property
     def _catalogue(self) -> tuple[Catalogue, dict[Entry, int]]:
         numbers = {entry: self.index[code] for code, entries in self.entries.items() for entry in entries}
-        return Catalogue(numbers), numbers
+        return Catalogue(numbers, sources=None), numbers
 
     def _verdicts(self, phrase: str) -> dict[int, Verdict]:
         catalogue, numbers = self._catalogue

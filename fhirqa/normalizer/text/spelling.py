@@ -19,14 +19,24 @@ def respell(word: str, vocabulary: Collection[str], likelier: Collection[str] = 
     """The one word of the vocabulary that this unknown word is a slip for. `likelier` words settle a tie."""
     if len(word) < _SHORTEST or not word.isalpha():
         return None
-    edits = 2 if len(word) >= _TWO_EDITS_FROM else 1
-    near = process.extract(word, vocabulary, scorer=OSA.distance, score_cutoff=edits, limit=None)
-    least = min((distance for _, distance, _ in near), default=0)
-    best = sorted(other for other, distance, _ in near if distance == least)
+    near = _within(word, vocabulary, 1 + (len(word) >= _TWO_EDITS_FROM))
+    least = min((distance for _, distance in near), default=0)
+    best = sorted(other for other, distance in near if distance == least)
     best = [other for other in best if other in likelier] or best
     if len({stem(other) for other in best}) != 1 or _changes_meaning(word, best[0]):
         return None
     return best[0]
+
+
+def nearest(word: str, vocabulary: Collection[str], likelier: Collection[str] = ()) -> list[str]:
+    """The other words within a slip or two, the nearest first."""
+    near = _within(word, vocabulary, 1 + (len(word) > _SHORTEST)) if len(word) >= _SHORTEST_CLIPPING else []
+    return [other for _, _, other in sorted((far, other not in likelier, other) for other, far in near if far)]
+
+
+def _within(word: str, vocabulary: Collection[str], edits: int) -> list[tuple[str, int]]:
+    found = process.extract(word, vocabulary, scorer=OSA.distance, score_cutoff=edits, limit=None)
+    return [(other, int(distance)) for other, distance, _ in found]
 
 
 def complete(word: str, vocabulary: Collection[str]) -> str | None:
@@ -42,6 +52,13 @@ def _changes_meaning(word: str, other: str) -> bool:
         return True
     endings = [next((ending for ending in _ENDINGS if one.endswith(ending)), None) for one in (word, other)]
     return all(endings) and endings[0] != endings[1]
+
+
+def are_opposed(own: Collection[str], other: Collection[str]) -> bool:
+    """One ICD code holds both hyperphosphatemia and hypophosphatemia."""
+    return any(
+        are_opposites(mine, theirs) for mine in own if mine not in other for theirs in other if theirs not in own
+    )
 
 
 def are_opposites(word: str, other: str, same_root: bool = True) -> bool:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from hashlib import blake2b
 
-from fhirqa.normalizer.text.words import LETTERED, fold, stem
+from fhirqa.normalizer.text.words import LETTERED, fold, rewrites, rewritten, stem
 from fhirqa.package_data import phrases, read_toml
 
 RULES = read_toml("normalizer/data/vocabulary.toml")
@@ -12,20 +12,6 @@ LISTS = {name: frozenset(phrases(listing)) for name, listing in RULES["words"].i
 # Scripts without spaces are read a character at a time.
 WORD = re.compile("([0-9A-Za-zµ\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u1fff\uac00-\ud7a3\ufb00-\ufb06]+|[\u3041-\u9fff])")
 MODULUS = 1 << 64
-
-Rewrites = list[tuple[re.Pattern[str], str]]
-
-
-def rewrites(rules: list[list[str]]) -> Rewrites:
-    return [(re.compile(pattern), replacement) for pattern, replacement in rules]
-
-
-def rewritten(text: str, rules: Rewrites) -> str:
-    for pattern, replacement in rules:
-        if pattern.search(text):  # far cheaper than a substitution that finds nothing
-            text = pattern.sub(replacement, text)
-    return text
-
 
 _SPELLING, _PLURAL, _ENDING = (rewrites(RULES["forms"][name]) for name in ("spelling", "plural", "ending"))
 

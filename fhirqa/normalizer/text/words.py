@@ -13,6 +13,7 @@ STOP = frozenset(phrases(RULES["stop"]))
 LETTERED = frozenset(phrases(RULES["lettered"]))
 PREFIXES = frozenset(phrases(RULES["prefixes"]))
 TOKEN = re.compile(r"\d+(?:\.\d+)+|[^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*(?:&[^\W_]+)?")  # an accent may be typed apart
+Rewrites = list[tuple[re.Pattern[str], str]]
 NEGATED = "no:"
 
 _NUMBERED = frozenset(phrases(RULES["numbered"]))
@@ -22,6 +23,17 @@ _ROMAN = {"i": "1", "iv": "4", "v": "5"}
 _NEGATION = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["negation"])) + r") ([^,;()]*)")
 _JOINS: list[list[str]] = RULES["joined"]
 _JOINED = re.compile(r"\b(?:" + "|".join(f"({pattern})" for pattern, _ in _JOINS) + ")")
+
+
+def rewrites(rules: list[list[str]]) -> Rewrites:
+    return [(re.compile(pattern), replacement) for pattern, replacement in rules]
+
+
+def rewritten(text: str, rules: Rewrites) -> str:
+    for pattern, replacement in rules:
+        if pattern.search(text):  # far cheaper than a substitution that finds nothing
+            text = pattern.sub(replacement, text)
+    return text
 
 
 def fold(text: str) -> str:

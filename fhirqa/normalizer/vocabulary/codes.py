@@ -4,8 +4,13 @@ import re
 from functools import lru_cache
 
 ICD = ("icd9", "icd10", "icd9proc", "icd10pcs")
+CATEGORY = 3  # characters of an ICD code
 _ICD_SYSTEM = re.compile(r"icd-?(9|10)")
 _OF_PROCEDURES = re.compile(r"proc|pcs|cms\.gov/medicare/coding")
+
+
+def dotted(code: str, at: int = CATEGORY) -> str:
+    return f"{code[:at]}.{code[at:]}".rstrip(".")
 
 
 @lru_cache(maxsize=1 << 14)

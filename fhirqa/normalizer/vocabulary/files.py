@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
@@ -67,7 +66,7 @@ def read_vocabulary(path: Path, language: str | None, skipped: Counter[str]) -> 
     elif path.is_dir() or _is_athena(path):
         senses = _read_athena(path if path.is_dir() else path.parent, skipped)
     elif ".obo" in map(str.lower, path.suffixes):
-        senses = (term.sense for term in read_obo(path, skipped))
+        senses = _read_obo(path, skipped)
     else:
         senses = _read_table(path, skipped)
     if (first := next(senses, None)) is None:
@@ -151,13 +150,7 @@ def _read_athena(folder: Path, skipped: Counter[str]) -> Iterator[Sense]:
             yield Sense(system, code, _DOMAINS[domain.lower()], tuple(dict.fromkeys(map(plain_name, names))), aliases)
 
 
-@dataclass(frozen=True, slots=True)
-class OboTerm:
-    sense: Sense
-    parents: list[str] = field(default_factory=list)
-
-
-def read_obo(path: Path, skipped: Counter[str]) -> Iterator[OboTerm]:
+def _read_obo(path: Path, skipped: Counter[str]) -> Iterator[Sense]:
     """Only exact synonyms are names: the others are wider, narrower or merely related."""
     text = "\n".join(decode(read_bytes(path), path).splitlines())
     for stanza in re.split(r"(?m)^(?=\[\w+\]\s*$)", text):
@@ -175,5 +168,4 @@ def read_obo(path: Path, skipped: Counter[str]) -> Iterator[OboTerm]:
             synonyms = (match[1] for value in tags["synonym"] if (match := _OBO_SYNONYM.match(value)))
             names = tuple(dict.fromkeys(re.sub(r"\\(.)", r"\1", name) for name in (tags["name"][0], *synonyms)))
             system = tags["id"][0].partition(":")[0].lower()
-            parents = [value.partition(" ")[0] for value in tags["is_a"]]
-            yield OboTerm(Sense(system, tags["id"][0], domain_of_system(system), names), parents)
+            yield Sense(system, tags["id"][0], domain_of_system(system), names)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fhirqa.normalizer.models.encoder import Encoder, Vectors
-from fhirqa.normalizer.vocabulary.default import short_name
+from fhirqa.normalizer.vocabulary.published import short_name
 from fhirqa.notes.rules import agree
 from fhirqa.overlap.matching.judging import Relation, reading, relation
 from fhirqa.overlap.matching.meanings import Meaning, without_modifier

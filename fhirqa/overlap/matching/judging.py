@@ -7,14 +7,13 @@ from functools import lru_cache
 
 from fhirqa.normalizer.linking.profile import Profile, profile
 from fhirqa.normalizer.linking.verify import Phrase, Verdict, contradicts, known_apart, verify
-from fhirqa.normalizer.text.spelling import respell
+from fhirqa.normalizer.text.spelling import are_opposed, respell
 from fhirqa.normalizer.text.wordforms import content_words, word_numbers
 from fhirqa.normalizer.text.words import word_set, words
 from fhirqa.normalizer.vocabulary.compiled import Domain
-from fhirqa.normalizer.vocabulary.default import short_name
+from fhirqa.normalizer.vocabulary.published import short_name
 from fhirqa.overlap.matching.histories import RULES
 from fhirqa.overlap.matching.meanings import Meaning, without_modifier
-from fhirqa.overlap.matching.wordings import are_opposed
 from fhirqa.package_data import phrases
 
 _APART = {frozenset(pair) for pair in RULES["verify"]["apart"]}

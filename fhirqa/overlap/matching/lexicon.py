@@ -5,9 +5,9 @@ from collections import defaultdict
 from functools import lru_cache
 
 from fhirqa.normalizer.linking.profile import terms_of
-from fhirqa.normalizer.text.wordforms import number_of, numbers_of, rewrites, rewritten, singular
+from fhirqa.normalizer.text.wordforms import number_of, numbers_of, singular
 from fhirqa.normalizer.text.words import RULES as WORD_RULES
-from fhirqa.normalizer.text.words import words
+from fhirqa.normalizer.text.words import rewrites, rewritten, words
 from fhirqa.package_data import phrases, read_toml
 
 RULES = read_toml("overlap/data/wordings.toml")

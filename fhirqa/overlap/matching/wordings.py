@@ -1,23 +1,22 @@
 """What a note must say for a code to be stated in it."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from fhirqa.normalizer.text.spelling import are_opposites
+from fhirqa.normalizer.text.spelling import are_opposed
 from fhirqa.normalizer.text.wordforms import (
     LISTS,
     content_words,
     numbers_of,
-    rewrites,
-    rewritten,
     singular,
     word_numbers,
 )
 from fhirqa.normalizer.text.words import RULES as WORD_RULES
-from fhirqa.normalizer.text.words import words
+from fhirqa.normalizer.text.words import rewrites, rewritten, words
 from fhirqa.normalizer.vocabulary.compiled import Vocabulary
-from fhirqa.normalizer.vocabulary.default import is_written, short_name
+from fhirqa.normalizer.vocabulary.default import is_written
+from fhirqa.normalizer.vocabulary.published import short_name
 from fhirqa.overlap.matching.histories import RULES as OVERLAP_RULES
 from fhirqa.overlap.matching.lexicon import RULES, SIDES, number, numbers_in, respelled
 from fhirqa.package_data import phrases
@@ -78,13 +77,6 @@ def wordings(name: str, others: Iterable[str], is_icd: bool) -> tuple[Wording | 
         rivals = frozenset[int]().union(*(group - own for group in _RIVALS if group & own))
         result.append(Wording(slots, written & SIDES, rivals))
     return tuple(result)
-
-
-def are_opposed(own: Collection[str], other: Collection[str]) -> bool:
-    """One ICD code holds both hyperphosphatemia and hypophosphatemia."""
-    return any(
-        are_opposites(mine, theirs) for mine in own if mine not in other for theirs in other if theirs not in own
-    )
 
 
 def _plain(name: str) -> str:

@@ -1,7 +1,7 @@
 """The two passes over a batch of patients. Each leaves its result in the run's folder, whole or not at all."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,9 +9,10 @@ import orjson
 
 from fhirqa.errors import DataError
 from fhirqa.files.writing import write_csv, write_text
+from fhirqa.normalizer.cache import saved_arrays
 from fhirqa.normalizer.models.encoder import load_encoder
-from fhirqa.normalizer.vocabulary.cache import load_vocabulary
 from fhirqa.normalizer.vocabulary.compiled import Vocabulary
+from fhirqa.normalizer.vocabulary.sources import VocabularySources
 from fhirqa.notes.extraction import Extractor, rule_sets
 from fhirqa.overlap.matching.counterparts import Matcher, Method
 from fhirqa.overlap.matching.histories import History
@@ -34,7 +35,7 @@ class Job:
     method: Method
     encoder: str
     thresholds: Thresholds
-    vocab: tuple[Path, ...]
+    vocabularies: VocabularySources
     language: str | None
     rules: tuple[Path, ...]
     cohorts: tuple[Cohort, ...]
@@ -76,9 +77,9 @@ def compare_batch(job: Job, batch: int) -> None:
 
 @lru_cache(maxsize=1)
 def _comparison(job: Job) -> Comparison:
-    vocabularies = [load_vocabulary(job.vocab, job.language)]
-    if not job.vocab:
-        vocabularies.append(Vocabulary.open(job.folder / "site"))
+    vocabularies = list(replace(job.vocabularies).all)
+    if not job.vocabularies.vocab:
+        vocabularies.append(Vocabulary(saved_arrays(job.folder / "site")))
     extractor = Extractor(vocabularies, rule_sets(job.language, job.rules))
     reader = PointReader(extractor, vocabularies, job.method == "paper", job.with_history)
     matcher = Matcher(load_encoder(job.encoder), job.method)

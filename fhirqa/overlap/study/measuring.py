@@ -16,10 +16,11 @@ from filelock import FileLock
 
 from fhirqa.errors import DataError, FhirqaError, UsageError
 from fhirqa.files.writing import cache_folder, replacing, write_text
+from fhirqa.normalizer.cache import code_digest, file_stamps, save_arrays, saved_arrays
 from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER
-from fhirqa.normalizer.vocabulary.cache import code_digest, compiled_vocabulary, file_stamps
 from fhirqa.normalizer.vocabulary.compiled import Vocabulary
-from fhirqa.notes.extraction import Paths, rule_sets
+from fhirqa.normalizer.vocabulary.sources import Paths, VocabularySources
+from fhirqa.notes.extraction import rule_sets
 from fhirqa.overlap.matching.counterparts import Method
 from fhirqa.overlap.matching.histories import concept_from_json
 from fhirqa.overlap.matching.meanings import site_senses
@@ -52,6 +53,8 @@ class OverlapOptions:
     domain_thresholds: Mapping[str, float] = field(default_factory=dict)
     thresholds: str | PathLike[str] | None = None
     vocab: Paths = ()
+    extend_vocab: Paths = ()
+    model: str | PathLike[str] | None = None
     language: str | None = None
     rules: Paths = ()
     cohorts: Sequence[str] = ()
@@ -80,9 +83,9 @@ def measure_overlap(
     if out and Path(out).exists() and not Path(out).is_dir():
         raise UsageError(f"{out} is a file; --out takes a folder")
     progress("Vocabulary", 0, None)
-    tally.left_out.update(
-        {("vocabulary", why): n for why, n in compiled_vocabulary(job.vocab, job.language)[1].items()}
-    )
+    # Compiled before the workers need them; in a copy, so that no arrays travel with the job.
+    for vocabulary in replace(job.vocabularies).all:
+        tally.left_out.update({("vocabulary", why): n for why, n in vocabulary.skipped.items()})
     with _run_folder(job):
         population = _population(job, locations, credentials, progress)
         resumed = sum(job.file("compared", batch).exists() for batch in range(population.batches))
@@ -119,15 +122,16 @@ def _job(locations: list[str], options: OverlapOptions) -> Job:
             raise UsageError(f"--{name} is {' or '.join(choices)}, not {value!r}")
     if not (options.window or 0) >= 0 or (options.jobs is not None and options.jobs < 1):
         raise UsageError("--window is a number of days from 0 up, and --jobs a number of processes from 1 up")
-    vocab, rules = (tuple(Path(one).resolve() for one in paths) for paths in (options.vocab, options.rules))
+    vocabularies = VocabularySources.of(options.vocab, options.extend_vocab, options.model, options.language).resolved()
+    rules = tuple(Path(one).resolve() for one in options.rules)
     concept_map, file = (Path(one).resolve() if one else None for one in (options.concept_map, options.thresholds))
     encoder = str(Path(options.encoder).resolve()) if Path(options.encoder).is_dir() else options.encoder
     thresholds = choose_thresholds(encoder, options.method, options.threshold, options.domain_thresholds, file)
     rule_sets(options.language, rules)
     cohorts = tuple(map(Cohort, dict.fromkeys(options.cohorts)))
-    settings = options.by, options.method, encoder, thresholds, vocab, options.language, rules, cohorts
+    settings = options.by, options.method, encoder, thresholds, vocabularies, options.language, rules, cohorts
     settings_too = options.window, options.with_history, concept_map
-    named = (*map(Path, locations), *vocab, *rules, *filter(None, [concept_map]))
+    named = (*map(Path, locations), *vocabularies.paths, *rules, *filter(None, [concept_map]))
     files = sorted(file for path in named for file in (path, *path.glob("**/*")) if file.is_file())
     stamp = _digest(code_digest(*_CODE), file_stamps(files))
     folder = Path(options.work or cache_folder() / "runs").resolve() / _digest(locations, settings, settings_too)
@@ -198,8 +202,8 @@ def _take_stock(job: Job, population: Population, tally: Tally) -> None:
         concepts.update((domain, replace(concept_from_json(one), qualifiers=())) for domain, one in summary["concepts"])
     for what, counts in (("skipped", skipped), ("unread", unread)):
         tally.left_out.update({(what, reason): count for reason, count in counts.items()})
-    if not job.vocab and not Vocabulary.is_saved(job.folder / "site"):
-        Vocabulary.compile(site_senses(sorted(concepts, key=repr))).save(job.folder / "site")
+    if not job.vocabularies.vocab and not saved_arrays(job.folder / "site"):
+        save_arrays(job.folder / "site", Vocabulary.compile(site_senses(sorted(concepts, key=repr))).arrays)
 
 
 def _join_matches(job: Job, population: Population, path: Path) -> None:

@@ -1,0 +1,52 @@
+"""A concept that a phrase may link to, and a link to it."""
+
+from dataclasses import dataclass
+
+from fhirqa.normalizer.linking.profile import Profile, profile
+from fhirqa.normalizer.linking.verify import Phrase, Verdict, verify
+from fhirqa.normalizer.text.words import word_set, words
+from fhirqa.normalizer.vocabulary.codes import ICD, code_key
+from fhirqa.normalizer.vocabulary.terminology import terminology
+from fhirqa.records.model.concept import Concept
+
+DRUG_DOMAINS = ("medication", "allergy")
+_VACCINE = word_set("vaccine, vac")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    concept: Concept
+    domain: str
+    group: str = ""  # the caller's own label
+    is_category: bool = False  # a wider thing that some record also is
+
+    @property
+    def read_as(self) -> str:
+        """The domain whose terms fit it: hospitals order vaccines as drugs."""
+        is_vaccine = self.domain == "medication" and not _VACCINE.isdisjoint(words(self.concept.name))
+        return "immunization" if is_vaccine else self.domain
+
+    @property
+    def profile(self) -> Profile:
+        return profile(self.concept, self.read_as)
+
+    @property
+    def needs_vocabulary(self) -> bool:
+        """Whether the default vocabulary may know more of it than the terms do."""
+        if self.domain in DRUG_DOMAINS:
+            return bool(self.concept.names) and not self.profile.own_terms
+        return any(code_key(code).partition("|")[0] in ICD for code in self.concept.codes)
+
+    def verdict(self, phrase: Phrase) -> Verdict:
+        is_unasked = self.read_as != self.domain and _VACCINE.isdisjoint(phrase.all_words)
+        verdict = verify(phrase, self.profile, self.read_as)
+        return (
+            min(verdict, Verdict.DIFFERENT) if is_unasked and terminology("condition").named(phrase.words) else verdict
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    entry: Entry
+    verdict: Verdict
+    is_substitute: bool = False  # it is linked only where the catalogue has nothing better in its domain
