@@ -30,7 +30,6 @@ def chosen_sense(tokens: Tokens, first: int, last: int, senses: tuple[Sense, ...
 def dosed_words(tokens: Tokens, is_free: Callable[[int], bool]) -> Iterator[int]:
     """The places of the words, of no vocabulary, that are written like a brand and have a dose."""
     for unit in tokens.marked(DOSE_UNIT):
-        for at in (unit - 2, unit - 3):  # a decimal number is two words
-            is_brand = at >= 0 and _BRAND.fullmatch(tokens.parts[2 * at + 1])
-            if is_brand and is_free(at) and _DOSE.match(tokens.text, int(tokens.ends[at])):
-                yield at
+        is_brand = (at := unit - 2) >= 0 and _BRAND.fullmatch(tokens.parts[2 * at + 1])
+        if is_brand and is_free(at) and _DOSE.match(tokens.text, int(tokens.ends[at])):
+            yield at

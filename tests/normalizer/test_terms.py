@@ -7,6 +7,7 @@ import pytest
 from fhirqa.normalizer.linking.profile import DOMAINS
 from fhirqa.normalizer.text.words import words
 from fhirqa.normalizer.vocabulary.terminology import FILES, read_terms, terminology
+from fhirqa.package_data import read_text
 
 CODE = re.compile(r"loinc:\d+-\d|(snomed|rxnorm):\d+|cvx:\d{2,3}|icd(9|10|9proc|10pcs):[0-9A-Z][-0-9A-Z?[\]]*\*?")
 
@@ -75,3 +76,9 @@ def test_loinc_codes_have_the_right_check_digit():
 )
 def test_a_code_names_its_terms(code, terms):
     assert terminology().coded([code]) == terms
+
+
+def test_each_loinc_code_ships_with_its_name():
+    lines = read_text("normalizer/data/loinc_names.txt").splitlines()[1:]
+    cited = {code for term in terminology().terms for code in term.codes if code.startswith("loinc:")}
+    assert {"loinc:" + line.partition("\t")[0] for line in lines} == cited

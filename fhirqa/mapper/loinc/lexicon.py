@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
-from fhirqa.normalizer.text.words import fold, stem
+from fhirqa.normalizer.text.words import TOKEN, fold, rewrites, rewritten, stem, stop_words
 from fhirqa.normalizer.vocabulary.terminology import read_terms
 from fhirqa.package_data import phrases, read_text, read_toml
 
@@ -16,14 +16,18 @@ UNSAID, OTHER = "unsaid", "other"
 REGION, PROCEDURE = "region", "procedure"  # classes of words
 Words = tuple[str, ...]
 
-_TOKEN = re.compile(r"\d+(?:\.\d+)+|[^\W_]+|[%#]")
+_TOKEN_OR_SIGN = re.compile(f"{TOKEN.pattern}|[%#]")  # in a test's name, these tell a share from a count
 _RANGE = re.compile(r"(?:views)?(\d)to(\d)")
 _SHARED_TERMS = {IMAGING: (), LABORATORY: ("observation", "medication")}
 _Value = TypeVar("_Value")
 
 
+def _tokens(text: str) -> list[str]:
+    return _TOKEN_OR_SIGN.findall(text.replace("&", " "))
+
+
 def stems(text: str) -> Words:
-    return tuple(map(stem, _TOKEN.findall(fold(text))))
+    return tuple(map(stem, _tokens(fold(text))))
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +91,7 @@ class Axis:
         self.counts: str = rules.get("counts", "")
         self.phrases = _by_phrase(rules.get("values", {}))
         self.in_column: dict[str, str] = rules.get("in_column", {})
-        self.spellings = set(_TOKEN.findall(" ".join(rules.get("values", {}).values())))
+        self.spellings = set(_tokens(" ".join(rules.get("values", {}).values())))
         self.in_loinc = Phrases(self.phrases | _by_phrase(rules.get("in_loinc", {})))
         self._order = {value: at for at, value in enumerate([*rules.get("values", ()), *rules.get("in_loinc", ())])}
         self._costs: dict[str, dict[str, float]] = rules["costs"]
@@ -121,7 +125,7 @@ class Lexicon:
     def __init__(self, field: str) -> None:
         rules = read_toml(f"mapper/data/{field}.toml")
         self.field = field
-        self.stop = frozenset(map(stem, phrases(rules["stop"])))
+        self.stop = frozenset(map(stem, stop_words(rules["stop"])))
         self.weights: dict[str, float] = rules["weights"]
         self.word_rules: dict[str, Any] = rules["words"]
         self.axes = {name: Axis(name, axis) for name, axis in rules["axes"].items()}
@@ -132,14 +136,10 @@ class Lexicon:
             Rule(_facts(rule["when"]), _facts(rule.get("unless", "")), Meaning.parse(rule["then"]))
             for rule in rules["implied"]
         ]
-        self._rewrites = [(re.compile(pattern), replacement) for pattern, replacement in rules["rewrites"]]
+        self._rewrites = rewrites(rules["rewrites"])
 
     def tokens(self, text: str) -> list[str]:
-        text = fold(text)
-        for pattern, replacement in self._rewrites:
-            if pattern.search(text):
-                text = pattern.sub(replacement, text)
-        return _TOKEN.findall(text)
+        return _tokens(rewritten(fold(text), self._rewrites))
 
     @cached_property
     def axis_phrases(self) -> Phrases[Meaning]:

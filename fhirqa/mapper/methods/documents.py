@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from fhirqa.mapper.loinc.lexicon import stems
 from fhirqa.mapper.reports import Report
 from fhirqa.mapper.terms import Example, Term
+from fhirqa.normalizer.text.words import stem, stop_words
 from fhirqa.package_data import phrases, read_toml
 
 Document = Counter[str]
 
 _RULES = read_toml("mapper/data/reports.toml")
-_STOP = frozenset(stems(_RULES["stop"]))
+_STOP = frozenset(map(stem, stop_words(_RULES["stop"])))
 _HEADINGS = "|".join(phrases(_RULES["boilerplate"]))
 _BOILERPLATE = re.compile(rf"(?im)^[ \t]*(?:(?:{_HEADINGS})(?: \w+)? ?[:#]|(?:electronically )?signed by\b).{{0,80}}$")
 _LABEL = re.compile(rf"\b((?i:{'|'.join(phrases(_RULES['sections']))})|[A-Z][A-Z /]{{2,40}}):")

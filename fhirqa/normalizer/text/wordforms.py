@@ -4,16 +4,16 @@ import re
 from functools import lru_cache
 from hashlib import blake2b
 
-from fhirqa.normalizer.text.words import LETTERED, fold, rewrites, rewritten, stem
+from fhirqa.normalizer.text.words import LETTERED, TOKEN, american, fold, rewrites, rewritten, stem, stop_words
 from fhirqa.package_data import phrases, read_toml
 
 RULES = read_toml("normalizer/data/vocabulary.toml")
 LISTS = {name: frozenset(phrases(listing)) for name, listing in RULES["words"].items()}
-# Scripts without spaces are read a character at a time.
-WORD = re.compile("([0-9A-Za-zµ\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u1fff\uac00-\ud7a3\ufb00-\ufb06]+|[\u3041-\u9fff])")
+LISTS["stop"] = stop_words(RULES["stop"])
+WORD = re.compile(f"({TOKEN.pattern})")  # so that splitting keeps the words
 MODULUS = 1 << 64
 
-_SPELLING, _PLURAL, _ENDING = (rewrites(RULES["forms"][name]) for name in ("spelling", "plural", "ending"))
+_PLURAL, _ENDING = (rewrites(RULES["forms"][name]) for name in ("plural", "ending"))
 
 
 def number_of(text: str) -> int:
@@ -26,7 +26,7 @@ def singular(word: str) -> str:
     word = fold(word)
     if len(word) < 4 or word.isdigit():
         return word
-    word = rewritten(word, _SPELLING)
+    word = american(word)
     return word if word in LISTS["singular"] else rewritten(word, _PLURAL)
 
 

@@ -1,7 +1,9 @@
 """Names as lists of comparable words: one case, one spelling, one inflection."""
 
 import re
+import threading
 import unicodedata
+from collections.abc import Mapping
 from functools import lru_cache
 
 import Stemmer
@@ -12,7 +14,9 @@ RULES = read_toml("normalizer/data/words.toml")
 STOP = frozenset(phrases(RULES["stop"]))
 LETTERED = frozenset(phrases(RULES["lettered"]))
 PREFIXES = frozenset(phrases(RULES["prefixes"]))
-TOKEN = re.compile(r"\d+(?:\.\d+)+|[^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*(?:&[^\W_]+)?")  # an accent may be typed apart
+# A letter or digit, or an accent that is typed apart. Scripts without spaces are read a character at a time.
+_LETTER = "[0-9A-Za-zªµº\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u1fff\uac00-\ud7a3\ufb00-\ufb06]"
+TOKEN = re.compile(rf"\d+(?:\.\d+)+|{_LETTER}+(?:&{_LETTER}+)?|[\u3041-\u9fff]")
 Rewrites = list[tuple[re.Pattern[str], str]]
 NEGATED = "no:"
 
@@ -43,13 +47,36 @@ def fold(text: str) -> str:
     return "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char)).casefold()
 
 
+_RESPELLINGS = rewrites(RULES["respellings"])
+_MAY_BE_BRITISH = re.compile("|".join(pattern for pattern, _ in RULES["respellings"]))
+
+
+class _Stemming(threading.local):
+    """A stemmer may not be shared between threads."""
+
+    def __init__(self) -> None:
+        self.stem = Stemmer.Stemmer("english", 0).stemWord
+
+
+_STEMMING = _Stemming()
+
+
+def stop_words(changes: Mapping[str, str]) -> frozenset[str]:
+    """The stop list as one job's rules change it."""
+    return STOP.union(phrases(changes.get("also", ""))).difference(phrases(changes.get("but", "")))
+
+
+def american(word: str) -> str:
+    return rewritten(word, _RESPELLINGS) if len(word) > 3 and _MAY_BE_BRITISH.search(word) else word
+
+
 @lru_cache(maxsize=1 << 16)
 def stem(word: str) -> str:
-    word = _SAME.get(word, word)
+    word = _SAME.get(word) or _SAME.get(word := american(word), word)
     # Stemming would make "prostatitis" the prostate, and "AIDS" an aid.
     if word in _UNSTEMMED or word.endswith("itis") or len(word) < 4 or word == "aids":
         return word
-    return str(Stemmer.Stemmer("english", 0).stemWord(word))  # a stemmer may not be shared between threads
+    return str(_STEMMING.stem(word))
 
 
 @lru_cache(maxsize=1 << 16)

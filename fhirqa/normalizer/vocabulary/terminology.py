@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
+from typing import TypeVar
 
 from fhirqa.normalizer.text.words import TOKEN, fold, words
 from fhirqa.normalizer.vocabulary.codes import ICD, code_key
@@ -25,10 +26,12 @@ FILES = (
 LONGEST_NAME = 8
 WILDCARD = re.compile(r"[?*[]")
 
+Name = frozenset[str]  # its words
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
 _KINDS_IN_A_CLASS = 4
-_LINE = re.compile(
-    r"(?P<names>.+?)(?: < (?P<parents>.+?))?(?: ! (?P<unlike>.+?))?(?: > (?P<substitutes>.+?))?(?: @ (?P<codes>.+))?"
-)
+_MARKS = (" @ ", " > ", " ! ", " < ")  # before the fields of a line, from the last
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,46 +63,86 @@ class Unit:
 @cache
 def read_terms(file: str) -> tuple[Term, ...]:
     lines = (line.strip() for line in read_text(f"normalizer/data/terms/{file}.txt").splitlines())
-    matches = (_LINE.fullmatch(line) for line in lines if not line.startswith("#"))
-    return tuple(
-        Term(*(tuple(part.split(" | ")) if part else () for part in match.groups())) for match in matches if match
-    )
+    return tuple(_term(line) for line in lines if line and not line.startswith("#"))
+
+
+def _term(line: str) -> Term:
+    fields = []
+    for mark in _MARKS:
+        line, _, field = line.partition(mark)
+        fields.append(field)
+    return Term(*(tuple(field.split(" | ")) if field else () for field in (line, *reversed(fields))))
+
+
+class _Tables:
+    """The look-ups of one file, which every terminology with that file shares."""
+
+    def __init__(self, terms: tuple[Term, ...]) -> None:
+        self.by_code: dict[str, tuple[str, ...]] = {}
+        self.by_prefix: dict[str, tuple[tuple[str, str], ...]] = {}
+        self.whole: dict[Name, tuple[str, ...]] = {}
+        self.anywhere: dict[Name, tuple[str, ...]] = {}
+        self.by_word: dict[str, tuple[Name, ...]] = {}
+        self.names: dict[str, tuple[Name, ...]] = {}
+        self.parents = {term.name: term.parents for term in terms}
+        self.unlike = {term.name: term.unlike for term in terms if term.unlike}
+        self.substitutes = {term.name: term.substitutes for term in terms if term.substitutes}
+        for term in terms:
+            own = term.name
+            for code in (code.replace(":", "|") for code in term.codes):
+                if (prefix := WILDCARD.split(code)[0]) == code:
+                    _add(self.by_code, code, own)
+                else:
+                    _add(self.by_prefix, prefix, (code, own))
+            for name in term.names:
+                if key := frozenset(words(name)):
+                    _add(self.whole, key, own)
+                    _add(self.names, own, key)
+                    if name[0] != "~":
+                        _add(self.anywhere, key, own)
+                        _add(self.by_word, min(key), key)
+
+
+def _add(table: dict[_Key, tuple[_Value, ...]], key: _Key, value: _Value) -> None:
+    if value not in (present := table.get(key, ())):
+        table[key] = (*present, value)
+
+
+def _merged(tables: Iterable[dict[_Key, tuple[_Value, ...]]]) -> dict[_Key, tuple[_Value, ...]]:
+    merged: dict[_Key, tuple[_Value, ...]] = {}
+    for table in tables:
+        shared = {key: tuple(dict.fromkeys(merged[key] + table[key])) for key in merged.keys() & table.keys()}
+        merged |= table | shared
+    return merged
+
+
+@cache
+def _tables(file: str) -> _Tables:
+    return _Tables(read_terms(file))
 
 
 class Terminology:
     """The terms of some files, by name and by code. Terms are known by their first names."""
 
-    def __init__(self, terms: Iterable[Term]) -> None:
-        self.terms = tuple(terms)
-        self._parents: dict[str, set[str]] = defaultdict(set)
-        self.unlike: dict[str, set[str]] = defaultdict(set)
-        self._by_code: dict[str, set[str]] = defaultdict(set)
-        self._by_prefix: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        self._substitutes: dict[str, set[str]] = defaultdict(set)
-        self._anywhere: dict[frozenset[str], set[str]] = defaultdict(set)
-        self._whole: dict[frozenset[str], set[str]] = defaultdict(set)
-        self._by_word: dict[str, set[frozenset[str]]] = defaultdict(set)
-        self._names: dict[str, set[frozenset[str]]] = defaultdict(set)
-        self.sequences: set[tuple[str, ...]] = set()
+    def __init__(self, files: Sequence[str]) -> None:
+        self.terms = tuple(term for file in files for term in read_terms(file))
+        tables = list(map(_tables, files))
+        self._by_code = _merged(one.by_code for one in tables)
+        self._by_prefix = _merged(one.by_prefix for one in tables)
+        self._whole = _merged(one.whole for one in tables)
+        self._anywhere = _merged(one.anywhere for one in tables)
+        self._by_word = _merged(one.by_word for one in tables)
+        self._names = _merged(one.names for one in tables)
+        self._parents = _merged(one.parents for one in tables)
+        self._substitutes = _merged(one.substitutes for one in tables)
+        unlike = _merged(one.unlike for one in tables)
+        self.unlike = defaultdict(set[str], {term: set(others) for term, others in unlike.items()})
         self._ancestors: dict[str, frozenset[str]] = {}
-        for term in self.terms:
-            self._parents[term.name].update(term.parents)
-            self.unlike[term.name].update(term.unlike)
-            self._substitutes[term.name].update(term.substitutes)
-            for code in term.codes:
-                code = code.replace(":", "|")
-                if (prefix := WILDCARD.split(code)[0]) == code:
-                    self._by_code[code].add(term.name)
-                else:
-                    self._by_prefix[prefix].append((code, term.name))
-            for name in term.names:
-                if key := frozenset(sequence := words(name)):
-                    self.sequences.add(sequence)
-                    self._whole[key].add(term.name)
-                    self._names[term.name].add(key)
-                    if not name.startswith("~"):
-                        self._anywhere[key].add(term.name)
-                        self._by_word[min(key)].add(key)
+
+    @cached_property
+    def sequences(self) -> set[tuple[str, ...]]:
+        """The words of every name, in their order."""
+        return {own for term in self.terms for name in term.names if (own := words(name))}
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
@@ -179,4 +222,4 @@ class Terminology:
 @cache
 def terminology(*files: str) -> Terminology:
     """The terms of these files, or of all."""
-    return Terminology(term for file in files or FILES for term in read_terms(file))
+    return Terminology(files or FILES)
