@@ -16,6 +16,9 @@ Corpora = Annotated[
 Normalizer = Annotated[str, Option("--normalizer", metavar="hybrid|cnn|rnn", help="The concept normaliser.")]
 Pretrained = Annotated[bool, Option("--pretrained", help="Give the CNN or RNN the encoder's word vectors.")]
 Epochs = Annotated[int, Option("--epochs", help="For the CNN or RNN.")]
+TuneReader = Annotated[
+    bool, Option("--tune-reader", help="Also tune the network that reads questions. Needs the extra `neural`.")
+]
 Seed = Annotated[int, Option("--seed")]
 
 
@@ -28,6 +31,7 @@ def train(
     pretrained: Pretrained = False,
     epochs: Epochs = 50,
     seed: Seed = 0,
+    tune_reader: TuneReader = False,
     encoder: options.EncoderName = None,
 ) -> None:
     """Train the parser and a concept normaliser on your own annotated questions."""
@@ -36,17 +40,26 @@ def train(
     from fhirqa.qa.execution.timeframes import parse_now
     from fhirqa.qa.model import check_folder
     from fhirqa.qa.training import training
+    from fhirqa.qa.training.mistakes import mistakes
+    from fhirqa.records.demo import DEMO_NOW
 
-    settings = Settings(normalizer, pretrained, epochs, seed)
-    parse_now(now)  # nothing that is learned depends on the time, but a slip in it is still a slip
+    settings = Settings(normalizer, pretrained, epochs, seed, tune_reader)
+    moment = parse_now(now or (None if data else DEMO_NOW))
     check_folder(out)
     annotations = read_corpus(*corpus)
-    with options.opened(data) as dataset, progress_bar() as progress:
-        model = training.train(annotations, dataset, settings, encoder, progress)
-    model.save(out)
-    taught = len(model.terms.pairs) if model.terms else 0
-    say(f"Trained on {len(annotations):,} questions, with {len(model.lexicon):,} new lexicon words.")
-    say(f"Use it with --model {out}")
+    with options.opened(data) as dataset:
+        with progress_bar() as progress:
+            trainer = training.Trainer(annotations, dataset, settings, encoder, progress)
+            model = trainer.model(progress)
+        model.save(out)
+        taught, lessons = len(model.terms.pairs) if model.terms else 0, model.lessons
+        learned = f"{len(lessons.phrases):,} new phrases and {len(lessons.wordings):,} new wordings"
+        say(f"Trained on {len(annotations):,} questions, with {learned}.\nUse it with --model {out}")
+        with progress_bar() as progress:
+            wrong = mistakes(trainer.examples, model, dataset, moment, progress)
+    say(f"\nIt gets {len(annotations) - len(wrong):,} of them right{', and these wrong:' if wrong else '.'}", bold=True)
+    for one in wrong:
+        say(f"{one.annotation.origin}: {one.annotation.bracketed}\n  expected: {one.expected}\n  given: {one.given}")
     if taught < len(annotations):
         warn(f"{len(annotations) - taught:,} questions have no answer in the data, and taught only the parser.")
 
@@ -63,6 +76,7 @@ def evaluate(
     pretrained: Pretrained = False,
     epochs: Epochs = 50,
     seed: Seed = 0,
+    tune_reader: TuneReader = False,
     encoder: options.EncoderName = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with the errors.")] = None,
     as_json: options.Json = False,
@@ -78,7 +92,7 @@ def evaluate(
     methods = [loo, folds is not None, test is not None]
     if sum(methods) > 1 or not (any(methods) or by_patient) or (test and by_patient):
         raise UsageError("give one of --loo, --folds K and --test FILE; --by-patient goes with the first two")
-    settings, annotations = Settings(normalizer, pretrained, epochs, seed), read_corpus(*corpus)
+    settings, annotations = Settings(normalizer, pretrained, epochs, seed, tune_reader), read_corpus(*corpus)
     method = evaluation.Method(folds, by_patient, read_corpus(test) if test else ())
     with options.opened(data) as dataset, progress_bar() as progress:
         result = evaluation.evaluate(

@@ -23,6 +23,7 @@ from fhirqa.qa.parsing.concepts import linking
 from fhirqa.qa.parsing.parser import Parse, QuestionParser, labels_of
 from fhirqa.qa.parsing.reading.evidence import named_patient
 from fhirqa.qa.parsing.readings import Reading
+from fhirqa.qa.parsing.taught_parser import TaughtParser
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.qa.phrasing.answers import answer_to
 from fhirqa.records.dataset import Dataset
@@ -59,7 +60,7 @@ class Engine:
         if (named := named_patient(question)) and named not in (patient.id, *patient.identifiers):
             raise UsageError(f"the question is about patient {named}, and this is the chart of {patient.id}")
         earlier = follows.understood if follows else None
-        parser = QuestionParser(question, self._model, self._encoder, earlier)
+        parser = TaughtParser(question, self._model, self._encoder, earlier)
         plan = plan_for([*parser.markings()[0].marks, *(earlier.query.everything() if earlier else ())], self._encoder)
         shifted = _end_of_shifted(chart, plan, moment) if now is None else None
         moment = shifted or moment

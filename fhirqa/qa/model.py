@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from fhirqa.errors import DataError, UsageError
+from fhirqa.errors import DataError, FormError, UsageError
 from fhirqa.files.reading import read_bytes
 from fhirqa.files.writing import check_writable, locked, replacing, write_text
 from fhirqa.normalizer.linking.catalogue import Entry
@@ -21,15 +21,19 @@ from fhirqa.normalizer.linking.likeness import Likeness
 from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER, OnnxEncoder, load_encoder
 from fhirqa.normalizer.models.inventory import Inventory, Normalizer
 from fhirqa.normalizer.models.trained import Settings, normalizer_for
-from fhirqa.qa.execution.operators import OPERATORS
+from fhirqa.qa.model_migration import migrated
 from fhirqa.qa.parsing.concepts.site_terms import SiteTerms
+from fhirqa.qa.parsing.lessons import Lessons
 from fhirqa.qa.parsing.ranker import Ranker
 from fhirqa.qa.parsing.reading.network import Reader
+from fhirqa.qa.parsing.roles import ROLES, Sort
 from fhirqa.records.model.concept import Concept
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STARTER_FOLDER = Path(__file__).parent / "data" / "starter"
 _FILE = "model.json"
+_NORMALIZER, _READER = "normalizer", "reader"
+_READER_OUTPUTS = " ".join([*ROLES[1:], *Sort])
 
 
 @dataclass(frozen=True)
@@ -40,41 +44,34 @@ class Model:
     encoder: str
     corpus_hash: str
     settings: Settings = field(default_factory=Settings)
-    lexicon: Mapping[str, list[str]] = field(default_factory=dict)
-    frames: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # each time frame's weights
+    lessons: Lessons = field(default_factory=Lessons)
     terms: SiteTerms | None = None
 
-    @classmethod
-    def load(cls, folder: str | PathLike[str], encoder: str | None = None) -> "Model":
-        """`encoder` is where the model's encoder is on this machine."""
+    @staticmethod
+    def load(folder: str | PathLike[str], encoder: str | None = None) -> "Model":
+        """`encoder` is where the model's encoder is on this machine. What the folder lacks is the package's."""
         path = Path(folder, _FILE)
         try:
-            saved = orjson.loads(path.read_bytes())
+            saved = migrated(orjson.loads(path.read_bytes()))
             if saved["format_version"] != FORMAT_VERSION:
-                raise DataError(
-                    f"{folder} has model format {saved['format_version']!r}; this release reads {FORMAT_VERSION}"
-                )
-            if any(
-                name not in OPERATORS
-                for readings in saved["lexicon"].values()
-                for one in readings
-                for name in one.split()
-            ):
-                raise ValueError
+                version = saved["format_version"]
+                raise DataError(f"{folder} has model format {version!r}; this release reads 1 and {FORMAT_VERSION}")
             settings, encoder = Settings(**saved["settings"]), encoder or str(saved["encoder"])
+            starter = starter_model(encoder)
             return replace(
-                starter_model(encoder),
+                starter,
+                reader=_reader(saved["reader"], path.parent, starter.reader) if saved["reader"] else starter.reader,
+                likeness=Likeness(tuple(map(float, saved["likeness"]))) if saved["likeness"] else starter.likeness,
                 corpus_hash=saved["corpus_hash"],
                 settings=settings,
-                lexicon=saved["lexicon"],
-                frames={frame: _numbers(weights) for frame, weights in saved["frames"].items()},
+                lessons=Lessons.from_json(saved["lessons"]),
                 terms=_terms(saved["terms"], path.parent, settings, encoder) if saved["terms"] else None,
             )
         except OSError as error:
             raise DataError(
                 f"{folder} is not a model folder: {Path(error.filename).name} cannot be read ({error.strerror})"
             ) from None
-        except (ValueError, KeyError, TypeError, AttributeError, UsageError):
+        except (ValueError, KeyError, TypeError, AttributeError, FormError, UsageError):
             raise DataError(f"{path} is damaged, or is not a model; `qa train` makes one") from None
 
     def save(self, folder: str | PathLike[str]) -> None:
@@ -83,25 +80,32 @@ class Model:
 
     def _write(self, path: Path) -> None:
         """The arrays go under a new name first, so that a model already there is whole until the last step."""
+        starter, folder = starter_model(self.encoder), path.parent
         saved: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "encoder": self.encoder,
             "corpus_hash": self.corpus_hash,
+            "settings": asdict(self.settings),
+            "likeness": self.likeness.weights if self.likeness != starter.likeness else None,
+            "reader": None,
+            "terms": None,
+            "lessons": self.lessons.to_json(),
         }
-        saved |= {"settings": asdict(self.settings), "likeness": self.likeness.weights, "lexicon": self.lexicon}
-        saved |= {"terms": None, "frames": self.frames}
-        name = ""
+        if self.reader.weights != starter.reader.weights:
+            saved["reader"] = {
+                "arrays": _write_arrays(folder, _READER, self.reader.weights),
+                "outputs": _READER_OUTPUTS,
+            }
         if self.terms:
-            normalizer, buffer = self.terms.normalizer, io.BytesIO()
-            np.savez(buffer, allow_pickle=False, **normalizer.arrays)
-            with replacing(path.with_name(name := _name_of(buffer.getvalue()))) as file:
-                file.write_bytes(buffer.getvalue())
-            inventory = normalizer.inventory
+            inventory, buffer = self.terms.inventory, io.BytesIO()
+            np.savez(buffer, allow_pickle=False, **self.terms.normalizer.arrays)
             concepts = {code: [inventory.uses[code], *map(asdict, inventory.entries[code])] for code in inventory.codes}
+            name = _write_arrays(folder, _NORMALIZER, buffer.getvalue())
             saved["terms"] = {"arrays": name, "pairs": self.terms.pairs, "concepts": concepts}
         write_text(path, orjson.dumps(saved, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode())
-        for stale in path.parent.glob("normalizer-*.npz"):
-            if stale.name != name:
+        used = {saved[part]["arrays"] for part in ("reader", "terms") if saved[part]}
+        for stale in (file for part in (_NORMALIZER, _READER) for file in folder.glob(f"{part}-*.npz")):
+            if stale.name not in used:
                 stale.unlink()
 
 
@@ -114,18 +118,31 @@ def check_folder(folder: str | PathLike[str]) -> Path:
     return path
 
 
-def _name_of(arrays: bytes) -> str:
-    return f"normalizer-{hashlib.sha256(arrays).hexdigest()[:16]}.npz"
+def _name_of(part: str, arrays: bytes) -> str:
+    return f"{part}-{hashlib.sha256(arrays).hexdigest()[:16]}.npz"
 
 
-def _numbers(weights: Mapping[str, Any]) -> dict[str, float]:
-    return {feature: float(weight) for feature, weight in weights.items()}
+def _write_arrays(folder: Path, part: str, arrays: bytes) -> str:
+    with replacing(folder / (name := _name_of(part, arrays))) as file:
+        file.write_bytes(arrays)
+    return name
+
+
+def _read_arrays(folder: Path, part: str, name: str) -> bytes:
+    arrays = (folder / Path(name).name).read_bytes()
+    if _name_of(part, arrays) != name:
+        raise ValueError
+    return arrays
+
+
+def _reader(saved: Mapping[str, Any], folder: Path, starter: Reader) -> Reader:
+    if saved["outputs"] != _READER_OUTPUTS:
+        raise DataError(f"{folder}: its tuned reader has other roles than this release; train it again")
+    return Reader(_read_arrays(folder, _READER, saved["arrays"]), starter.encoder)
 
 
 def _terms(saved: Mapping[str, Any], folder: Path, settings: Settings, encoder: str) -> SiteTerms:
-    content = (folder / Path(saved["arrays"]).name).read_bytes()
-    if _name_of(content) != saved["arrays"]:
-        raise ValueError
+    content = _read_arrays(folder, _NORMALIZER, saved["arrays"])
     pairs = [(str(phrase), str(code)) for phrase, code in saved["pairs"]]
     inventory = Inventory(
         (
@@ -149,7 +166,7 @@ def _terms(saved: Mapping[str, Any], folder: Path, settings: Settings, encoder: 
         except (ValueError, KeyError, RuntimeError, zipfile.BadZipFile):
             raise DataError(f"{folder}: its normaliser does not fit this release or encoder; train it again") from None
 
-    return SiteTerms(pairs, load)
+    return SiteTerms(pairs, inventory, load)
 
 
 def reader_base(encoder: str = "") -> OnnxEncoder:

@@ -4,7 +4,7 @@ import pytest
 
 ROWS = """My questions
 Question;Simple form;Patient;Answer
-What was her zenithal [A1c] <i>;max(lambda(concept));demo-1;demo-1-observation-66
+What's her snorkel [A1c]?;max(lambda(concept));demo-1;demo-1-observation-66
 What was her highest [A1c] in the past 2 years?;max(lambda(concept ^ time_within));demo-1;demo-1-observation-75
 Why was [lisinopril] stopped?;end_reason(latest(lambda(concept)));demo-1;demo-1-prescription-1
 """
@@ -52,7 +52,15 @@ def test_train_then_ask_and_a_bad_line_costs_no_model(qa, corpus, tmp_path):
     corpus.write_text(corpus.read_text() + '{"question": "[x]", "simple_form": "nope("}\n')
     result = qa("train", "--corpus", corpus, "--out", model)
     assert (result.exit_code, "corpus.jsonl, line 4: the form ends too soon" in result.stderr) == (1, True)
-    assert json.loads(qa("ask", "zenithal A1c", "--model", model, "--json").stdout)["value"] == 8.9
+    assert json.loads(qa("ask", "snorkel A1c", "--model", model, "--json").stdout)["value"] == 8.9
+
+
+def test_train_lists_what_it_still_gets_wrong(qa, corpus, tmp_path):
+    line = json.loads(corpus.read_text().splitlines()[1])
+    corpus.write_text(corpus.read_text() + json.dumps(line | {"answer": ["Observation/demo-1-observation-66"]}))
+    said = qa("train", "--corpus", corpus, "--out", tmp_path / "model").stdout
+    assert "It gets 3 of them right, and these wrong:" in said
+    assert "line 4: What was her highest [A1c] in the past 2 years?" in " ".join(said.split())
 
 
 def test_eval(qa, corpus, tmp_path):
@@ -63,9 +71,10 @@ def test_eval(qa, corpus, tmp_path):
         1,
         2 / 3,
     ]
+    assert figures["untrained"]["end_to_end"]["accuracy"] == 2 / 3
     assert figures["by_resource"]["Observation"]["questions"] == 2
     page = (tmp_path / "r.html").read_text()
-    assert "zenithal [A1c] &lt;i&gt;" in page
+    assert "What&#39;s her snorkel [A1c]" in page
     assert "<polyline" in page
 
 

@@ -25,7 +25,7 @@ def test_same_as_the_command_line(client, command, key, text):
 
 
 def test_the_description_fits_the_answer(client):
-    served = client.post("/api/ask", json={"question": "How has her A1c changed?", "explain": True}).json()
+    served = client.post("/api/ask", json={"question": "What is the trend in her A1c?", "explain": True}).json()
     described = client.get("/openapi.json").json()
     assert served.keys() == described["components"]["schemas"]["Answer"]["properties"].keys()
     assert Answer.model_validate(served).value[-1].value == 6.7

@@ -107,19 +107,21 @@ def has_rival(asked: frozenset[str], record: Profile, domain: str, loosely: bool
 
 
 def contradicts(phrase: Phrase, record: Profile, domain: str) -> bool:
-    """Whether the two are known to differ so plainly that no teaching should join them."""
+    """Whether the two are opposed, or are known as two different terms."""
+    known = terms_of(domain)
+    asked = known.named(phrase.words)
+    is_other = asked and record.own_terms and not record.unexplained and asked.isdisjoint(record.terms)
+    is_wider = record.own_terms <= known.with_ancestors(asked)
+    return bool(is_other and not is_wider) or rules_out(phrase, record, domain)
+
+
+def rules_out(phrase: Phrase, record: Profile, domain: str) -> bool:
+    """Whether the record has the other side, number or opposite, so that no teaching should join them."""
     known = terms_of(domain)
     asked = known.named(phrase.words)
     is_unlike = bool(asked & record.unlike) or any(known.unlike[term] & record.terms for term in asked)
-    is_other = asked and record.own_terms and not record.unexplained and asked.isdisjoint(record.terms)
     is_opposite = are_opposed(phrase.words, record.written - phrase.all_words)
-    is_wider = record.own_terms <= known.with_ancestors(asked)
-    return (
-        is_unlike
-        or is_opposite
-        or bool(is_other and not is_wider)
-        or has_rival(frozenset(phrase.words), record, domain)
-    )
+    return is_unlike or is_opposite or has_rival(frozenset(phrase.words), record, domain)
 
 
 def known_apart(phrase: Phrase, record: Profile, domain: str) -> bool:

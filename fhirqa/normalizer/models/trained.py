@@ -19,6 +19,7 @@ class Settings:
     pretrained: bool = False  # word vectors from the encoder, for the CNN and the RNN
     epochs: int = 50
     seed: int = 0
+    tune_reader: bool = False  # also fit the question reader's adapters
 
     def __post_init__(self) -> None:
         if self.normalizer not in NORMALIZERS:

@@ -58,8 +58,11 @@ class QuestionParser:
         self._scores = model.reader.read(question)
         self._markings: dict[tuple[Stretch, ...], list[Marking]] = {}
 
+    def given_spans(self, catalogue: Catalogue | None) -> list[Stretch]:
+        return list(known_spans(self._scores, catalogue))
+
     def markings(self, catalogue: Catalogue | None = None) -> list[Marking]:
-        given = tuple(known_spans(self._scores, catalogue))
+        given = tuple(self.given_spans(catalogue))
         if given not in self._markings:
             self._markings[given] = markings(self._scores, given)
         return self._markings[given]
@@ -103,7 +106,7 @@ class QuestionParser:
             remark = self._remark(best, view, checks_absence)
         except Abstention as abstention:
             return _refused(best, abstention, ranked)
-        return Parse(best.form, None, _explanation(best, ranked), best, remark, confidence)
+        return Parse(best.form, None, explanation_of(best, ranked), best, remark, confidence)
 
     def _remark(self, reading: Reading, view: View, checks_absence: bool) -> str:
         """Raises Abstention where "no record" would not be safe."""
@@ -121,10 +124,10 @@ class QuestionParser:
 
 
 def _refused(reading: Reading, why: Abstention | None, ranked: list[tuple[Reading, float]]) -> Parse:
-    return Parse(None, why, _explanation(reading, ranked), reading)
+    return Parse(None, why, explanation_of(reading, ranked), reading)
 
 
-def _explanation(reading: Reading, ranked: list[tuple[Reading, float]]) -> Explanation:
+def explanation_of(reading: Reading, ranked: list[tuple[Reading, float]]) -> Explanation:
     marks = sorted((*reading.marking.marks, *reading.marking.asides), key=lambda one: one.start)
     links = dict.fromkeys(link for one in reading.subjects for link in (*one.links, *one.retrieved))
     others = [(one.form, own) for one, own in ranked if one is not reading and one.form]

@@ -1,13 +1,87 @@
 """Gives a question the shape that a corpus has taught for its wording."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 
-from fhirqa.grammar.tree import Form, Name, Text
+from fhirqa.errors import FormError
+from fhirqa.grammar.tree import Call, Form, Name, Text
+from fhirqa.grammar.types import check
+from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.execution.measurements import read_limit
 from fhirqa.qa.execution.numbers import whole_number
 from fhirqa.qa.execution.operators import OPERATORS, SIGNATURES
-from fhirqa.qa.parsing.reading.marks import Mark
-from fhirqa.qa.parsing.roles import LIMITS, OPERATOR_OF
+from fhirqa.qa.parsing.composition.chart_parser import derivations
+from fhirqa.qa.parsing.composition.ellipsis import completed
+from fhirqa.qa.parsing.composition.follow_ups import Understood
+from fhirqa.qa.parsing.composition.forms import form_of
+from fhirqa.qa.parsing.composition.queries import HEADS, Misfit, Query, is_bare_comparison
+from fhirqa.qa.parsing.composition.selecting import Selector
+from fhirqa.qa.parsing.composition.values import use_of
+from fhirqa.qa.parsing.concepts.people import about_the_patient
+from fhirqa.qa.parsing.concepts.subjects import Linker, X
+from fhirqa.qa.parsing.reading.marks import Mark, Marking
+from fhirqa.qa.parsing.readings import Reading
+from fhirqa.qa.parsing.roles import BEYOND, CONDITIONS, LIMITS, OPERATOR_OF, PEOPLE, SELECTORS, YES_OR_NO, Sort
+from fhirqa.qa.parsing.shapes import Shape, shape_of
+
+# What a wording masks can be anything, and a denial turns the answer round, so no lesson drops these.
+NEVER_DROPPED = LIMITS | PEOPLE | {"date", "not", "except", "relative", "family"}
+_SHAPING = HEADS | SELECTORS | (CONDITIONS - NEVER_DROPPED - {"via"}) | {"up", "down", "start", "end", "every"}
+_DERIVATIONS_TRIED = 2
+_SORT_OF = {"list": Sort.LIST, "time": Sort.TIME, "count": Sort.COUNT, "duration": Sort.DURATION}
+
+
+def reshaped(marking: Marking, shape: Shape, linker: Linker, concept: Mark | None = None) -> Reading | None:
+    """None where its words cannot have that shape. Given its `concept`, words that do not fit are dropped."""
+    try:
+        marks, remark = about_the_patient(marking, linker.view)
+    except Abstention:
+        return None
+    marks = [one for one in marks if one.role != BEYOND and not (is_bare_comparison(one) and one == marks[-1])]
+    bare = [one for one in marks if one == concept or (one.role in NEVER_DROPPED and not is_bare_comparison(one))]
+    for kept in (marks, *[bare] * bool(concept)):
+        for query, _ in derivations(completed(kept, None))[:_DERIVATIONS_TRIED]:
+            for understood, build in _attempts(query, marking.sort, shape):
+                selector, reading = Selector(linker), Reading(marking, 1, understood=understood, remark=remark)
+                try:
+                    check(form := build(selector), SIGNATURES)
+                except Abstention as abstention:
+                    if abstention.answer.status is Status.AMBIGUOUS:
+                        return replace(reading, refusal=abstention, subjects=tuple(selector.subjects))
+                except (Misfit, FormError):
+                    continue
+                else:
+                    if shape_of(form).agrees_with(shape):
+                        return replace(reading, form=form, subjects=tuple(dict.fromkeys(selector.subjects)))
+    return None
+
+
+def _attempts(query: Query, sort: Sort, shape: Shape) -> Iterator[tuple[Understood, partial[Form]]]:
+    """The least change first: another sort, then other roles, then the shape's operators as they stand."""
+    if shape.is_yes_or_no:
+        sorts = [sort] * (sort in YES_OR_NO) + [Sort.EVER]
+    else:
+        sorts = [Sort.LIST_NOW] * (sort is Sort.LIST_NOW and not shape.chain) + [_SORT_OF.get(shape.head, Sort.VALUE)]
+    bare = query.without(_SHAPING)
+    plain = (one for one in sorted(shape.operators) if SIGNATURES[one].required == 1)
+    recast = bare.implying(*(role for one in plain for role in roles_for(one)[:1]))
+    for own in (query, recast):
+        for one in dict.fromkeys(sorts):
+            yield Understood(own, one), partial(form_of, query=own, sort=one)
+    if shape.is_flat:
+        yield Understood(recast, sorts[0]), partial(_as_it_stands, query=bare, shape=shape, recast=recast)
+
+
+def _as_it_stands(selector: Selector, query: Query, shape: Shape, recast: Query) -> Form:
+    selection = selector.select(query, use_of(recast, Sort.LIST), is_about_the_start=not shape.is_yes_or_no)
+    plain = (one for one in sorted(shape.filters) if SIGNATURES[one].required == 1)
+    form = selection.where(*(Call(one, (X,)) for one in plain)).records()
+    for operator in shape.chain:
+        if (arguments := arguments_for(operator, recast.marks)) is None:
+            raise Misfit
+        form = Call(operator, (form, *arguments))
+    return form
 
 
 def roles_for(operator: str) -> list[str]:

@@ -29,6 +29,7 @@ class Outcome:
     is_normalized: bool | None = None
     is_unseen: bool = False
     answer: Answer | None = None
+    expected: Answer | None = None
     is_answered: bool | None = None
     is_right: bool | None = None
 
@@ -58,6 +59,7 @@ _MEASURES: dict[str, tuple[str, Callable[[Outcome], bool | None]]] = {
     "precision": ("Precision (right, of those answered)", lambda one: one.is_right if one.is_answered else None),
     "coverage": ("Coverage (answered)", lambda one: one.is_answered),
 }
+_UNTRAINED = [name for name in _MEASURES if name not in ("time_frame", "normalizer_unseen")]
 _BY_GROUP = ("parser", "normalizer", "end_to_end")
 
 
@@ -73,11 +75,16 @@ def _shown(measure: dict[str, Any]) -> str:
     )
 
 
+def _share(measure: dict[str, Any] | None) -> str:
+    return f"{measure['accuracy']:.1%}" if measure and measure["accuracy"] is not None else "–"
+
+
 @dataclass(frozen=True)
 class Evaluation:
     method: str
     settings: Settings
     outcomes: tuple[Outcome, ...]
+    untrained: tuple[Outcome, ...]  # the package's own model on the same questions
 
     def to_json(self) -> dict[str, Any]:
         def grouped(key: Callable[[Outcome], str]) -> dict[str, Any]:
@@ -89,6 +96,7 @@ class Evaluation:
         )
         result["end_to_end"] |= {name: result[name]["accuracy"] for name in ("precision", "coverage")}
         return result | {
+            "untrained": _measures(self.untrained, _UNTRAINED),
             "by_resource": grouped(lambda one: next(iter(one.annotation.answer), "").rpartition("/")[0]),
             "by_answer_type": grouped(lambda one: one.answer_type),
         }
@@ -97,11 +105,13 @@ class Evaluation:
     def tables(self) -> dict[tuple[str, ...], list[tuple[object, ...]]]:
         """Each header with its rows."""
         figures = self.to_json()
+        before = {name: _share(figures["untrained"].get(name)) for name in _MEASURES}
         rows: list[tuple[object, ...]] = [
-            (label, figures[name]["questions"], _shown(figures[name])) for name, (label, _) in _MEASURES.items()
+            (label, figures[name]["questions"], _shown(figures[name]), before[name])
+            for name, (label, _) in _MEASURES.items()
         ]
         tables: dict[tuple[str, ...], list[tuple[object, ...]]] = {
-            ("Measure", "Questions", "Share (95% interval)"): rows
+            ("Measure", "Questions", "Trained (95% interval)", "Untrained"): rows
         }
         for title, key in (("Resource", "by_resource"), ("Answer type", "by_answer_type")):
             rows = [

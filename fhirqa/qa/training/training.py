@@ -8,15 +8,21 @@ from os import PathLike
 from fhirqa.corpus.annotations import Annotation
 from fhirqa.errors import UsageError
 from fhirqa.normalizer.linking.catalogue import Entry
-from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER, load_encoder
+from fhirqa.normalizer.models.encoder import load_encoder
 from fhirqa.normalizer.models.inventory import Inventory, Progress, plain, quietly
 from fhirqa.normalizer.models.trained import Settings, normalizer_for
 from fhirqa.qa.execution.views import entry_for
 from fhirqa.qa.model import Model, starter_model
 from fhirqa.qa.parsing.concepts.site_terms import SiteTerms
+from fhirqa.qa.parsing.lessons import Lessons
+from fhirqa.qa.training import tuning
 from fhirqa.qa.training.annotating import code_of, completed
-from fhirqa.qa.training.examples import Example, corpus_hash
+from fhirqa.qa.training.classifiers import learn_corrections, learn_frames
+from fhirqa.qa.training.examples import Example, RememberingReader, corpus_hash
+from fhirqa.qa.training.phrases import PhraseLearner
+from fhirqa.qa.training.wordings import learn_wordings
 from fhirqa.records.dataset import Dataset
+from fhirqa.records.model.chart import Event
 
 _OTHER_CHARTS = 500
 
@@ -34,26 +40,59 @@ class Trainer:
     ) -> None:
         if not annotations:
             raise UsageError("there are no questions to learn from")
-        self.settings, self._encoder = settings, load_encoder(str(encoder or DEFAULT_ENCODER))
+        if settings.tune_reader:
+            tuning.check_installed()
+        starter = starter_model(str(encoder or ""))
+        self.settings, self.untrained = settings, replace(starter, reader=RememberingReader(starter.reader))
         self.examples = []
         for number, annotation in enumerate(annotations, 1):
-            self.examples.append(Example(completed(annotation, data)))
+            whole = completed(annotation, data)
+            self.examples.append(example := Example(whole, self.untrained, _like_the_answer(whole, data)))
+            example.attempt({})
             progress("Questions", number, len(annotations))
         answered = {one.annotation.patient for one in self.examples if one.annotation.answer}
         self.inventory = _inventory(data, answered, progress) if data and answered else Inventory([])
-        self.untrained = starter_model(str(encoder or ""))
+        self._phrases = PhraseLearner(self.examples)
 
     def code(self, example: Example) -> str | None:
         """Of its answer, where the data has that."""
         codes = (one.code for one in example.annotation.concepts if example.annotation.answer)
         return next((code for code in codes if code in self.inventory.index), None)
 
-    def fit(self, examples: Sequence[Example], progress: Progress = quietly, digest: str = "") -> Model:
-        terms = None
-        if pairs := [(plain(one.annotation.phrase), code) for one in examples if (code := self.code(one))]:
-            normalizer = normalizer_for(self.settings, self.inventory, pairs, self._encoder, progress=progress)
-            terms = SiteTerms(pairs, lambda: normalizer)
-        return replace(self.untrained, corpus_hash=digest, settings=self.settings, terms=terms)
+    def fit(self, examples: Sequence[Example], progress: Progress = quietly) -> Model:
+        lessons = _lessons(examples, self._phrases.fit(examples))
+        model = replace(self.untrained, settings=self.settings, lessons=lessons, terms=self._terms(examples, progress))
+        if not self.settings.tune_reader:
+            return model
+        model = replace(
+            model, reader=tuning.tuned_reader(model.reader, examples, lessons, self.settings.seed, progress)
+        )
+        # The phrases stay, as they hold in wording that tuning never saw.
+        return replace(model, lessons=_lessons([one.read_by(model) for one in examples], dict(lessons.phrases)))
+
+    def _terms(self, examples: Sequence[Example], progress: Progress) -> SiteTerms | None:
+        if not (pairs := [(plain(one.annotation.phrase), code) for one in examples if (code := self.code(one))]):
+            return None
+        encoder = load_encoder(self.untrained.encoder)
+        normalizer = normalizer_for(self.settings, self.inventory, pairs, encoder, progress=progress)
+        return SiteTerms(pairs, self.inventory, lambda: normalizer)
+
+    def model(self, progress: Progress = quietly) -> Model:
+        """Fitted to the whole corpus."""
+        digest = corpus_hash([one.annotation for one in self.examples])
+        return replace(self.fit(self.examples, progress), corpus_hash=digest)
+
+
+def _lessons(examples: Sequence[Example], phrases: dict[str, str]) -> Lessons:
+    wordings, corrections = learn_wordings(examples, phrases), learn_corrections(examples, phrases)
+    return Lessons(phrases, wordings, corrections, learn_frames(examples, phrases))
+
+
+def _like_the_answer(annotation: Annotation, data: Dataset | None) -> list[Event]:
+    """The chart's records of the answer's concept and kind."""
+    codes = frozenset(one.code for one in annotation.concepts)
+    events = data.chart(annotation.patient).events if data and annotation.answer else ()
+    return [one for one in events if one.kind == annotation.kind and one.concept.is_in(codes)]
 
 
 def _inventory(data: Dataset, patients: set[str], progress: Progress) -> Inventory:
@@ -77,5 +116,4 @@ def train(
     progress: Progress = quietly,
 ) -> Model:
     """Raises DataError, with its line, for the first annotation that cannot be used."""
-    trainer = Trainer(annotations, data, settings, encoder, progress)
-    return trainer.fit(trainer.examples, progress, corpus_hash(annotations))
+    return Trainer(annotations, data, settings, encoder, progress).model(progress)

@@ -1,14 +1,15 @@
 """What a model learned from one site's questions: its names for its concepts."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from fhirqa.normalizer.linking.catalogue import Catalogue, Link
-from fhirqa.normalizer.linking.verify import Phrase, Verdict, contradicts, known_apart
-from fhirqa.normalizer.models.inventory import Normalizer, Pair, plain
+from fhirqa.normalizer.linking.catalogue import Catalogue, Entry, Link
+from fhirqa.normalizer.linking.verify import Phrase, Verdict, contradicts, known_apart, rules_out
+from fhirqa.normalizer.models.inventory import Inventory, Normalizer, Pair
 from fhirqa.normalizer.text.words import words
+from fhirqa.qa.answer import Abstention, Status
+from fhirqa.qa.phrasing.records import listed
 
 _LIKELY = 0.5
 _ALIKE = 0.9
@@ -17,40 +18,67 @@ _ALIKE = 0.9
 @dataclass(frozen=True, eq=False)
 class SiteTerms:
     pairs: Sequence[Pair]
-    load: Callable[[], Normalizer] = field(repr=False)  # most questions never need it
+    inventory: Inventory = field(repr=False)
+    load: Callable[[], Normalizer] | None = field(repr=False)  # most questions never need it
 
     @cached_property
     def normalizer(self) -> Normalizer:
+        assert self.load
         return self.load()
 
     @cached_property
-    def _codes(self) -> dict[tuple[str, ...], set[str]]:
-        codes: dict[tuple[str, ...], set[str]] = {}
+    def _phrases(self) -> frozenset[str]:
+        return frozenset(phrase.removesuffix("s") for phrase, _ in self.pairs)
+
+    def __contains__(self, phrase: object) -> bool:
+        """In the singular or the plural."""
+        return str(phrase).removesuffix("s") in self._phrases
+
+    @cached_property
+    def _codes(self) -> dict[tuple[str, ...], list[str]]:
+        codes: dict[tuple[str, ...], list[str]] = {}
         for phrase, code in self.pairs:
-            codes.setdefault(words(phrase), set()).add(code)
+            codes.setdefault(words(phrase), []).append(code)
         return codes
 
-    def span_in(self, question: str) -> tuple[int, int] | None:
-        """Where the question has the longest of the corpus's phrases."""
-        present = set(plain(question).split())
-        phrases = {phrase for phrase, _ in self.pairs if phrase and present.issuperset(phrase.split())}
-        for phrase in sorted(phrases, key=lambda one: (-len(one), one)):
-            if match := re.search(r"(?i)\b" + r"\W+".join(map(re.escape, phrase.split())) + r"\b", question):
-                return match.span()
-        return None
+    def _accepts(self, phrase: Phrase, entry: Entry) -> bool:
+        """One annotation that gives a known term another's meaning may be a slip; two that outvote the rest are not."""
+        codes = self._codes.get(phrase.words, ())
+        votes = sum(entry.concept.is_in(frozenset({code})) for code in codes)
+        refuses = rules_out if votes > max(1, len(codes) / 2) else contradicts
+        return votes > 0 and not refuses(phrase, entry.profile, entry.domain)
 
-    def taught(self, phrase: Phrase, catalogue: Catalogue) -> list[Link]:
+    def in_chart(self, phrase: Phrase, catalogue: Catalogue) -> list[Link]:
         """The chart's concepts that the corpus gave this very phrase, unless the verify step knows better."""
         codes = frozenset(self._codes.get(phrase.words, ()))
-        entries = (
-            (one for one in catalogue.entries if not one.is_category and one.concept.is_in(codes)) if codes else ()
-        )
-        return [Link(one, Verdict.KIND) for one in entries if not contradicts(phrase, one.profile, one.domain)]
+        entries = (one for one in catalogue.entries if codes and not one.is_category and one.concept.is_in(codes))
+        return [Link(one, Verdict.KIND) for one in entries if self._accepts(phrase, one)]
+
+    def taught(self, phrase: Phrase, catalogue: Catalogue) -> list[Link]:
+        """Raises Abstention where the chart has only what the rules, and not the site, mean by the phrase."""
+        if found := self.in_chart(phrase, catalogue):
+            return found
+        codes = dict.fromkeys(self._codes.get(phrase.words, ()))
+        meant = [one for code in codes for one in self.inventory.entries[code] if self._accepts(phrase, one)]
+        if not meant or _agreed(Catalogue(meant), phrase):
+            return []
+        names = dict.fromkeys(one.concept.name for one in meant)
+        by_name = (link for name in names for link in _agreed(catalogue, Phrase(words(name))))
+        if found := [one for one in by_name if one.verdict is Verdict.SAME and not one.entry.is_category]:
+            return found
+        groups = {one.group for one in meant}
+        if others := [one.entry.concept.name for one in _agreed(catalogue, phrase) if one.entry.group in groups]:
+            text = f"At this site those words mean {listed(tuple(names))}, which this chart lacks"
+            choices = tuple(dict.fromkeys(others))
+            raise Abstention(Status.AMBIGUOUS, f"{text}; it has {listed(choices)}.", choices=choices)
+        return []
 
     def guessed(self, text: str, catalogue: Catalogue, likeness: Callable[[str, list[str]], list[float]]) -> list[Link]:
         """A normaliser always has a best code. It is a link only if it is also close to a known name for that code."""
+        if not self.load:
+            return []
         probabilities, phrase = self.normalizer.probabilities([text])[0], Phrase(words(text))
-        code = self.normalizer.inventory.codes[int(probabilities.argmax())]
+        code = self.inventory.codes[int(probabilities.argmax())]
         entries = [one for one in catalogue.entries if not one.is_category and one.concept.is_in(frozenset({code}))]
         entries = [
             one
@@ -67,6 +95,10 @@ class SiteTerms:
             for one in entries
             if is_close or max(likeness(text, names)) >= _LIKELY
         ]
+
+
+def _agreed(catalogue: Catalogue, phrase: Phrase) -> list[Link]:
+    return [one for one in catalogue.link(phrase) if one.verdict >= Verdict.PAST]
 
 
 def _is_spelled_in(word: str, names: list[str]) -> bool:

@@ -1,0 +1,66 @@
+"""The parser with a site's lessons: taught spans before the grammar, and taught shapes and time frames after it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from fhirqa.normalizer.linking.catalogue import Catalogue
+from fhirqa.normalizer.models.encoder import Encoder
+from fhirqa.normalizer.text.words import stem
+from fhirqa.qa.answer import Abstention
+from fhirqa.qa.execution.views import View
+from fhirqa.qa.model import Model
+from fhirqa.qa.parsing.composition.follow_ups import Understood
+from fhirqa.qa.parsing.parser import Parse, QuestionParser, explanation_of
+from fhirqa.qa.parsing.reading.decoding import markings
+from fhirqa.qa.parsing.reading.marks import Marking, Stretch
+from fhirqa.qa.parsing.readings import Reading
+from fhirqa.qa.parsing.roles import UNANSWERABLE, UNMARKED, Sort
+from fhirqa.qa.parsing.taught_readings import ReadQuestion, in_time_frame
+from fhirqa.qa.parsing.taught_spans import reread, taught_spans, without_sorts
+
+
+class TaughtParser(QuestionParser):
+    """With no lessons, it parses as its base does. `given` spans are an annotator's."""
+
+    def __init__(
+        self,
+        question: str,
+        model: Model,
+        encoder: Encoder,
+        earlier: Understood | None = None,
+        given: Sequence[Stretch] = (),
+    ) -> None:
+        if idle := [one for one, role in model.lessons.phrases.items() if role == UNMARKED]:
+            familiar = model.ranker.familiar.union(map(stem, " ".join(idle).split()))
+            model = replace(model, ranker=replace(model.ranker, familiar=familiar))
+        super().__init__(question, model, encoder, earlier)
+        self._scores, self._annotated = reread(self._scores, model.lessons.phrases, model.reader), given
+
+    def given_spans(self, catalogue: Catalogue | None) -> list[Stretch]:
+        taught = taught_spans(self._scores, self._model.lessons.phrases, self._model.terms, catalogue)
+        return [*self._annotated, *taught, *super().given_spans(catalogue)]
+
+    def answerable_markings(self, view: View) -> list[Marking]:
+        """As they would be if the question were known to be about the chart."""
+        return markings(without_sorts(self._scores, UNANSWERABLE), self.given_spans(view.catalogue))
+
+    def as_read(self, view: View, reading: Reading | None, marking: Marking | None = None) -> ReadQuestion:
+        marking = marking or self.answerable_markings(view)[0]
+        return ReadQuestion(self._scores.question, marking, reading, self.linker(view, marking))
+
+    def parse(self, view: View, outcome: Callable[[Reading], object], checks_absence: bool = True) -> Parse:
+        parse, lessons = super().parse(view, outcome, checks_absence), self._model.lessons
+        reading, confidence = parse.reading if parse.form else None, parse.confidence
+        continues = self._earlier and parse.reading.marking.sort is Sort.SAME
+        if (lessons.wordings or lessons.corrections) and not continues:
+            reading, confidence = self.as_read(view, reading).taught(lessons) or (reading, confidence)
+        if reading is None:
+            return parse
+        if (reading := in_time_frame(self._scores.question, reading, lessons)) is parse.reading and parse.form:
+            return replace(parse, confidence=max(confidence, parse.confidence))
+        explanation = explanation_of(reading, [(parse.reading, parse.confidence)] * bool(parse.form))
+        try:
+            remark = self._remark(reading, view, checks_absence) if reading.form else ""
+        except Abstention as abstention:
+            return Parse(None, abstention, explanation, reading)
+        return Parse(reading.form, reading.refusal, explanation, reading, remark, confidence)
