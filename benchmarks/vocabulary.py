@@ -1,7 +1,7 @@
 """The default vocabulary: python -m benchmarks.vocabulary SHARED icd|drugs [--part dev|held-out] [--errors]
 
 icd     phrases that name an ICD code, asked of a chart that has only that code or one under it
-drugs   drug mentions in the English texts of the Mantra corpus, whose labels are its makers'
+drugs   drug mentions in the English texts of the Mantra corpus, and in model-labelled sentences of notes
 """
 
 import argparse
@@ -9,6 +9,7 @@ import gzip
 import json
 import re
 from collections import Counter, defaultdict
+from hashlib import sha256
 from pathlib import Path
 from random import Random
 
@@ -25,8 +26,8 @@ from fhirqa.notes.extraction import Extractor
 from fhirqa.package_data import phrases, read_toml
 from fhirqa.records.model.concept import Concept
 
+DRUG_CUE = re.compile(r"(?i)\b(mg|medications?|taking|prescri\w+|started on|treated with|injected|administered)\b")
 SAMPLE = 1000
-MEASURES = ("recall", "precision", "precision among chemicals")
 DRUG_TYPES = re.compile("Pharmacologic Substance|Antibiotic|Clinical Drug")
 
 
@@ -77,26 +78,52 @@ def icd(given):
     report_links("The index, of a chart with a random code", others, False)
 
 
-def drugs(given):
-    """A mention is right if it overlaps a drug. The labels file some drugs only as chemicals, hence two precisions."""
-    extractor, counts = Extractor.load(), Counter()
-    with gzip.open(given.shared / "data" / "notes" / "mantra" / "mantra.jsonl.gz") as file:
-        texts = [one for one in map(json.loads, file) if one["language"] == "English"]
-    for one in (one for one in texts if part_of(one["text"]) == given.part):
+def note_sentences(shared):
+    """Sentences drawn by a hash: some with a word that goes with drugs, and some of any sort."""
+    with gzip.open(shared / "data" / "notes" / "clinical-notes" / "curated.jsonl.gz") as file:
+        found = {
+            " ".join(one.split()) for line in file for one in re.split(r"(?<=\w\w\.)\s+", json.loads(line)["text"])
+        }
+    drawn = sorted((one for one in found if 30 < len(one) < 220), key=lambda one: sha256(one.encode()).digest())
+    cued = [one for one in drawn if DRUG_CUE.search(one)][:150]
+    return cued + [one for one in drawn if not DRUG_CUE.search(one)][:50]
+
+
+def labelled_notes(shared):
+    lines = Path(__file__).with_name("drug_labels.tsv").read_text().splitlines()
+    labels = dict(line.split("\t") for line in lines if not line.startswith("#"))
+    for number, text in enumerate(note_sentences(shared)):
+        names = phrases(labels.get(str(number), ""))
+        yield text, {match.span() for name in names for match in re.finditer(re.escape(name), text)}
+
+
+def mantra(shared, part):
+    with gzip.open(shared / "data" / "notes" / "mantra" / "mantra.jsonl.gz") as file:
+        texts = [one for one in map(json.loads, file) if one["language"] == "English" and part_of(one["text"]) == part]
+    for one in texts:
         notes = dict(re.findall(r"AnnotatorNotes (T\d+)\t(.*)", one["ann"]))
         spans = re.findall(r"(?m)^(T\d+)\t\S+ (\d+)(?: \d+;\d+)* (\d+)\t", one["ann"])
-        gold = {(int(start), int(end)) for key, start, end in spans if DRUG_TYPES.search(notes.get(key, ""))}
-        chemicals = {(int(start), int(end)) for key, start, end in spans if '"CHEM"' in notes.get(key, "")}
-        mentions = extractor.extract(one["text"])
-        found = {(own.start, own.end) for own in mentions if own.sense.domain is Domain.DRUG}
-        for name, mine, theirs in zip(MEASURES, (gold, found, found), (found, gold, chemicals), strict=True):
-            for start, end in mine:
-                counts[name, is_met := any(start < last and first < end for first, last in theirs)] += 1
-                if given.errors and not is_met:
-                    print(name, one["text"][start:end], sep="\t")
-    for name in MEASURES:
-        total = counts[name, True] + counts[name, False]
-        print(f"{name} {counts[name, True] / total:.2f} of {total}")
+        yield (
+            one["text"],
+            {(int(start), int(end)) for key, start, end in spans if DRUG_TYPES.search(notes.get(key, ""))},
+        )
+
+
+def drugs(given):
+    """A mention is right if it overlaps a drug."""
+    extractor = Extractor.load()
+    for name, texts in (("Mantra", mantra(given.shared, given.part)), ("Notes", labelled_notes(given.shared))):
+        counts = Counter()
+        for text, gold in texts:
+            found = {(own.start, own.end) for own in extractor.extract(text) if own.sense.domain is Domain.DRUG}
+            for measure, mine, theirs in (("recall", gold, found), ("precision", found, gold)):
+                for start, end in mine:
+                    counts[measure, is_met := any(start < last and first < end for first, last in theirs)] += 1
+                    if given.errors and not is_met:
+                        print(measure, text[start:end], sep="\t")
+        for measure in ("recall", "precision"):
+            total = counts[measure, True] + counts[measure, False]
+            print(f"{name}, {measure}: {counts[measure, True] / total:.2f} of {total}")
 
 
 if __name__ == "__main__":

@@ -67,11 +67,12 @@ class TermFinder:
                 if last + 1 in joints:
                     found += self._sharing_its_start(tokens, first, last, taken)
         if self._is_open:
-            untaken = (at for at in tokens.marked(marks.CLINICAL_ENDING) if not taken[at])
+            untaken = [at for at in tokens.marked(marks.CLINICAL_ENDING) if not taken[at]]
             found += [Found(at, at, _by_ending(parts[2 * at + 1])) for at in untaken]
-            passed = {*sentence_starts, *tokens.marked(marks.CLINICAL_ENDING)}
-            dosed = dosed_words(tokens, lambda at: not taken[at] and at not in passed)
-            found += [Found(at, at, _uncoded(parts[2 * at + 1].lower(), Domain.DRUG)) for at in dosed]
+            dosed = dosed_words(tokens, lambda at: not taken[at] and at not in sentence_starts)
+            found += [
+                Found(at, at, _uncoded(parts[2 * at + 1].lower(), Domain.DRUG)) for at in dosed if at not in untaken
+            ]
         if heads := {at - 1 for at in tokens.marked(marks.HEAD) if parts[2 * at] in (" ", "-")}:
             return [one for one in found if one.last not in heads or one.sense.domain is not Domain.CONDITION]
         return found

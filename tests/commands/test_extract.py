@@ -31,3 +31,10 @@ def test_a_bad_line_stops_no_other(qa, tmp_path):
 def test_the_table_shows_the_cue(qa, tmp_path):
     result = qa("extract", write(tmp_path / "n.jsonl", [{"id": "a", "text": "Denies gout."}]))
     assert result.stdout.splitlines()[-1].split()[-3:] == ["condition", "negated", "Denies"]
+
+
+def test_a_vocabulary_may_extend_the_default(qa, tmp_path):
+    (vocab := tmp_path / "v.csv").write_text("system,code,term\nward,7,EWS\n")
+    notes = write(tmp_path / "n.jsonl", [{"id": 1, "text": "EWS 4, with gout."}])
+    mentions = json.loads(qa("extract", notes, "--extend-vocab", vocab, "--json").stdout)["mentions"]
+    assert [one["system"] for one in mentions] == ["ward", "icd10"]

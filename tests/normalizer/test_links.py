@@ -89,6 +89,8 @@ APART = {
         observation | O2 sat | Oxygen [Partial pressure] in Arterial blood
         observation | urine creatinine | Albumin/Creatinine [Mass Ratio] in Urine
         observation | protein | Protein S
+        report | hemoglobin | Hemoglobin A1c/Hemoglobin.total in Blood
+        medication | vanco level | Vancomycin 1 g Injection
         report | brain MRI | MR Knee - left WO contrast""",
     "shared word": """
         condition | hypertension | Pulmonary hypertension
@@ -217,6 +219,10 @@ def test_a_substitute_answers_only_where_the_thing_is_absent():
 )
 def test_a_record_is_found_by_its_code(domain, phrase, code):
     assert verdict(domain, phrase, "Entry 7", (code,)) >= Verdict.KIND
+
+
+def test_a_local_code_may_be_a_drugs_name():
+    assert linked("parenteral nutrition", Entry(Concept(("urn:orders|TPN",)), "medication")) == ["urn:orders|TPN"]
 
 
 def test_a_vaccine_that_was_ordered_as_a_drug_is_not_its_disease():

@@ -22,7 +22,13 @@ class Entry:
 
     @property
     def read_as(self) -> str:
-        """The domain whose terms fit it: hospitals order vaccines as drugs."""
+        """The domain whose terms fit it: hospitals order vaccines as drugs, and a report may be of one test."""
+        if (
+            self.domain == "report"
+            and (test := profile(self.concept, "observation")).own_terms
+            and not test.unexplained
+        ):
+            return "observation"
         is_vaccine = self.domain == "medication" and not _VACCINE.isdisjoint(words(self.concept.name))
         return "immunization" if is_vaccine else self.domain
 
@@ -38,11 +44,10 @@ class Entry:
         return any(code_key(code).partition("|")[0] in ICD for code in self.concept.codes)
 
     def verdict(self, phrase: Phrase) -> Verdict:
-        is_unasked = self.read_as != self.domain and _VACCINE.isdisjoint(phrase.all_words)
         verdict = verify(phrase, self.profile, self.read_as)
-        return (
-            min(verdict, Verdict.DIFFERENT) if is_unasked and terminology("condition").named(phrase.words) else verdict
-        )
+        if self.domain == "medication" != self.read_as and _VACCINE.isdisjoint(phrase.all_words):
+            return min(verdict, Verdict.DIFFERENT) if terminology("condition").named(phrase.words) else verdict
+        return verdict
 
 
 @dataclass(frozen=True, slots=True)

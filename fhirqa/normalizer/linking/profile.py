@@ -100,6 +100,8 @@ def _general_profile(concept: Concept, domain: str) -> Profile:
         own.update(term for unit in solutions if any(word[0].isdigit() for word in unit.words) for term in unit.terms)
     if domain == "medication" and not own:
         own = _classes_by_stem(concept.name)
+    if is_drug and not concept.names:  # a local code may be a name, such as TPN
+        own.update(*(known.named(words(code.rpartition("|")[2])) for code in concept.codes))
     own |= certain
     # Each part of a combination counts: "diabetes with diabetic neuropathy" is diabetes too.
     unlike = frozenset(other for term in own for other in known.unlike.get(term, ())) - known.with_ancestors(certain)

@@ -28,6 +28,7 @@ _VAGUE = word_set(RULES["verify"]["vague"])
 SITES = word_set(RULES["rivals"]["site"])
 _SAMPLING, _DETECTS = word_set(RULES["verify"]["sampling"]), word_set(RULES["verify"]["detects"])
 _FOR_A_PATHOGEN = "pathogen test"
+_MEASURED = word_set(RULES["verify"]["measured"])
 _SUSCEPTIBILITY = word_set(RULES["verify"]["susceptibility"])
 _OPTIONAL_IN = {domain: OPTIONAL | word_set(listing) for domain, listing in RULES["verify"]["optional_in"].items()}
 _OPTIONAL_IN["medication"] = _OPTIONAL_IN["medication"].union(SALTS, *DRUG_RIVALS)
@@ -139,6 +140,8 @@ def _is_changed(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain
     known = terms_of(domain)
     changers = _CHANGERS.get(domain, frozenset()) & record.written
     asked_terms = frozenset().union(*(unit.terms for unit in units))
+    if domain in ("medication", "allergy") and _MEASURED.intersection(phrase.words) - record.written:
+        return True
     if domain == "observation":
         changers &= record.core
         if _is_of_other_specimen(phrase, asked_terms, record) or _is_unasked_susceptibility(phrase, record):

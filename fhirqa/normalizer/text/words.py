@@ -16,7 +16,7 @@ LETTERED = frozenset(phrases(RULES["lettered"]))
 PREFIXES = frozenset(phrases(RULES["prefixes"]))
 # A letter or digit, or an accent that is typed apart. Scripts without spaces are read a character at a time.
 _LETTER = "[0-9A-Za-zªµº\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u1fff\uac00-\ud7a3\ufb00-\ufb06]"
-TOKEN = re.compile(rf"\d+(?:\.\d+)+|{_LETTER}+(?:&{_LETTER}+)?|[\u3041-\u9fff]")
+TOKEN = re.compile(rf"[0-9]++(?:\.[0-9]++)++|{_LETTER}++(?:&{_LETTER}++|)|[\u3041-\u9fff]")  # no backtracking
 Rewrites = list[tuple[re.Pattern[str], str]]
 NEGATED = "no:"
 

@@ -129,7 +129,9 @@ def drugs() -> Iterator[Sense]:
         if is_name(name) and name not in not_drugs and _is_medicine(name, facts, rules):
             codes = ((system, facts[key]) for system, key in rules["codes"].items() if key in facts)
             system, code = next(codes, ("text", name))
-            yield Sense(system, code, Domain.DRUG, (name,), tuple(variants[name]), is_inflected=False)
+            # The other names of experimental compounds are mostly chemists'.
+            is_marketed = any(source in facts for source in (*rules["patient_leaflets"], "wikipedia_url", "mesh_id"))
+            yield Sense(system, code, Domain.DRUG, (name,), tuple(variants[name]) * is_marketed, is_inflected=False)
 
 
 def _is_medicine(name: str, facts: Mapping[str, Any], rules: Mapping[str, Any]) -> bool:
@@ -137,6 +139,8 @@ def _is_medicine(name: str, facts: Mapping[str, Any], rules: Mapping[str, Any]) 
     trees = facts.get("mesh_tree", ())
     if any(source in facts for source in rules["patient_leaflets"]):
         return True
+    if facts.get("mass_lower", rules["lightest"]) < rules["lightest"]:
+        return False
     if trees and "drugbank_id" not in facts:
         return any(tree.startswith(tuple(rules["drug_trees"])) for tree in trees)
     if any(tree.startswith(tuple(rules["body_trees"])) for tree in trees):
