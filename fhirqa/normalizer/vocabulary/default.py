@@ -56,7 +56,7 @@ def _own(diagnoses: list[Sense]) -> Iterable[Sense]:
     by_name = {name.lower(): sense for sense in reversed(diagnoses) for name in sense.aliases}
     by_name |= {sense.name.lower(): sense for sense in reversed(diagnoses)}
     for file, domain in RULES["own_terms"].items():
-        for term in read_terms(file):
+        for term in (term for term in read_terms(file) if LISTS["not_in_notes"].isdisjoint(term.parents)):
             names = [name.removeprefix("~") for name in term.names if not name.startswith("~") or name == term.names[0]]
             if file == "immunization":
                 names = [f"{name} {word}" for name in names for word in ("vaccine", "vaccination")]
