@@ -170,7 +170,8 @@ class _Chart:
             {before.role, mark.role} <= own for own in (NAMES.keys(), _SUMMARIES, HEADS if mark.gap else set())
         )
         is_parted = mark.role == "not" or ("," in mark.gap and mark.role in {*NAMES, *SELECTORS, *HEADS})
-        return (are_alike or is_parted) and small_words("list_gap").issuperset(set(mark.gap) - {","})
+        is_separated = not mark.gap or mark.role == "not" or not all(map(str.isalpha, mark.gap)) or "but" in mark.gap
+        return (are_alike or is_parted) and is_separated and small_words("list_gap").issuperset(set(mark.gap) - {","})
 
     def _joined(
         self, start: int, middle: int, resumed: int, end: int, joint: Mark, cost: float
@@ -182,6 +183,8 @@ class _Chart:
                 if not joint.text and (left + right).is_coherent and not _are_rivals(left, right):
                     continue
                 group, odd = Group(joint, (left, right), (None, sort)), _unlikeness(left, right)
+                if joint.role == "or" and _is_denied(left) and not _is_denied(right) and not sort:
+                    odd += _ACROSS_A_CLAUSE  # "neither A nor B" and "no A or B" deny both
                 if len(right.groups) == 1 and not right.marks + right.modifiers:
                     inner = right.groups[0]
                     if inner.role == joint.role or (not joint.text and inner.role != "not"):
@@ -194,7 +197,7 @@ class _Chart:
     def _attachment(self, query: Query) -> float:
         if (head := query.head) is None:
             return 0
-        cost = 0.0
+        cost = _NESTED * (len(query.of(SELECTORS)) - len(query.roles & SELECTORS))
         for mark in (*query.marks, *(one.joint for one in query.modifiers)):
             if mark.role in HEADS or mark == head:
                 continue
@@ -219,6 +222,10 @@ def _is_predicated(mark: Mark) -> bool:
     gap = set(mark.gap)
     has_verb = gap & small_words("verbs") and not gap & small_words("relative_pronouns")
     return "," in gap or bool(has_verb and mark.role in CONDITIONS)
+
+
+def _is_denied(query: Query) -> bool:
+    return any(one.role == "not" for one in query.groups)
 
 
 def _is_a_new_sentence(mark: Mark) -> bool:

@@ -216,6 +216,8 @@ def _expanded(selector: Selector, query: Query, group: Group, sort: Sort) -> For
         (part,) = group.parts
         is_over = part.has("current") or (sort is Sort.IS and not (rest + part).has("ever", "date"))
         return call("negation", form_of(selector, rest + part, Sort.IS if is_over else Sort.EVER))
+    if not rest.has(SLICES):
+        rest = rest.without(*(one for one in rest.of("every") if has_word(one.text, ("both",)) or not query.has(CONDITIONS)))
     forms, named = [], next((one for one in group.parts if one.head), Query())
     for number, (part, own) in enumerate(zip(group.parts, group.sorts, strict=True)):
         if not (part.head or rest.head):
@@ -313,6 +315,8 @@ def _comparison(selector: Selector, query: Query, sides: tuple[Query, Query, Que
         return call("is_less" if is_down else "is_greater", first, second)
     if not (directions or shared.has("change")):
         return call("together", first, second)
+    if not shared.has("change", "up", "down"):
+        raise Misfit(*directions)
     is_a_spread = not directions and (this.has(EXTREMES) and other.has(EXTREMES))
     change = call("spread" if is_a_spread else "difference", second, first)
     change = call("fall", change) if is_down else change
@@ -331,7 +335,7 @@ def _sides(shared: Query, this: Query, other: Query) -> tuple[Query, Query]:
     elif not other.head:
         other += this.only(SUBJECTS, "via", "dose")
     if not other.has(AGGREGATES, "how_long") and (not other.has(_CHOICES) or this.has("how_long")):
-        other += this.only(AGGREGATES, "how_long", EXTREMES if not other.has(_CHOICES) else ())
+        other += this.only(AGGREGATES, PERIODS, "how_long", EXTREMES if not other.has(_CHOICES) else ())
         other += this.only(CONDITIONS - {"date", "via"}) if this.has("count") else Query()
     if other.has("previous") and not other.has(STAYS):
         scope = Query(modifiers=this.modifiers) if this.has(ORDERS) else Query()

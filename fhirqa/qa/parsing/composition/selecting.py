@@ -37,6 +37,7 @@ _BEFORE_AN_AGE = {"before": 0, "to": 0, "below": 0, "at_most": 1}
 _DIRECTIONS = {"since": "after", "from": "after", "to": "before"}
 _IN_A_LANDMARK = {*NAMES, *CUES, *CONDITIONS, *SELECTORS, *SLICES, "death", "start", "end", "current", "ever"}
 _IN_A_LANDMARK |= {"arrival", "at_discharge", "dose", "result", "organism", "recently"}
+_BEFORE_ADMISSION = "12 hours"
 ADMISSION = Query().implying("admission")
 
 
@@ -80,7 +81,7 @@ class Selector:
             return self.select(query.without(group) + left_out, use, is_about_the_start)
         shared = query.only(NAMES, CUES)
         parts = [self.select(shared + one, use, is_about_the_start) for one in group.parts]
-        if any(one.is_chosen for one in parts):
+        if any(one.is_chosen or one.query.roles - _IN_A_LANDMARK for one in parts):
             raise Misfit(group.joint)
         source = reduce(lambda first, second: call("union", first, second), (one.records() for one in parts))
         subject = replace(
@@ -100,6 +101,8 @@ class Selector:
             names = [one for one in names if one.role != "drug"]
         if query.has(LIFE):
             names, cues = [Mark("fact", "death")], frozenset()
+        if use.is_now:
+            cues -= {"given"}  # an order says whether it goes on, and a dose does not
         if query.has("visit"):
             cues -= STAYS
         if (
@@ -121,7 +124,7 @@ class Selector:
             if own := self._of_mark(mark, selection, is_about_the_start):
                 yield Condition(own, mark.first, mark.role in CONDITIONS - {"date", "via"})
         for modifier in query.modifiers:
-            if modifier.role != "closest":
+            if modifier.role != "closest" and not (modifier.role == "during" and _is_at_an_end_of_a_stay(selection)):
                 yield Condition(self._of_modifier(modifier, selection), modifier.joint.first)
         for group in query.groups:
             parts = [list(self._conditions(one, selection, is_about_the_start)) for one in group.parts]
@@ -175,7 +178,7 @@ class Selector:
         """ "On arrival" and "at discharge" are of the last admission, unless a stay is named."""
         query, subject = selection.query, selection.subject
         marks = query.of("arrival", "at_discharge")
-        if not marks or Kind.ENCOUNTER in subject.kinds:
+        if not _is_at_an_end_of_a_stay(selection):
             return
         if len({one.role for one in marks}) > 1:
             raise Misfit(*marks)
@@ -185,8 +188,11 @@ class Selector:
             stay = stay.where(call("is_healed", X)) if not stay.is_chosen else stay
         is_of_drugs = subject.kinds <= MEDICATIONS
         operator = "during" if not is_of_drugs else "at_discharge" if marks[0].role == "at_discharge" else "active_at"
-        if is_of_drugs or not named:
-            yield Condition(call(operator, X, stay.record()), -1)
+        within = call(operator, X, stay.record())
+        # What is measured in the emergency department comes before the admission.
+        if marks[0].role == "arrival" and subject.kinds <= RESULTS and stay.subject.within == "admission":
+            within = call("either", within, call("soon_before", X, stay.record(), Text(_BEFORE_ADMISSION)))
+        yield Condition(within, -1)
 
     def _of_modifier(self, modifier: Modifier, selection: Selection) -> Call:
         query, role = modifier.query, _DIRECTIONS.get(modifier.role, modifier.role)
@@ -258,11 +264,13 @@ class Selector:
     def _during(self, query: Query, selection: Selection) -> Call:
         whole = self.select(_checked(query), Use(needs_course=True))
         is_a_stay = whole.subject.kinds == {Kind.ENCOUNTER}
-        if not is_a_stay and (query.has("start", "end", "death") or whole.subject.kinds <= RESULTS):
-            return call("same_day", X, self.landmark(query))
+        if not is_a_stay and (
+            query.has("start", "end", "death") or whole.subject.kinds <= RESULTS or _is_brief(whole.subject)
+        ):
+            return call("same_day", X, self.landmark(query, is_any=not query.has("start", "end")))
         goes_on = selection.subject.kinds <= MEDICATIONS & LASTING and not selection.query.has("prescribed", "start")
         operator = "active_while" if goes_on and not is_a_stay else "during"
-        if whole.is_chosen or query.has("current") or selection.query.has("arrival", "at_discharge"):
+        if whole.is_chosen or query.has("current"):
             return call(operator, X, whole.record())
         return call("during_any", X, whole.records()) if is_a_stay else call(operator, X, call("each", whole.records()))
 
@@ -298,6 +306,19 @@ def relative_in(mark: Mark) -> str:
         if has_word(mark.text, (relative, *phrases(others))) and not has_word(mark.text, ("law", "step", "half")):
             return str(relative)
     raise Misfit(mark)
+
+
+def _is_at_an_end_of_a_stay(selection: Selection) -> bool:
+    return selection.query.has("arrival", "at_discharge") and Kind.ENCOUNTER not in selection.subject.kinds
+
+
+def _is_brief(subject: Subject) -> bool:
+    """What is recorded "on the echo" has its date, but seldom its very minutes."""
+    return (
+        subject.kinds == {Kind.PROCEDURE}
+        and all(not (one.time and one.end) or one.time.date == one.end.date for one in subject.records)
+        and not any(one.current for one in subject.records)
+    )
 
 
 def _checked(query: Query) -> Query:

@@ -74,7 +74,8 @@ class Selection:
         return replace(self, conditions=tuple(one for one in self.conditions if one is not condition))
 
     def where(self, *conditions: Call) -> "Selection":
-        return replace(self, conditions=(*self.conditions, *(Condition(one, -1) for one in conditions)))
+        new = (Condition(one, -1) for one in conditions if all(one != own.call for own in self.conditions))
+        return replace(self, conditions=(*self.conditions, *new))
 
     def records(self, tested: Condition | None = None) -> Form:
         """`tested` is the last condition, and applies after "the last three" are taken."""

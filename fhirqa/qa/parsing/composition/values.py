@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from fhirqa.grammar.tree import Call, Form, Name, Text
 from fhirqa.qa.execution.measurements import read_unit
+from fhirqa.qa.execution.numbers import whole_number
 from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, Misfit, Modifier, Query, with_shared_subject
 from fhirqa.qa.parsing.composition.selecting import Selector
 from fhirqa.qa.parsing.composition.selections import Selection, call
 from fhirqa.qa.parsing.concepts.subjects import Use, X
 from fhirqa.qa.parsing.reading.marks import Mark
-from fhirqa.qa.parsing.roles import AGGREGATES, EXTREMES, OPERATOR_OF, PERIODS, SLICES, STAYS, Sort
+from fhirqa.qa.parsing.roles import AGGREGATES, EXTREMES, LIMITS, OPERATOR_OF, PERIODS, SLICES, STAYS, Sort
 from fhirqa.qa.parsing.wording import has_word, is_plural
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, RESULTS, Kind
 from fhirqa.records.model.quantity import Quantity
@@ -252,7 +253,7 @@ def _in_periods(selection: Selection, sort: Sort) -> Selection:
     own.sort(key=lambda one: (one.role not in ("sum", "count"), -one.first))  # "highest average", "mean of daily peaks"
     is_table = sort in _LISTS or (sort is Sort.COUNT and has_word(period.text, "each_period"))
     is_counted = not subject.kinds <= RESULTS | MEDICATIONS or not (subject.thing or subject.is_flow)
-    is_summed = subject.is_flow or subject.kinds == {Kind.ADMINISTRATION}
+    is_summed = subject.is_flow or (subject.kinds <= MEDICATIONS and subject.thing is not None)
     inner = own[0] if own and (is_table or own[1:] or own[0].role in ("sum", "count")) else None
     if inner:
         aggregate, query = inner.role, query.without(inner)
@@ -262,6 +263,8 @@ def _in_periods(selection: Selection, sort: Sort) -> Selection:
         aggregate = "count"
     else:
         aggregate = "sum" if is_summed else own[0].role if own else "mean"
+    if (is_counted and aggregate != "count") or (counts and inner and inner.role != "count" and not query.has(LIMITS)):
+        raise Misfit(period, *own)
     if aggregate == "count" and query.has("mean", "median", "min"):
         raise Misfit(period, *query.of("mean", "median", "min"))  # the periods with none would be left out
     tested = selection.predicate(of_value=True) if inner or is_summed else None
@@ -283,12 +286,17 @@ def _interval(selector: Selector, query: Query) -> Form | None:
     rest = query.without("how_long", "since", "unit", modifier)
     if odd := rest.of(HEADS - {"dose", "result", "organism"}):
         raise Misfit(*lengths, *odd)
-    if modifier.second and not rest.head:
+    if modifier.role == "to" and not rest.head and modifier.query.modified("after", "since", "from"):
+        return _interval(selector, query.without(modifier) + modifier.query)  # "time to X after Y"
+    if modifier.role == "from" and not modifier.second and not rest.head and _is_a_pair(modifier.query):
+        both = selector.select(modifier.query).records()
+        return call("time_between", call("earliest", both), call("latest", both), *units)
+    if modifier.second and not (rest.head and (modifier.query.head or modifier.second.head)):
         return call("time_between", *_ends(selector, modifier.query + rest, modifier.second + rest), *units)
     if not rest.head:
-        if modifier.role in ("before", "to") and not rest.has("arrival"):
+        if (modifier.role in ("before", "to") and not rest.has("arrival")) or modifier.joint.plain == "between":
             raise Misfit(modifier.joint)
-        if rest.has("arrival", "at_discharge") or rest.has(ORDERS):
+        if rest.has("arrival", "at_discharge") or (rest.has(ORDERS) and modifier.query.has(ORDERS)):
             other = rest if rest.has("arrival", "at_discharge") else rest + modifier.query.without(ORDERS, "end")
             return call("time_between", *_ends(selector, modifier.query, other), *units)
         return value_form(
@@ -306,6 +314,11 @@ def _interval(selector: Selector, query: Query) -> Form | None:
     if modifier.role in ("before", "to"):
         return call("time_between", *_ends(selector, rest, modifier.query), *units)
     return call("time_between", *_ends(selector, modifier.query, rest, is_later=True), *units)
+
+
+def _is_a_pair(query: Query) -> bool:
+    """ "Between her last two admissions"."""
+    return any(whole_number(one.text) == 2 for one in query.of(SLICES)) or any("two" in one.gap for one in query.marks)
 
 
 def _ends(selector: Selector, first: Query, second: Query, is_later: bool = False) -> tuple[Call, Call]:

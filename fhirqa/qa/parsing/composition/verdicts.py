@@ -82,14 +82,16 @@ def _odd(query: Query, roles: frozenset[str]) -> Form:
 def _of_records(selection: Selection, sort: Sort, is_now: bool) -> Form:
     query, subject = selection.query, selection.subject
     tested = selection.predicate()
-    if query.has("every") and tested:
+    if query.has("every"):
+        if not tested:
+            raise Misfit(*query.of("every"))
         return call("every", selection.records(tested))
     if query.has("previous") and not tested:
         return call("delta", selection.records())
     is_end = query.has("end", "discharge") and not query.has("date")
     # "Was it diagnosed before the stroke?" is about its beginning, as "was the last one?" is about the last.
     is_of_a_moment = (
-        (query.has("start") or is_end)
+        (is_end or (query.has("start") and (subject.kinds == {Kind.CONDITION} or selection.beginning() == "earliest")))
         and tested
         and not tested.is_of_value
         and query.modified("before", "after", "near", "since")

@@ -7,7 +7,7 @@ from fhirqa.normalizer.linking.likeness import Likeness
 from fhirqa.normalizer.linking.profile import OPTIONAL, without_salts
 from fhirqa.normalizer.linking.verify import CLINICAL_WORDS, MODIFIERS, Phrase, Verdict, known_apart
 from fhirqa.normalizer.models.encoder import Encoder
-from fhirqa.normalizer.text.words import STOP, words
+from fhirqa.normalizer.text.words import STOP, TOKEN, fold, stem, words
 from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.package_data import phrases, read_toml
 from fhirqa.qa.answer import Abstention, Status
@@ -53,7 +53,7 @@ def check_absence(
         # "Her last tetanus" is more likely the vaccine than the disease.
         or [link.entry for link in links if link.entry in judged and _may_be_clipped(thing, link)]
         or _bearing_on(phrase, catalogue, "panels")
-        or _unplaced(phrase, entries)
+        or _unplaced(phrase, entries, encoder)
         or _alike(thing, entries, likeness, encoder)
     )
     if doubts:
@@ -118,7 +118,7 @@ def _check_one_name(thing: NamedThing, catalogue: Catalogue) -> None:
         raise not_understood([thing.typed])
 
 
-def _unplaced(phrase: Phrase, entries: list[Entry]) -> list[Entry]:
+def _unplaced(phrase: Phrase, entries: list[Entry], encoder: Encoder) -> list[Entry]:
     """Records with no name to go by, and drugs of unknown class where a class is asked about."""
     at_home = [
         entry
@@ -133,8 +133,16 @@ def _unplaced(phrase: Phrase, entries: list[Entry]) -> list[Entry]:
         for entry in at_home
         if not entry.concept.names
         or (is_surgery and entry.group == Kind.PROCEDURE)
-        or (is_class and entry.domain in ("medication", "allergy"))
+        or (is_class and entry.domain in ("medication", "allergy") and _may_name_a_drug(entry, encoder))
     ]
+
+
+def _may_name_a_drug(entry: Entry, encoder: Encoder) -> bool:
+    """ "Gastric flush" does not."""
+    own = (word for word in TOKEN.findall(fold(entry.concept.name)) if len(word) > _LONGEST_ABBREVIATION)
+    return any(
+        word.isalpha() and not encoder.is_common(word) and stem(word) not in terminology().vocabulary for word in own
+    )
 
 
 def _alike(thing: NamedThing, entries: list[Entry], likeness: Likeness, encoder: Encoder) -> list[Entry]:

@@ -38,6 +38,8 @@ def links_for(thing: NamedThing, catalogue: Catalogue) -> list[Link]:
         links = [link for link in links if not _is_a_specimen(link) or (link.entry in specimens and is_a_test)]
     agreed = {link.entry for link in links if link.verdict >= Verdict.KIND}
     # Of one name in blood and in urine, the rules have already chosen.
+    if any(link.verdict is Verdict.SAME and kind_of(link) in RESULTS for link in links):
+        spelled = [entry for entry in spelled if Link(entry, Verdict.DIFFERENT) not in links]
     named = [
         entry
         for entry in spelled

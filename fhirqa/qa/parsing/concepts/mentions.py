@@ -61,6 +61,8 @@ def named_thing(
     text = re.sub(r"\bx[- ]ray", "xray", re.sub(r"\b(?:[a-z]\.){2,}", lambda one: one[0].replace(".", ""), fold(typed)))
     tokens = _joined(TOKEN.findall(WORDING["shorthand"].get(text, text)), catalogue)
     mended = [_mended(token, catalogue, encoder) for token in tokens]
+    if role == "sample" and not {"culture", "cultures", "cx"} & set(mended):
+        tokens, mended = [*tokens, "culture"], [*mended, "culture"]
     endings = (_endings().get(tuple(map(stem, mended[-length:])), "") for length in (2, 1) if len(mended) > length)
     cues = {*cue_roles, *endings, _CUE_OF_ROLE.get(role, "")} & CUES.keys()
     respelled = tuple(pair for pair in zip(tokens, mended, strict=True) if pair[0] != pair[1])

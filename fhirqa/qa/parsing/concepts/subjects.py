@@ -122,9 +122,9 @@ class Linker:
             tried.append((thing, self._with_taught(thing, fitting), retrieved))
             if tried[-1][1]:
                 return tried[-1]
-            if terminology().named(thing.phrase.words):
+            if terminology().named(thing.phrase.words) and role != "sample":
                 break
-        thing, _, retrieved = tried[-1]
+        thing, _, retrieved = tried[0 if role == "sample" else -1]
         guessed = self._site(thing, True) if self._site and not linking.files_naming(thing.phrase.words) else []
         guessed = [link for link in guessed if linking.may_be(kind_of(link), thing, is_same=True)]
         return thing, [link for link in guessed if link.verdict >= Verdict.PAST], [*guessed, *retrieved]
@@ -134,7 +134,10 @@ class Linker:
         if "given" in thing.cue_roles and thing.cue_roles.isdisjoint({"prescribed", "any_order"}):
             links = [link for link in links if not self.view.is_only_ordered(link)]
         if "any_culture" in thing.cue_roles:  # not every test of urine is a urine culture
-            links = [link for link in links if link.verdict is Verdict.SAME or not self.view.is_other_lab(link)]
+            says_so = "cultur" in thing.phrase.words or thing.role != "sample"
+            links = [
+                one for one in links if (one.verdict is Verdict.SAME and says_so) or not self.view.is_other_lab(one)
+            ]
         return links
 
     def _with_taught(self, thing: NamedThing, links: list[Link]) -> list[Link]:
