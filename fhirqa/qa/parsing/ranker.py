@@ -28,6 +28,7 @@ class Ranker:
             "constant": 1,
             "odds": _log_odds(reading.mass),
             "odds among the meaningful": _log_odds(reading.mass / (meaningful or 1)),
+            "odds among all": _log_odds(reading.mass / sum(one.mass for one in rivals)),
             "weakest word": log(marking.weakest + _TINY),
             "cost": min(reading.cost, 3),
             "marks": log(1 + len(marking.marks)),

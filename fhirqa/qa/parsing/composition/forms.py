@@ -105,6 +105,10 @@ def _tidied(query: Query, sort: Sort) -> Query:
         query = query.implying(_HEAD_OF[sort])
     if not query.head and any(has_word(one.text, "of_a_stay") for one in query.of("how_long")) and not query.modifiers:
         query = query.implying("admission")
+    if sort is Sort.TIME and not query.has(EXTREMES, AGGREGATES, LIMITS):
+        query = query.without(PERIODS)  # "which year?" is "when?"
+    if query.has("via"):
+        query = query.without("route") if query.has(HEADS - {"route"}) or sort is not Sort.VALUE else query
     if query.has("count") and query.has("sum"):
         query = query.without("sum" if sort is Sort.COUNT else "count")
     if query.has("count", "how_long") and query.has("distinct") and query.has("how_long"):

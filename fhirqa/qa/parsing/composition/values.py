@@ -138,7 +138,7 @@ def _is_of_all_stays(selection: Selection) -> bool:
 def _records(selection: Selection, sort: Sort) -> Form:
     query, subject = selection.query, selection.subject
     if selection.is_chosen:
-        is_of_a_test = subject.kinds == {Kind.PROCEDURE} and query.has("test")
+        is_of_a_test = subject.is_a_test_without_results
         operator = "name" if sort is Sort.NAME and subject.is_class else "result" if is_of_a_test else ""
         return call(operator, selection.record()) if operator else selection.record()
     if subject.is_flow and selection.is_scoped and sort is Sort.VALUE and not query.has(SLICES):
@@ -150,7 +150,7 @@ def _records(selection: Selection, sort: Sort) -> Form:
         if is_now and subject.kinds <= LASTING and not query.has("current"):
             selection = selection.where(call("is_open", X))
         return selection.records(selection.predicate() if query.has("among") else None)
-    if subject.kinds == {Kind.PROCEDURE} and query.has("test"):
+    if subject.is_a_test_without_results:
         return call("result", selection.record())  # "what is her blood type?" is not answered by its being tested
     is_after = query.modified("after") and not query.modified("before")
     return selection.record("earliest" if is_after or query.has("start") else "latest")
@@ -206,7 +206,7 @@ def _projection(selector: Selector, selection: Selection, head: Mark, sort: Sort
             return _records(replace(selection, query=query.without(HEADS)), sort)
         if query.has(SLICES):
             raise Misfit(head, *query.of(SLICES))
-    is_of_the_start = head.role in ("when", "since", "age", "how_long") or query.has("start")
+    is_of_the_start = head.role in ("when", "since", "age", "how_long") or (query.has("start") and head.role != "why")
     is_end = query.has("end", "discharge", "at_discharge") and subject.kinds.isdisjoint(RESULTS)
     default = selection.beginning() if is_of_the_start and not is_end else "latest"
     if head.role == "how_long" and subject.kinds != {Kind.CONDITION}:

@@ -14,7 +14,7 @@ from fhirqa.normalizer.text.words import PREFIXES, TOKEN, fold, stem, words
 from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.package_data import phrases
 from fhirqa.qa.parsing.roles import CUES, Cue
-from fhirqa.qa.parsing.wording import WORDING
+from fhirqa.qa.parsing.wording import WORDING, small_words
 
 _LONGEST_ENDING = 4
 _CUE_OF_ROLE = {"vaccine": "any_vaccine", "allergen": "any_allergy", "sample": "any_culture", "plan": "any_plan"}
@@ -60,6 +60,7 @@ def named_thing(
 ) -> NamedThing:
     text = re.sub(r"\bx[- ]ray", "xray", re.sub(r"\b(?:[a-z]\.){2,}", lambda one: one[0].replace(".", ""), fold(typed)))
     tokens = _joined(TOKEN.findall(WORDING["shorthand"].get(text, text)), catalogue)
+    tokens = [one for one in tokens if one not in small_words("outside_a_name")] or tokens
     mended = [_mended(token, catalogue, encoder) for token in tokens]
     if role == "sample" and not {"culture", "cultures", "cx"} & set(mended):
         tokens, mended = [*tokens, "culture"], [*mended, "culture"]

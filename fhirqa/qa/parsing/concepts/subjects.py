@@ -71,6 +71,11 @@ class Subject:
         return self.within in ("intake", "output") or are_outputs
 
     @property
+    def is_a_test_without_results(self) -> bool:
+        is_a_test = self.thing is not None and linking.files_naming(self.thing.phrase.words) == {"observation"}
+        return is_a_test and self.kinds == {Kind.PROCEDURE}
+
+    @property
     def is_chronic(self) -> bool:
         return bool(self.links) and all(_CHRONIC in link.entry.profile.terms for link in self.links)
 
@@ -223,6 +228,8 @@ class Linker:
             links = [link for link in exact if link.entry.profile.own_terms == {_CLASS_AND_TYPE}] or links
         elif not use.is_existence and first not in MEDICATIONS and not any(link.entry in spelled for link in links):
             links = [link for link in links if not link.entry.is_category] or links
+        if first is Kind.CONDITION and "time" in use.operators:
+            links = [link for link in links if link.entry in spelled] or links
         kinds = _kinds_used(sorted(set(map(kind_of, links)), key=order.index), thing.cues, use)
         links, left_out = [link for link in links if kind_of(link) in kinds], []
         # A site with its own codes keeps "Heparin" and "Heparin Flush" apart, and so does a question in its words.

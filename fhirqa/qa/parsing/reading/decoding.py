@@ -10,7 +10,7 @@ import numpy as np
 from fhirqa.normalizer.models.encoder import Vectors
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch, marked
 from fhirqa.qa.parsing.reading.network import Scores
-from fhirqa.qa.parsing.roles import ASIDE, NAMES, ROLES, UNANSWERABLE, UNMARKED, Sort
+from fhirqa.qa.parsing.roles import ASIDE, LIMITS, NAMES, ROLES, UNANSWERABLE, UNMARKED, Sort
 
 NAME = "name"  # any role of a named thing; which one is settled for the whole span
 _BEAM, _KEPT = 12, 10
@@ -19,6 +19,8 @@ _NAME_COLUMNS = [ROLES.index(role) for role in NAMES]
 _SKIP_COLUMNS = [ROLES.index(UNMARKED), ROLES.index(ASIDE)]
 _OTHER_COLUMNS = [at for at in range(len(ROLES)) if at not in _NAME_COLUMNS + _SKIP_COLUMNS]
 _CLASSES = (UNMARKED, NAME, *(ROLES[at] for at in _OTHER_COLUMNS))
+# Two spans of any other role side by side mean what one does.
+_REPEATED = {NAME, "date", "length", *LIMITS}
 _Labels = tuple[tuple[str, int], ...]  # for each word, its class and the word at which its span opens
 
 
@@ -76,7 +78,7 @@ def _steps(
     steps = []
     for name, chance in options:
         if name and labels and labels[-1][0] == name and not must_open:
-            ways = ((labels[-1], 1 - opens), ((name, len(labels)), opens))
+            ways = ((labels[-1], 1 - opens), ((name, len(labels)), opens)) if name in _REPEATED else ((labels[-1], 1),)
             steps += [(label, chance * own) for label, own in ways if own >= _LEAST_WORD]
         else:
             steps.append(((name, len(labels) if name else 0), chance))

@@ -8,7 +8,10 @@ from fhirqa.qa.execution.timeframes import find_timeframes
 from fhirqa.qa.parsing.reading.decoding import NAME, likeliest_roles
 from fhirqa.qa.parsing.reading.marks import Stretch
 from fhirqa.qa.parsing.reading.network import Scores
-from fhirqa.qa.parsing.roles import UNMARKED
+from fhirqa.qa.parsing.roles import BEYOND, UNMARKED
+from fhirqa.qa.parsing.wording import small_words
+from fhirqa.normalizer.linking.verify import Phrase, Verdict
+from fhirqa.normalizer.text.words import words
 
 _PATIENT = re.compile(
     r"(?i)(?<![\w/-])(?:patient|pt|subject)(?:\s+(?:id|number|no\.?|mrn))?\s*[#:]?\s*"
@@ -16,6 +19,10 @@ _PATIENT = re.compile(
 )
 # A record called "History of gout" or "Latex allergy" does not make those words a name in every question.
 _NEVER_AT_AN_EDGE = {"ever", "family", "relative", "any_allergy", "any_plan", "any_vaccine", "any_goal"}
+_NAMES_A_THING = {NAME, "death", "any_visit", "any_drug"}
+_MAY_BE_IN_A_NAME = {*_NAMES_A_THING, UNMARKED, BEYOND, "any_procedure", "any_allergy", "why", "current", "start", "end"}
+_LONGEST_NAME = 6
+_SURELY_CONTINUES = 0.05
 
 
 def named_patient(question: str) -> str | None:
@@ -37,18 +44,48 @@ def known_spans(scores: Scores, catalogue: Catalogue | None = None) -> Iterator[
         is_mostly_name = 2 * inside.count(NAME) >= len(inside) > 0
         if is_mostly_name and _NEVER_AT_AN_EDGE.isdisjoint({inside[0], inside[-1]}):
             yield _widened(scores, roles, start, end, NAME)
+    yield from _linked_names(scores, roles, catalogue) if catalogue else ()
     for start, end in find_timeframes(question):
         if set(read_as(start, end)) <= {"date", UNMARKED}:
             yield _widened(scores, roles, start, end, "date")
 
 
+def _linked_names(scores: Scores, roles: list[str], catalogue: Catalogue) -> Iterator[Stretch]:
+    """Where words that the reader keeps apart are together one record's name: "followed up on his asthma"."""
+    found = scores.words
+    content = [at for at, word in enumerate(found) if word.text not in small_words("inside_a_name")]
+    usable = {
+        at
+        for at in content
+        if found[at].text.isalnum()
+        and (roles[at] == NAME or (roles[at] in _MAY_BE_IN_A_NAME and all(map(catalogue.has_word, words(found[at].text)))))
+    }
+    for length in range(_LONGEST_NAME, 1, -1):
+        for start in range(len(content) - length + 1):
+            run = content[start : start + length]
+            read_as = [roles[at] for at in run]
+            if not usable.issuperset(run) or _NAMES_A_THING.isdisjoint(read_as):
+                continue
+            first, last = run[0], run[-1]
+            is_one_span = all(roles[at] == NAME and (at == first or scores.opens[at] < _SURELY_CONTINUES) for at in range(first, last + 1))
+            phrase = Phrase(words(" ".join(found[at].text for at in run)))
+            if is_one_span or len(set(phrase.words)) < length:
+                continue
+            least = Verdict.KIND if set(read_as) == {NAME} else Verdict.SAME
+            links = (link for link in catalogue.link(phrase) if link.verdict >= least and not link.entry.is_category)
+            # A word that the reader gave another role must be in the record's own name.
+            others = {word for at in run if roles[at] != NAME for word in words(found[at].text)}
+            if any(others <= link.entry.profile.written for link in links):
+                yield _widened(scores, roles, found[first].start, found[last].end, NAME)
+
+
 def _widened(scores: Scores, roles: list[str], start: int, end: int, role: str) -> Stretch:
     """With the words beside it that the reader takes for the same span, which must not be cut off and lost."""
-    words = scores.words
-    inside = [at for at, word in enumerate(words) if start <= word.start < end]
+    found = scores.words
+    inside = [at for at, word in enumerate(found) if start <= word.start < end]
     first, last = inside[0], inside[-1]
     while first and roles[first - 1] == role and scores.opens[first] < 1 / 2:
         first -= 1
-    while last + 1 < len(words) and roles[last + 1] == role and scores.opens[last + 1] < 1 / 2:
+    while last + 1 < len(found) and roles[last + 1] == role and scores.opens[last + 1] < 1 / 2:
         last += 1
-    return words[first].start, words[last].end, role
+    return found[first].start, found[last].end, role
