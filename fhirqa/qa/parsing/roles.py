@@ -32,6 +32,7 @@ class Sort(StrEnum):
 
 
 YES_OR_NO = frozenset({Sort.IS, Sort.EVER})
+LISTS = frozenset({Sort.LIST, Sort.LIST_NOW})
 UNANSWERABLE = frozenset({Sort.PATIENTS, Sort.ADVICE, Sort.OTHER})
 
 
@@ -53,7 +54,7 @@ def _kinds(listing: str) -> tuple[Kind, ...]:
 
 
 def _cue(role: str, rules: dict[str, Any]) -> Cue:
-    return Cue(role, **rules | {"kinds": _kinds(rules["kinds"])})
+    return Cue(role, _kinds(rules["kinds"]), **{key: own for key, own in rules.items() if key != "kinds"})
 
 
 def _typed(takes: tuple[Type, ...], gives: Type) -> frozenset[str]:
@@ -71,6 +72,7 @@ CUES = {role: _cue(role, rules) for role, rules in _TABLE["kinds"].items()}
 STAYS = frozenset(role for role, cue in CUES.items() if cue.stay)
 OPERATOR_OF: dict[str, str] = _TABLE["operators"]
 APPLIES = {name: kinds_named(kinds) for names, kinds in _TABLE["applies"].items() for name in names.split()}
+SAID_BY = {role: frozenset(phrases(listing)) for role, listing in _TABLE["said_by"].items()}
 _OTHERS = {group: frozenset(phrases(listing)) for group, listing in _TABLE["others"].items()}
 
 SELECTORS = _typed((Type.EVENTS,), Type.EVENT) | _OTHERS["selectors"]

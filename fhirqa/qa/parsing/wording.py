@@ -18,7 +18,7 @@ def small_words(listing: str) -> frozenset[str]:
 def has_word(text: str, listing: str | Iterable[str]) -> bool:
     """Whether the text has one of a list's words, in any inflection."""
     wanted = small_words(listing) if isinstance(listing, str) else listing
-    return not {stem(word) for word in re.findall(r"\w+|\S", text.lower())}.isdisjoint(map(stem, wanted))
+    return not set(map(stem, re.findall(r"\w+|\S", text.lower()))).isdisjoint(map(stem, wanted))
 
 
 def is_plural(text: str) -> bool:

@@ -38,7 +38,7 @@ def questions_hash() -> str:
 def fit_reader() -> bytes:
     from fhirqa.qa.training.reader.adapters import fit_adapters
 
-    def progress(_: str, done: int, total: int) -> None:
+    def progress(_: str, done: int, total: int | None) -> None:
         if done % 200 == 0:
             sys.stderr.write(f"{done} of {total} steps\n")
 

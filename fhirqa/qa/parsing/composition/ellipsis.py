@@ -49,8 +49,7 @@ def _with_pairs_joined(marks: list[Mark]) -> list[Mark]:
         for at, one in enumerate(found)
         if one.role != "during"
         or len(found) == len(marks)
-        or _landmark_after(found, at)
-        and found[-1].role not in ORDERS
+        or (_landmark_after(found, at) and found[-1].role not in ORDERS)
     ]
 
 

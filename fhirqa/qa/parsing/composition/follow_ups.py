@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from fhirqa.qa.parsing.composition.queries import HEADS, LIFE, ORDERS, SUBJECTS, Query
-from fhirqa.qa.parsing.composition.values import as_modifier
+from fhirqa.qa.parsing.composition.queries import CHOICES, HEADS, LIFE, ORDERS, SUBJECTS, TESTS, Query, as_modifier
 from fhirqa.qa.parsing.roles import (
-    CONDITIONS,
     CUES,
     EXTREMES,
     NAMES,
@@ -17,8 +15,7 @@ from fhirqa.qa.parsing.roles import (
     Sort,
 )
 
-_CHOICES = SELECTORS | SLICES | {"arrival", "at_discharge", "start", "recently"}
-_TESTS = CONDITIONS - {"date", "via"}
+_CHOICES = CHOICES | SLICES | {"start", "recently"}
 _ASKED = HEADS | PERIODS | {"every", "among", "up", "down", "unit", "distinct", "earlier", "later"}
 _STEPS = {"previous": ("before", "last"), "next": ("after", "first")}
 _HOW_GIVEN = {"given", "prescribed", "dispensed"}
@@ -33,7 +30,7 @@ class Understood:
 
 
 def is_follow_up(query: Query, sort: Sort, unmarked: tuple[str, ...]) -> bool:
-    if sort is Sort.SAME or query.has(_STEPS) and not query.head:
+    if sort is Sort.SAME or (query.has(_STEPS) and not query.head):
         return True
     if query.has("age"):
         return not query.head and not query.modifiers and "was" in unmarked  # "how old was she then?"
@@ -56,7 +53,7 @@ def continued(earlier: Understood, query: Query, sort: Sort) -> Understood:
         kept = kept.without(SELECTORS) if query.has("mean", "median", "sum", "count") else kept
     if steps := query.of(_STEPS):
         kept, query = _stepped(kept, steps[0].role), query.without(*steps)
-    for roles in (_CHOICES, _TESTS, {"unit"}, {"via"}, _HOW_GIVEN):
+    for roles in (_CHOICES, TESTS, {"unit"}, {"via"}, _HOW_GIVEN):
         kept = kept.without(roles) if query.has(roles) else kept
     kept = kept.without("start") if query.has("end") else kept.without("end") if query.has("start") else kept
     if query.has("date", "ever") or query.modified("during", "before", "after", "since", "from"):

@@ -1,9 +1,10 @@
 """A derivation: a question's marks, grouped by what each is said of."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from fhirqa.grammar.tree import Form
 from fhirqa.qa.execution.measurements import Limit, read_limit
 from fhirqa.qa.execution.numbers import with_digits
 from fhirqa.qa.parsing.reading.marks import Mark
@@ -26,6 +27,8 @@ from fhirqa.qa.parsing.wording import has_word
 
 ORDERS = SELECTORS - EXTREMES
 HEADS = AGGREGATES | PROJECTIONS
+CHOICES = SELECTORS | {"arrival", "at_discharge"}
+TESTS = CONDITIONS - {"date", "via"}  # of a record's value
 LIFE = frozenset({"death", "alive"})
 SUBJECTS = frozenset({*NAMES, *CUES, *LIFE})
 LANDMARKS = RELATIONS | {"closest", "since", "from", "to"}
@@ -88,8 +91,17 @@ class Query:
     modifiers: tuple[Modifier, ...] = ()
     groups: tuple[Group, ...] = ()
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.marks, self.modifiers, self.groups))
+
     def __add__(self, other: "Query") -> "Query":
-        marks = tuple(sorted({*self.marks, *other.marks}, key=lambda one: (one.first, one.role)))
+        marks = self.marks + other.marks
+        if self.marks and other.marks and self.marks[-1].first >= other.marks[0].first:
+            marks = tuple(sorted(set(marks), key=lambda one: (one.first, one.role, one.text)))
         return Query(marks, self.modifiers + other.modifiers, self.groups + other.groups)
 
     @cached_property
@@ -104,7 +116,7 @@ class Query:
         return bool(self._among(roles))
 
     def _among(self, roles: tuple[_Roles, ...]) -> set[str]:
-        return {own for one in roles for own in self.roles.intersection((one,) if isinstance(one, str) else one)}
+        return {own for own in self.roles for one in roles if (own == one if isinstance(one, str) else own in one)}
 
     def modified(self, *roles: _Roles) -> list[Modifier]:
         wanted = {own for one in roles for own in ((one,) if isinstance(one, str) else one)}
@@ -128,6 +140,15 @@ class Query:
 
     def recast(self, mark: Mark, role: str) -> "Query":
         return self.without(mark) + Query((replace(mark, role=role),))
+
+    @property
+    def scope(self) -> "Query":
+        """What it says of when."""
+        return Query(tuple(self.of("date")), self.modifiers)
+
+    @property
+    def is_scoped(self) -> bool:
+        return self.has("date") or bool(self.modifiers)
 
     @cached_property
     def head(self) -> Mark | None:
@@ -165,28 +186,36 @@ class Query:
         return all(len(self.roles & own) <= 1 for own in places) and len(numbered) == len(set(numbered))
 
 
+Build = Callable[[Query, Sort], Form]
+
+
+def as_modifier(role: str, query: Query) -> Query:
+    return Query(modifiers=(Modifier(Mark(role, ""), query, is_implied=True),))
+
+
 def limit_of(mark: Mark) -> Limit:
-    if (limit := _read(mark)) is None:
+    if (limit := _read(mark.text)) is None:
         raise Misfit(mark)
     return limit
 
 
-def _read(mark: Mark) -> Limit | None:
+@lru_cache(maxsize=1024)
+def _read(text: str) -> Limit | None:
     """The reader has said which way it compares, so words that the rules lack matter only beside a number."""
-    if (limit := read_limit(mark.text)) or any(map(str.isdigit, with_digits(mark.text))):
+    if (limit := read_limit(text)) or any(map(str.isdigit, with_digits(text))):
         return limit
-    if has_word(mark.text, ("half", "majority")):
+    if has_word(text, ("half", "majority")):
         return Limit(("50 %",))
-    return None if has_word(mark.text, "multiples") else Limit(())
+    return None if has_word(text, "multiples") else Limit(())
 
 
 def is_bare_comparison(mark: Mark) -> bool:
     """ "Higher than", with no number."""
-    return mark.role in LIMITS and (limit := _read(mark)) is not None and not limit.measures
+    return mark.role in LIMITS and (limit := _read(mark.text)) is not None and not limit.measures
 
 
 def is_length(mark: Mark) -> bool:
-    return mark.role == "length" or (mark.role in LIMITS and bool((limit := read_limit(mark.text)) and limit.is_length))
+    return mark.role == "length" or (mark.role in LIMITS and bool((limit := _read(mark.text)) and limit.is_length))
 
 
 def with_shared_subject(first: Query, second: Query) -> tuple[Query, Query]:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
 
 from fhirqa.grammar.tree import Call, Name, Text
-from fhirqa.package_data import phrases
+from fhirqa.qa.parsing.composition.conditions import at_an_age, relative_in, within_limit
 from fhirqa.qa.parsing.composition.queries import (
     LANDMARKS,
     LIFE,
@@ -15,25 +14,16 @@ from fhirqa.qa.parsing.composition.queries import (
     Misfit,
     Modifier,
     Query,
-    is_bare_comparison,
     limit_of,
     with_shared_subject,
 )
-from fhirqa.qa.parsing.composition.selections import Condition, Selection, call, number_in, route_in
+from fhirqa.qa.parsing.composition.selections import Condition, Selection, call, joined, route_in
 from fhirqa.qa.parsing.concepts.subjects import Linker, NoSuchSubject, Subject, Use, X
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, CUES, LIMITS, NAMES, OPERATOR_OF, SELECTORS, SLICES, STAYS
-from fhirqa.qa.parsing.wording import WORDING, has_word, is_plural, small_words
+from fhirqa.qa.parsing.wording import has_word, is_plural, small_words
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, RESULTS, Kind
 
-_LASTING_LIMITS = {
-    "above": "longer_than",
-    "below": "shorter_than",
-    "at_least": "lasts_at_least",
-    "at_most": "lasts_at_most",
-}
-_FROM_AN_AGE = {"after": 0, "since": 0, "from": 0, "at_least": 0, "above": 1}  # how many years after that birthday
-_BEFORE_AN_AGE = {"before": 0, "to": 0, "below": 0, "at_most": 1}
 _DIRECTIONS = {"since": "after", "from": "after", "to": "before"}
 _IN_A_LANDMARK = {*NAMES, *CUES, *CONDITIONS, *SELECTORS, *SLICES, "death", "start", "end", "current", "ever"}
 _IN_A_LANDMARK |= {"arrival", "at_discharge", "dose", "result", "organism", "recently"}
@@ -83,7 +73,7 @@ class Selector:
         parts = [self.select(shared + one, use, is_about_the_start) for one in group.parts]
         if any(one.is_chosen or one.query.roles - _IN_A_LANDMARK for one in parts):
             raise Misfit(group.joint)
-        source = reduce(lambda first, second: call("union", first, second), (one.records() for one in parts))
+        source = joined("union", [one.records() for one in parts])
         subject = replace(
             parts[0].subject,
             kinds=frozenset().union(*(one.subject.kinds for one in parts)),
@@ -130,11 +120,11 @@ class Selector:
             parts = [list(self._conditions(one, selection, is_about_the_start)) for one in group.parts]
             if not all(parts) or any(one.modified("closest") for one in group.parts):
                 raise Misfit(group.joint)
-            calls = [_joined("both", [one.call for one in own]) for own in parts]
+            calls = [joined("both", [one.call for one in own]) for own in parts]
             # Nothing happens both in 2019 and in 2020.
             is_either = group.role == "or" or all(one.roles == {"date"} for one in group.parts)
             whole = (
-                call("negation", calls[0]) if group.role == "not" else _joined("either" if is_either else "both", calls)
+                call("negation", calls[0]) if group.role == "not" else joined("either" if is_either else "both", calls)
             )
             yield Condition(whole, parts[-1][-1].place, any(one.is_of_value for own in parts for one in own))
 
@@ -157,7 +147,7 @@ class Selector:
             case "length" if not query.has("readmission"):
                 return self._of_modifier(Modifier(replace(mark, role="after"), ADMISSION, _opening(mark)), selection)
             case "aged":
-                return _at_an_age("during", mark)
+                return at_an_age("during", mark)
             case "sample" if query.has("germ"):
                 return call("grew_in", X, self.select(Query((mark,))).records())
             case "drug" if subject.kinds <= RESULTS and query.has("resistant", "susceptible", "susceptibility"):
@@ -171,7 +161,7 @@ class Selector:
             case "positive" if query.has("germ"):
                 return None
         if mark.role in LIMITS:
-            return _limit(mark, subject)
+            return within_limit(mark, subject)
         return call(OPERATOR_OF[mark.role], X) if mark.role in CONDITIONS else None
 
     def _of_a_stay(self, selection: Selection) -> Iterator[Condition]:
@@ -199,24 +189,24 @@ class Selector:
         if modifier.second:
             first, second = with_shared_subject(query, modifier.second)
             ends = (Modifier(modifier.joint, first), Modifier(replace(modifier.joint, role="to"), second))
-            return _joined("both", [self._of_modifier(one, selection) for one in ends])
+            return joined("both", [self._of_modifier(one, selection) for one in ends])
         if query.roles == {"aged"} and not modifier.length:
-            return _at_an_age(modifier.role, query.marks[0])
+            return at_an_age(modifier.role, query.marks[0])
         if role == "for":
-            return _joined("either", [call("has_reason", X, Text(one.text)) for one in _names_in(modifier)])
+            return joined("either", [call("has_reason", X, Text(one.text)) for one in _names_in(modifier)])
         if role == "except" and query.has("date", STAYS) and not query.has(NAMES):
             inner = (
                 query
                 if query.roles == {"date"}
                 else Query(modifiers=(Modifier(replace(modifier.joint, role="during"), query),))
             )
-            return call("negation", _joined("both", [one.call for one in self._conditions(inner, selection, False)]))
+            return call("negation", joined("both", [one.call for one in self._conditions(inner, selection, False)]))
         if role == "except":
             others = (
                 self.select(Query((one,)) + selection.query.only(CUES), Use(is_existence=True))
                 for one in _names_in(modifier)
             )
-            return _joined("both", [call("other_than", X, one.subject.conditions[0].arguments[1]) for one in others])
+            return joined("both", [call("other_than", X, one.subject.conditions[0].arguments[1]) for one in others])
         if role not in LANDMARKS:
             raise Misfit(modifier.joint)
         if (
@@ -301,13 +291,6 @@ class Selector:
         return call("ending", record) if is_end else record
 
 
-def relative_in(mark: Mark) -> str:
-    for relative, others in WORDING["relatives"].items():
-        if has_word(mark.text, (relative, *phrases(others))) and not has_word(mark.text, ("law", "step", "half")):
-            return str(relative)
-    raise Misfit(mark)
-
-
 def _is_at_an_end_of_a_stay(selection: Selection) -> bool:
     return selection.query.has("arrival", "at_discharge") and Kind.ENCOUNTER not in selection.subject.kinds
 
@@ -325,10 +308,6 @@ def _checked(query: Query) -> Query:
     if odd := [one for one in query.marks if one.role not in _IN_A_LANDMARK]:
         raise Misfit(*odd)
     return query
-
-
-def _joined(operator: str, calls: list[Call]) -> Call:
-    return reduce(lambda first, second: call(operator, first, second), calls)
 
 
 def _is_in_a_condition(mark: Mark, query: Query) -> bool:
@@ -356,29 +335,3 @@ def _names_in(modifier: Modifier) -> list[Mark]:
     if not marks or (odd := [one for one in marks if one.role not in NAMES]):
         raise Misfit(modifier.joint, *odd)
     return marks
-
-
-def _limit(mark: Mark, subject: Subject) -> Call:
-    limit = limit_of(mark)
-    if is_bare_comparison(mark) or limit.is_count or len(limit.measures) != 1 + (mark.role == "range"):
-        raise Misfit(mark)
-    measures = map(Text, limit.measures)
-    if limit.is_length and not subject.kinds <= RESULTS | {Kind.PERSON}:
-        if mark.role not in _LASTING_LIMITS:
-            raise Misfit(mark)
-        return call(_LASTING_LIMITS[mark.role], X, *measures)
-    is_a_dose = mark.role == "equal" and subject.kinds <= MEDICATIONS
-    return call("has_dose" if is_a_dose else OPERATOR_OF[mark.role], X, *measures)
-
-
-def _at_an_age(relation: str, age: Mark) -> Call:
-    years = int(number_in(age).text)
-    if has_word(age.text, ("month", "week", "day")):
-        raise Misfit(age)
-    if relation in _FROM_AN_AGE:
-        return call("from_age", X, Name(str(years + _FROM_AN_AGE[relation])))
-    if relation in _BEFORE_AN_AGE:
-        return call("before_age", X, Name(str(years + _BEFORE_AN_AGE[relation])))
-    if relation != "during":
-        raise Misfit(age)
-    return call("both", _at_an_age("at_least", age), _at_an_age("at_most", age))

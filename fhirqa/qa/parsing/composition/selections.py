@@ -1,6 +1,8 @@
 """From a query to the records that it is about: a set, or one chosen from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from fhirqa.grammar.tree import Call, Form, Lambda, Name, Text
 from fhirqa.qa.execution.numbers import whole_number
@@ -11,9 +13,16 @@ from fhirqa.qa.parsing.roles import EXTREMES, OPERATOR_OF, SELECTORS, SLICES
 from fhirqa.qa.parsing.wording import has_word
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, RESULTS, Kind
 
+_Form = TypeVar("_Form", bound=Form)
+
 
 def call(operator: str, *arguments: Form) -> Call:
     return Call(operator, arguments)
+
+
+def joined(operator: str, forms: Sequence[_Form]) -> _Form | Call:
+    """With an operator that takes two."""
+    return forms[0] if len(forms) == 1 else call(operator, joined(operator, forms[:-1]), forms[-1])
 
 
 def records_where(*conditions: Call) -> Lambda:
@@ -120,7 +129,7 @@ class Selection:
         is_unbroken = all(one.kind is Kind.CONDITION and one.current is not False for one in subject.records)
         if subject.kinds == {Kind.CONDITION}:
             is_begun = bool(starts) and is_unbroken
-            return "earliest" if subject.is_chronic and is_unbroken or is_begun else "latest"
+            return "earliest" if (subject.is_chronic and is_unbroken) or is_begun else "latest"
         is_course = subject.kinds <= MEDICATIONS or any(has_word(one.text, "beginnings") for one in starts)
         return "earliest" if starts and is_course and Kind.ENCOUNTER not in subject.kinds else "latest"
 

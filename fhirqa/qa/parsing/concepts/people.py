@@ -56,7 +56,7 @@ def _is_someone_else(mark: Mark, marking: Marking, view: View) -> bool:
     histories = view.index.among(lambda one: one.kind is Kind.FAMILY_HISTORY)
     names = {own: (own, *phrases(others)) for own, others in WORDING["relatives"].items()}
     if marking.of("problem") and any(has_word(mark.text, names.get(one.relative, ())) for one in histories):
-        text = f'"{mark.text}" may be the patient or the patient\'s relative; ask of "the patient" or of "the family history".'
+        text = f'"{mark.text}" may be the patient or a relative; say "the patient" or "family history".'
         raise Abstention(Status.AMBIGUOUS, text)
     return False
 

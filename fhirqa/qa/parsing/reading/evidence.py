@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 
 from fhirqa.normalizer.linking.catalogue import Catalogue
+from fhirqa.normalizer.linking.verify import Phrase, Verdict
+from fhirqa.normalizer.text.words import words
 from fhirqa.qa.execution.timeframes import find_timeframes
 from fhirqa.qa.parsing.reading.decoding import NAME, likeliest_roles
 from fhirqa.qa.parsing.reading.marks import Stretch
 from fhirqa.qa.parsing.reading.network import Scores
 from fhirqa.qa.parsing.roles import BEYOND, UNMARKED
 from fhirqa.qa.parsing.wording import small_words
-from fhirqa.normalizer.linking.verify import Phrase, Verdict
-from fhirqa.normalizer.text.words import words
 
 _PATIENT = re.compile(
     r"(?i)(?<![\w/-])(?:patient|pt|subject)(?:\s+(?:id|number|no\.?|mrn))?\s*[#:]?\s*"
@@ -20,7 +20,17 @@ _PATIENT = re.compile(
 # A record called "History of gout" or "Latex allergy" does not make those words a name in every question.
 _NEVER_AT_AN_EDGE = {"ever", "family", "relative", "any_allergy", "any_plan", "any_vaccine", "any_goal"}
 _NAMES_A_THING = {NAME, "death", "any_visit", "any_drug"}
-_MAY_BE_IN_A_NAME = {*_NAMES_A_THING, UNMARKED, BEYOND, "any_procedure", "any_allergy", "why", "current", "start", "end"}
+_MAY_BE_IN_A_NAME = {
+    *_NAMES_A_THING,
+    UNMARKED,
+    BEYOND,
+    "any_procedure",
+    "any_allergy",
+    "why",
+    "current",
+    "start",
+    "end",
+}
 _LONGEST_NAME = 6
 _SURELY_CONTINUES = 0.05
 
@@ -58,7 +68,10 @@ def _linked_names(scores: Scores, roles: list[str], catalogue: Catalogue) -> Ite
         at
         for at in content
         if found[at].text.isalnum()
-        and (roles[at] == NAME or (roles[at] in _MAY_BE_IN_A_NAME and all(map(catalogue.has_word, words(found[at].text)))))
+        and (
+            roles[at] == NAME
+            or (roles[at] in _MAY_BE_IN_A_NAME and all(map(catalogue.has_word, words(found[at].text))))
+        )
     }
     for length in range(_LONGEST_NAME, 1, -1):
         for start in range(len(content) - length + 1):
@@ -67,7 +80,10 @@ def _linked_names(scores: Scores, roles: list[str], catalogue: Catalogue) -> Ite
             if not usable.issuperset(run) or _NAMES_A_THING.isdisjoint(read_as):
                 continue
             first, last = run[0], run[-1]
-            is_one_span = all(roles[at] == NAME and (at == first or scores.opens[at] < _SURELY_CONTINUES) for at in range(first, last + 1))
+            is_one_span = all(
+                roles[at] == NAME and (at == first or scores.opens[at] < _SURELY_CONTINUES)
+                for at in range(first, last + 1)
+            )
             phrase = Phrase(words(" ".join(found[at].text for at in run)))
             if is_one_span or len(set(phrase.words)) < length:
                 continue

@@ -19,6 +19,9 @@ class Mark:
     last: int = 0
     gap: tuple[str, ...] = ()  # the unmarked words since the mark before
 
+    def __hash__(self) -> int:
+        return hash((self.role, self.first))
+
     @property
     def plain(self) -> str:
         return " ".join(self.text.lower().split())

@@ -94,7 +94,8 @@ class Reader:
 
 def _softmax(logits: Vectors) -> Vectors:
     raised: Vectors = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return raised / raised.sum(axis=-1, keepdims=True)
+    raised /= raised.sum(axis=-1, keepdims=True)
+    return raised
 
 
 def linear_layers(graph: Any) -> dict[str, Any]:

@@ -1,0 +1,67 @@
+"""Settles what a query asks for, where its words say it twice or not at all."""
+
+from fhirqa.qa.parsing.composition.queries import HEADS, Misfit, Query, is_bare_comparison
+from fhirqa.qa.parsing.reading.marks import Mark
+from fhirqa.qa.parsing.roles import AGGREGATES, EXTREMES, LIMITS, PERIODS, SAID_BY, STAYS, YES_OR_NO, Sort
+from fhirqa.qa.parsing.wording import has_word, small_words
+
+HEAD_OF = {Sort.TIME: "when", Sort.COUNT: "count", Sort.DURATION: "how_long"}
+SORT_OF = {head: sort for sort, head in HEAD_OF.items()} | {"since": Sort.DURATION}
+_SAME_WAY = {"up": {"above", "at_least", "high", "max"}, "down": {"below", "at_most", "low", "min"}}
+
+
+def tidied(query: Query, sort: Sort) -> Query:
+    if relative := [one for one in query.of("change") if has_word(one.text, "relative_change")]:
+        raise Misfit(*relative)
+    if sort not in YES_OR_NO and query.has("recently") and query.has(AGGREGATES - {"trend"}, EXTREMES):
+        raise Misfit(*query.of("recently"))
+    return _about_its_stay(_without_repeats(_with_implied(query, sort), sort))
+
+
+def _with_implied(query: Query, sort: Sort) -> Query:
+    is_asked_in_parts = any(part.has(HEADS) for one in query.groups for part in one.parts)
+    if sort in HEAD_OF and not is_asked_in_parts and not query.has(SORT_OF, "age", "share"):
+        query = query.implying(HEAD_OF[sort])
+    if not query.head and not query.modifiers and any(has_word(one.text, "of_a_stay") for one in query.of("how_long")):
+        query = query.implying("admission")
+    if query.has("dose") and query.has("drug") and query.has("when", "since", "count") and not query.has("prescribed"):
+        query = query.implying("given")  # "when was the last dose?"
+    return query
+
+
+def _without_repeats(query: Query, sort: Sort) -> Query:
+    is_a_count = sort is Sort.COUNT and not query.has("how_long", "since")
+    is_repeated = {
+        "sum": is_a_count and not query.groups,  # "how many in total?"
+        "route": query.has("via") and (query.has(HEADS - {"route"}) or sort is not Sort.VALUE),
+        "every": sort not in YES_OR_NO,
+        "previous": sort in (Sort.LIST, Sort.COUNT),
+        **dict.fromkeys(PERIODS, sort is Sort.TIME and not query.has(EXTREMES, AGGREGATES, LIMITS)),  # "which year?"
+    }
+    query = query.without([role for role, is_so in is_repeated.items() if is_so])
+    for role, others in SAID_BY.items():
+        if query.has(role) and query.has(others) and not (role == "count" and (is_a_count or query.has(PERIODS))):
+            query = query.without(role)
+    for move, limits in _SAME_WAY.items():  # "dropped below 8"
+        if query.has(move) and query.has(limits) and not amounts(query) and not query.modified("versus", "from"):
+            query = query.without(move)
+    return query
+
+
+def _about_its_stay(query: Query) -> Query:
+    """ "Her age at the first admission" has no other subject than that admission."""
+    own = [one for one in query.modified("during", "closest", "same_day") if one.query.head]
+    if not own or query.head or any(one.second for one in query.modifiers):
+        return query
+    is_of_the_stay = own[0].query.has(STAYS, "visit") and not query.has("organism", "specimen")
+    return query.without(own[0]) + own[0].query if is_of_the_stay or query.has("age") else query
+
+
+def amounts(query: Query) -> list[Mark]:
+    """The limits that are on the size of a change."""
+
+    def is_an_amount(limit: Mark) -> bool:
+        is_by_sign = limit.plain[0] in ">≥" and query.has("down", "change")
+        return is_by_sign or "by" in limit.gap or limit.plain.split()[0] in small_words("amounts")
+
+    return [one for one in query.of(LIMITS) if not is_bare_comparison(one) and is_an_amount(one)]
