@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from fhirqa import Dataset, Engine
 from fhirqa.errors import UsageError
-from fhirqa.qa.parsing.taggers import tag
+from fhirqa.qa.execution.time_spans import find_timeframes
 from fhirqa.records.demo import DEMO_NOW, demo_resources
 
 CASES = Path(__file__).parent / "cases"
@@ -28,12 +28,10 @@ STARTS = "What was her highest A1c", "How many visits", "Is she on metformin", "
 
 @settings(max_examples=1000, deadline=None, derandomize=True)
 @given(phrases)
-def test_tags_and_tokens_lie_in_the_question_in_order(question):
-    tags, tokens = tag(question)
-    assert all(0 <= one.start < one.end <= len(question) for one in (*tags, *tokens))
-    assert all(one.end <= following.start for one, following in pairwise(tags))
-    assert not any(one.start <= token.start < one.end for one in tags for token in tokens)
-    assert all(one.arguments == (question[one.start : one.end],) for one in tags if one.role == "time")
+def test_times_lie_in_the_question_in_order(question):
+    spans = find_timeframes(question)
+    assert all(0 <= start < end <= len(question) for start, end in spans)
+    assert all(one[1] <= following[0] for one, following in pairwise(spans))
 
 
 @cache

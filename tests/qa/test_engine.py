@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from fhirqa import DataError, Engine, Status, UsageError
 from fhirqa.qa.model import starter_model
-from fhirqa.qa.parsing.lexicon import lexicon
+from fhirqa.qa.training.reader.marked import marked_questions
 
 NOW = "2024-06-15T12:00:00Z"
 
@@ -227,7 +227,10 @@ def test_question_out_of_bounds(ask, question):
         ask(question)
 
 
-_WORDS = sorted(lexicon().words) + ["a1c", "metformin", "pneumonia", "in 2020", "above 7", "10 mg", "weight"] * 80
+_WORDS = (
+    sorted({piece.text for one in marked_questions()[::10] for piece in one.pieces})
+    + ["a1c", "metformin", "pneumonia", "in 2020", "above 7", "10 mg", "weight"] * 80
+)
 
 
 @settings(max_examples=400, deadline=None, derandomize=True)

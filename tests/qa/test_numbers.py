@@ -1,8 +1,8 @@
 import pytest
 
+from fhirqa.qa.execution.lengths import length_of
 from fhirqa.qa.execution.measurements import Limit, parse_measure, read_limit, read_unit
 from fhirqa.qa.execution.numbers import whole_number, with_digits
-from fhirqa.qa.execution.timeframes import length_of
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@ from datetime import datetime
 import pytest
 
 from fhirqa import UsageError
-from fhirqa.qa.execution.timeframes import find_timeframes, interval_of, parse_now, read_month_first
+from fhirqa.qa.execution.time_spans import find_timeframes
+from fhirqa.qa.execution.timeframes import interval_of, parse_now, read_month_first
 
 NOW = parse_now("2024-06-12T14:20:00-04:00")  # a Wednesday
 

@@ -8,6 +8,7 @@ from typing import Any
 from fhirqa.errors import FormError
 from fhirqa.grammar.tree import Call, Codes, Form, Lambda, Name, Text
 from fhirqa.grammar.types import check, is_simple
+from fhirqa.qa.execution.lengths import length_of
 from fhirqa.qa.execution.measurements import parse_measure
 from fhirqa.qa.execution.no_answer import NoAnswer, Reason
 from fhirqa.qa.execution.operators import OPERATORS, SIGNATURES
@@ -15,7 +16,7 @@ from fhirqa.qa.execution.operators.combinations import as_result
 from fhirqa.qa.execution.operators.selection import select
 from fhirqa.qa.execution.operators.values import Condition, Length, Measure, Outcome, Pick, Scope, Wanted, Window
 from fhirqa.qa.execution.results import Result, Step, Verdict
-from fhirqa.qa.execution.timeframes import interval_of, length_of
+from fhirqa.qa.execution.timeframes import interval_of
 from fhirqa.qa.execution.truth import agreed
 from fhirqa.records.model.chart import Event
 from fhirqa.records.model.concept import code_of

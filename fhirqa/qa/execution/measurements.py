@@ -16,10 +16,7 @@ _NUMBER = r"[-−]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?|[-−]?\.\d+"
 _UNIT = rf"(?:°\s*)?{any_of(UNIT_SPELLINGS)}(?:\s*(?:/|per\s)\s*{any_of(UNIT_SPELLINGS)})*(?![\w/])|°|degrees?\b"
 _MEASURE = rf"(?:{_NUMBER})(?:\s*/\s*\d+)?(?:\s*(?:{_UNIT})|(?![\w%]|[.,/:-]\d))"
 _PARTS = re.compile(rf"({_NUMBER})(?:\s*/\s*(\d+))?\s*(.*)")
-_RANGE = re.compile(rf"\bbetween\s+({_MEASURE})\s+and\s+({_MEASURE})", re.IGNORECASE)
 _COMPARED = re.compile(rf"((?:(?<!\w)|(?=[<>≥≤])){any_of(_LEADING)})\s*({_MEASURE})", re.IGNORECASE)
-_BOUNDED = re.compile(rf"(?<![\w.-])({_MEASURE})\s+({any_of(_TRAILING)})\b", re.IGNORECASE)
-_DOSE = re.compile(rf"(?<![\w.-])(?:{_NUMBER})\s*(?:mg|mcg|g|units?|iu|meq|ml)(?:/\w+)?\b", re.IGNORECASE)
 
 _WORDS = {name: phrases(listing) for name, listing in NUMBER_RULES["words"].items()}
 _LENGTH_UNITS = TIME_UNITS | dict.fromkeys(_WORDS["nights"], "days")
@@ -38,14 +35,6 @@ _LIMIT = (
 
 
 @dataclass(frozen=True, slots=True)
-class Measurement:
-    start: int
-    end: int
-    operator: str
-    measures: tuple[str, ...]
-
-
-@dataclass(frozen=True, slots=True)
 class Limit:
     measures: tuple[str, ...]  # two for a range, none for "higher than"; as parse_measure or length_of reads them
     is_length: bool = False
@@ -53,25 +42,11 @@ class Limit:
     role: str = ""  # above, below, at_least, at_most, range or equal, where the words themselves say
 
 
-def find_measurements(text: str) -> list[Measurement]:
-    """A measurement with no comparison is a dose, as in "lisinopril 10 mg"."""
-    found: list[Measurement] = []
-
-    def add(match: re.Match[str], operator: str, *measures: str) -> None:
-        if all(match.end() <= other.start or match.start() >= other.end for other in found):
-            found.append(Measurement(match.start(), match.end(), operator, measures))
-
-    for match in _RANGE.finditer(text):
-        low, high = match.groups()
-        unit = parse_measure(high)[0].unit
-        add(match, "between", low if parse_measure(low)[0].unit else f"{low} {unit}".strip(), high)
-    for match in _COMPARED.finditer(text):
-        add(match, _LEADING[plain(match[1])], match[2])
-    for match in _BOUNDED.finditer(text):
-        add(match, _TRAILING[plain(match[2])], match[1])
-    for match in _DOSE.finditer(text):
-        add(match, "has_dose", match[0])
-    return found
+def find_limits(text: str) -> list[tuple[int, int, str]]:
+    """Where the text compares with a number, and by which role."""
+    return [
+        (*one.span(), _ROLES_BEFORE[plain(one[1])]) for one in _COMPARED.finditer(text) if plain(one[1]) in _LEADING
+    ]
 
 
 def parse_measure(text: str) -> tuple[Quantity, ...]:

@@ -9,25 +9,10 @@ from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 
 from fhirqa.errors import UsageError
-from fhirqa.qa.execution.lengths import AMOUNT, length_of
 from fhirqa.qa.execution.time_points import NUMERIC_DATES, Setting, could_be_swapped, day_in_words
-from fhirqa.qa.execution.time_spans import find_timeframes
 from fhirqa.qa.execution.time_windows import window_of
 from fhirqa.qa.execution.time_words import respelled
-from fhirqa.qa.execution.wording import RULES, TIME_UNIT, any_of
 from fhirqa.records.model.time import Interval, Moment
-
-__all__ = [
-    "AMOUNT",
-    "RULES",
-    "TIME_UNIT",
-    "any_of",
-    "find_timeframes",
-    "interval_of",
-    "length_of",
-    "parse_now",
-    "read_month_first",
-]
 
 _LONGEST = 200  # characters; points nest, and reading them recurses
 

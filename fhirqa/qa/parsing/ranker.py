@@ -8,6 +8,7 @@ from fhirqa.normalizer.text.words import stem
 from fhirqa.qa.parsing.concepts.absence import is_a_term
 from fhirqa.qa.parsing.readings import Reading
 from fhirqa.qa.parsing.roles import NAMES
+from fhirqa.qa.parsing.wording import small_words
 
 _TINY = 1e-4
 
@@ -34,6 +35,7 @@ class Ranker:
             "marks": log(1 + len(marking.marks)),
             "unknown names": sum(not (own.links or is_a_term(thing)) for thing, own in things),
             "strange words": min(len(strange), 2),
+            "unmarked denial": not small_words("negations").isdisjoint(marking.unmarked),
             "asides": bool(marking.asides),
             "no name": not marking.of(*NAMES),
         }

@@ -7,6 +7,7 @@ from dateutil.relativedelta import relativedelta
 from fhirqa.errors import FormError
 from fhirqa.qa.execution.amounts import amount, blood_pressure, converted, exceeds
 from fhirqa.qa.execution.derived import Period
+from fhirqa.qa.execution.lengths import length_of
 from fhirqa.qa.execution.measurements import parse_measure
 from fhirqa.qa.execution.no_answer import NoAnswer, Reason
 from fhirqa.qa.execution.operators.comparisons import equal_to, lies_beyond
@@ -14,7 +15,6 @@ from fhirqa.qa.execution.operators.durations import lasts_beyond
 from fhirqa.qa.execution.operators.registry import operator
 from fhirqa.qa.execution.operators.values import Measure, Operand, Pick
 from fhirqa.qa.execution.results import Duration, Listing, Number, Result, Step, Verdict
-from fhirqa.qa.execution.timeframes import length_of
 from fhirqa.qa.execution.truth import Truth, all_true
 from fhirqa.records.model.chart import Event
 from fhirqa.records.model.quantity import Quantity

@@ -7,11 +7,11 @@ from functools import lru_cache
 from fhirqa.errors import FormError
 from fhirqa.normalizer.text.words import word_set, words
 from fhirqa.package_data import phrases, read_toml
+from fhirqa.qa.execution.lengths import length_of
 from fhirqa.qa.execution.operators.registry import operator
 from fhirqa.qa.execution.operators.states import is_open
 from fhirqa.qa.execution.operators.values import Events, Scope, Wanted, Window
 from fhirqa.qa.execution.phrase_matching import names_any
-from fhirqa.qa.execution.timeframes import length_of
 from fhirqa.qa.execution.truth import Truth, opposite
 from fhirqa.records.model.chart import MEDICATIONS, Event, Kind
 from fhirqa.records.model.concept import Concept

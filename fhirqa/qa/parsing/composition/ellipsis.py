@@ -6,11 +6,12 @@ from itertools import takewhile
 from fhirqa.normalizer.text.words import words
 from fhirqa.normalizer.vocabulary.panels import members
 from fhirqa.normalizer.vocabulary.terminology import terminology
+from fhirqa.qa.execution.measurements import read_limit
 from fhirqa.qa.parsing.composition.follow_ups import Understood
 from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, SUBJECTS, is_length
 from fhirqa.qa.parsing.reading.marks import Mark
-from fhirqa.qa.parsing.roles import CONDITIONS, CONNECTIVES, NAMES, RELATIONS, SELECTORS, SLICES, STAYS
-from fhirqa.qa.parsing.wording import small_words
+from fhirqa.qa.parsing.roles import CONDITIONS, CONNECTIVES, LIMITS, NAMES, RELATIONS, SELECTORS, SLICES, STAYS
+from fhirqa.qa.parsing.wording import has_word, small_words
 
 _STEPS = {"before": "previous", "after": "next"}
 _TOGETHER = {"same_day", "same_stay", "near"}
@@ -19,11 +20,17 @@ _IN_A_LANDMARK = SUBJECTS | SELECTORS | SLICES | {"start", "end", "current", "da
 
 
 def completed(marks: list[Mark], earlier: Understood | None) -> list[Mark]:
-    marks = _with_pairs_joined(marks)
+    marks = _with_pairs_joined([_as_its_words_say(one) for one in marks])
     for at in reversed(range(len(marks))):
         if marks[at].role in _NEEDS_A_LANDMARK and not _landmark_after(marks, at):
             marks = _with_landmark(marks, at, earlier)
     return marks
+
+
+def _as_its_words_say(mark: Mark) -> Mark:
+    """Where the rules know a limit's words, they know its direction better than the reader does."""
+    limit = read_limit(mark.text) if mark.role in LIMITS and not has_word(mark.text, ("never",)) else None
+    return replace(mark, role=limit.role) if limit and limit.role and limit.measures else mark
 
 
 def _with_pairs_joined(marks: list[Mark]) -> list[Mark]:

@@ -34,7 +34,7 @@ class NamedThing:
         is_family = not self.cue_roles.isdisjoint({"family", "relative"})
         return Phrase(words(" ".join(self.tokens)), self.context.union(words("family history fh" * is_family)))
 
-    @property
+    @cached_property
     def cues(self) -> list[Cue]:
         return [cue for role, cue in CUES.items() if role in self.cue_roles]
 

@@ -1,4 +1,4 @@
-"""Spans that rules know better than the reader: persons, times, and names that a chart spells out."""
+"""Spans that rules know better than the reader: persons, times, measurements, and names that a chart spells out."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from fhirqa.normalizer.linking.catalogue import Catalogue
 from fhirqa.normalizer.linking.verify import Phrase, Verdict
 from fhirqa.normalizer.text.words import words
-from fhirqa.qa.execution.timeframes import find_timeframes
+from fhirqa.qa.execution.measurements import find_limits
+from fhirqa.qa.execution.time_spans import find_timeframes
 from fhirqa.qa.parsing.reading.decoding import NAME, likeliest_roles
 from fhirqa.qa.parsing.reading.marks import Stretch
 from fhirqa.qa.parsing.reading.network import Scores
@@ -55,8 +56,11 @@ def known_spans(scores: Scores, catalogue: Catalogue | None = None) -> Iterator[
         if is_mostly_name and _NEVER_AT_AN_EDGE.isdisjoint({inside[0], inside[-1]}):
             yield _widened(scores, roles, start, end, NAME)
     yield from _linked_names(scores, roles, catalogue) if catalogue else ()
+    for start, end, role in find_limits(question):  # one that the reader passed over would be lost
+        if UNMARKED in (seen := set(read_as(start, end))) and seen <= {role, UNMARKED}:
+            yield _widened(scores, roles, start, end, role)
     for start, end in find_timeframes(question):
-        if set(read_as(start, end)) <= {"date", UNMARKED}:
+        if (seen := set(read_as(start, end))) and seen <= {"date", UNMARKED}:
             yield _widened(scores, roles, start, end, "date")
 
 

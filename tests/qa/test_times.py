@@ -3,8 +3,8 @@ from datetime import datetime
 import pytest
 
 from fhirqa import UsageError
+from fhirqa.qa.execution.time_spans import find_timeframes
 from fhirqa.qa.execution.timeframes import interval_of, parse_now
-from fhirqa.qa.parsing.taggers import tag
 
 NOW = parse_now("2024-06-15T12:00:00Z")
 OPEN = None
@@ -32,7 +32,7 @@ OPEN = None
 )
 def test_time(expression, first, last):
     question = f"Any fever {expression}?"
-    assert [question[one.start : one.end] for one in tag(question)[0]] == [expression]
+    assert [question[start:end] for start, end in find_timeframes(question)] == [expression]
     interval = interval_of(expression, NOW)
     bounds = [
         OPEN if one in (datetime.min, datetime.max) else f"{one:%Y-%m-%d %H:%M}"
@@ -45,21 +45,6 @@ def test_time(expression, first, last):
 def test_unreadable_time(expression):
     with pytest.raises(UsageError):
         interval_of(expression, NOW)
-
-
-@pytest.mark.parametrize(
-    ("question", "tags"),
-    [
-        ("Was my glucose above 200 mg/dL?", [("person", "", ()), ("measurement", "greater_than", ("200 mg/dL",))]),
-        ("BP >=140/90", [("measurement", "at_least", ("140/90",))]),
-        ("weight between 70 and 80 kg", [("measurement", "between", ("70 kg", "80 kg"))]),
-        ("platelets 1,000 or less", [("measurement", "at_most", ("1,000",))]),
-        ("vitamin D 2000 units", [("measurement", "has_dose", ("2000 units",))]),
-        ("Do I have troponin I?", [("person", "", ())]),
-    ],
-)
-def test_persons_and_measurements(question, tags):
-    assert [(one.role, one.operator, one.arguments) for one in tag(question)[0]] == tags
 
 
 def test_a_date_as_now_is_the_end_of_that_day():
