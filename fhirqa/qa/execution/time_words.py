@@ -18,7 +18,7 @@ _SPELLINGS = meanings(TIMES["spellings"])
 _SPELLING = rf"(?<![\w/]){any_of(_SPELLINGS)}(?![\w/])"
 _NTH, _TO = r"(\d\d?(?:st|nd|rd|th)?)", "(-| to | through | and )"
 REWRITES = (
-    (r"(?<=[a-z])'s$", ""),
+    (r"(?<=[a-z])'s$|,? \(?inclusive\)?$", ""),
     (r"\b(a|p)\.m\b\.?", r"\1m"),
     (rf"\b({MONTH})\.", r"\1"),
     (r"\b(0\d[0-5]\d) ?(?:h|hrs|hours)\b", r"\1"),

@@ -16,6 +16,7 @@ from fhirqa.qa.parsing.composition.forms import form_of
 from fhirqa.qa.parsing.composition.queries import Misfit
 from fhirqa.qa.parsing.composition.selecting import Selector
 from fhirqa.qa.parsing.concepts.absence import not_understood
+from fhirqa.qa.parsing.concepts.names import with_names_joined
 from fhirqa.qa.parsing.concepts.people import about_the_patient
 from fhirqa.qa.parsing.concepts.subjects import Linker, Subject
 from fhirqa.qa.parsing.reading.marks import Mark, Marking
@@ -78,7 +79,7 @@ def _readings_of(marking: Marking, linker: Linker, earlier: Understood | None) -
     except Abstention as abstention:
         return [replace(whole, refusal=abstention)]
     found, misfits = list[Reading](), list[Misfit]()
-    for understood, cost in _derivations(completed(marks, earlier), marking, earlier):
+    for understood, cost in _derivations(completed(with_names_joined(marks, linker), earlier), marking, earlier):
         if found and cost > found[0].cost + _COST_MARGIN:
             break
         selector, reading = Selector(linker), replace(whole, understood=understood, cost=cost, remark=remark)

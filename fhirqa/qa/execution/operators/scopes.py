@@ -73,7 +73,7 @@ def _within(event: Event, whole: Event, scope: Scope) -> Truth:
         is_own_visit = "admission" in event.flags and in_class(event, "visit")
         if (named := event.encounter or (event.reference if is_own_visit else "")) and in_class(whole, "visit"):
             return whole.reference in (named, scope.index.part_of.get(named))
-    is_earlier = precedes(event.time, whole.time)
+    is_earlier = precedes(event.time, scope.index.arrivals.get(whole, whole.time))
     if whole.time is None or (whole.end is None and not whole.current):
         return False if is_earlier else None
     return opposite(any_true(is_earlier, whole.end is not None and precedes(whole.end, event.time)))

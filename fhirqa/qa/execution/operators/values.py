@@ -18,7 +18,7 @@ from fhirqa.qa.execution.truth import Truth
 from fhirqa.records.model.chart import Event, Kind, Section
 from fhirqa.records.model.concept import Concept
 from fhirqa.records.model.quantity import Quantity
-from fhirqa.records.model.time import Interval
+from fhirqa.records.model.time import Interval, Moment
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +68,13 @@ class Index:
         return {
             one.reference: one.encounter for one in self.among(lambda one: one.kind is Kind.ENCOUNTER) if one.encounter
         }
+
+    @cached_property
+    def arrivals(self) -> dict[Event, Moment | None]:
+        """When each stay began, counting a visit that is part of it, such as one to the emergency department."""
+        visits = [one for one in self.among(lambda one: one.kind is Kind.ENCOUNTER) if one.time and one.encounter]
+        own = ([stay, *(one for one in visits if one.encounter == stay.reference)] for stay in self.stays if stay.time)
+        return {parts[0]: min(parts, key=lambda one: one.order).time for parts in own}
 
     @cached_property
     def routes(self) -> frozenset[str]:

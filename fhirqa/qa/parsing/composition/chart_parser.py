@@ -60,7 +60,7 @@ def derivations(marks: Sequence[Mark]) -> list[Derivation]:
 
 class _Chart:
     def __init__(self, marks: tuple[Mark, ...]) -> None:
-        self._marks = marks
+        self._marks, self._roles = marks, {one.role for one in marks}
         self._runs, self._units = cache(self._all_runs), cache(self._all_units)
 
     def queries(self, start: int, end: int) -> list[Derivation]:
@@ -108,18 +108,19 @@ class _Chart:
                     for other, more in self._landmarks(middle + 1, end):
                         joint = replace(first, role="from", text="")
                         yield Modifier(joint, one, second=other), cost + more + _unlikeness(one, other) / 4
-        if first.role in ORDERS and others and others[-1].role == "procedure" and len(others) == 1:
-            joint = replace(first, role="same_day", text="")  # "EF last echo"
-            if start and self._marks[start - 1].role == "test":
-                yield Modifier(joint, Query((first, *others)), is_implied=True), _NESTED
+        roles, follows_a_test = [one.role for one in (first, *others)], start and self._marks[start - 1].role == "test"
+        if roles[-1] == "procedure" and len(roles) <= 2 and roles[0] in ORDERS | {"procedure"} and follows_a_test:
+            joint = replace(first, role="during", text="")  # "EF on the last echo"
+            yield Modifier(joint, Query((first, *others)), is_implied=True), _NESTED
+        if roles == ["problem"] and "any_drug" in self._roles and self._roles.isdisjoint(LANDMARKS | CONNECTIVES):
+            yield Modifier(replace(first, role="for"), Query((first,)), is_implied=True), 0  # "what treated the gout?"
         if first.role == "problem" and not others and self._is_before_a_stay(end):
             yield Modifier(replace(first, role="for"), Query((first,)), is_implied=True), 0
         yield from self._implied_stay(start, end)
 
     def _is_a_stretch(self) -> bool:
         """ "Admission to discharge", with no "from"."""
-        roles = {one.role for one in self._marks}
-        return "from" not in roles and not roles.isdisjoint({"how_long", "change", "up", "down"})
+        return "from" not in self._roles and not self._roles.isdisjoint({"how_long", "change", "up", "down"})
 
     def _is_before_a_stay(self, at: int) -> bool:
         return at < len(self._marks) and self._marks[at].role in STAYS | {"visit"} and not self._marks[at].gap

@@ -1,6 +1,6 @@
 """ "And", "or" and "not" between whole questions."""
 
-from fhirqa.grammar.tree import Form
+from fhirqa.grammar.tree import Call, Form
 from fhirqa.qa.parsing.composition.heads import HEAD_OF, SORT_OF
 from fhirqa.qa.parsing.composition.limits import MEASURES
 from fhirqa.qa.parsing.composition.queries import CHOICES, HEADS, SUBJECTS, TESTS, Build, Group, Query, limit_of
@@ -68,6 +68,8 @@ def expanded_form(build: Build, query: Query, group: Group, sort: Sort) -> Form:
     for part, own in zip(group.parts, group.sorts, strict=True):
         whole = rest + (part if rest.head else _completed(part, group, is_a_clause=own is not None))
         forms.append(build(whole, _sort_of(whole, group, own, sort)))
+    if len({one.arguments[0] if isinstance(one, Call) and one.operator == "value" else one for one in forms}) == 1:
+        return forms[0]  # "is there one, and what was it?"
     return joined("together" if sort not in YES_OR_NO else "both" if group.role == "and" else "either", forms)
 
 

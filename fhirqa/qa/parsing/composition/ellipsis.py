@@ -3,12 +3,9 @@
 from dataclasses import replace
 from itertools import takewhile
 
-from fhirqa.normalizer.text.words import words
-from fhirqa.normalizer.vocabulary.panels import members
-from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.qa.execution.measurements import read_limit
 from fhirqa.qa.parsing.composition.follow_ups import Understood
-from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, SUBJECTS, is_length
+from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, SUBJECTS, TESTS, is_length
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, CONNECTIVES, LIMITS, NAMES, RELATIONS, SELECTORS, SLICES, STAYS
 from fhirqa.qa.parsing.wording import has_word, small_words
@@ -37,45 +34,17 @@ def _with_pairs_joined(marks: list[Mark]) -> list[Mark]:
     found: list[Mark] = []
     for mark in marks:
         roles = [one.role for one in (*found[-3:], mark)]
-        if not mark.gap and set(roles[-2:]) in ({"sample", "test"}, {"sample", "procedure"}):
-            role = mark.role if found[-1].role == "sample" else found[-1].role
-            found[-1] = replace(found[-1], role=role, text=f"{found[-1].text} {mark.text}", last=mark.last)
-        elif not mark.gap and roles[-2:] == [mark.role] * 2 and _is_one_name(found[-1], mark):
-            found[-1] = replace(found[-1], text=f"{found[-1].text} {mark.text}", last=mark.last)
-        elif (tests := [one for one in found if one.role == "test"]) and _is_its_panel(mark, tests[-1], found[-1]):
-            continue
-        elif roles[1:] == ["before", "or", "after"] and is_length(found[-3]):
+        if roles[1:] == ["before", "or", "after"] and is_length(found[-3]):
             found[-2:] = [replace(mark, role="near")]
-        elif roles[-2:-1] == ["except"] and mark.role in (CONDITIONS - {"date"}) | RELATIONS | {"end", "current"}:
+        elif roles[-2:-1] == ["except"] and mark.role in TESTS | RELATIONS | {"via", "end", "current"}:
             found[-1:] = [replace(found[-1], role="not"), mark]
+        elif roles[-2:-1] == ["date"] and small_words("before_a_date").issuperset(found[-1].plain.split()):
+            found[-1:] = [mark]  # only a preposition, which the reader has parted from its date
+        elif roles[-2:] == ["discharge", "from"] and mark.plain == "from" and "from" in roles[:-2]:
+            continue  # "between discharge from the first stay and ..."
         elif found or mark.role != "and":
             found.append(mark)
-    # A joint whose landmark was that panel has nothing left to join.
-    return [
-        one
-        for at, one in enumerate(found)
-        if one.role != "during"
-        or len(found) == len(marks)
-        or (_landmark_after(found, at) and found[-1].role not in ORDERS)
-    ]
-
-
-def _is_one_name(first: Mark, second: Mark) -> bool:
-    """ "MRSA swab" is, and "Na K" is not."""
-    if first.role not in NAMES:
-        return first.role == "relative"
-    known = terminology().named
-    return bool(known(words(f"{first.text} {second.text}"))) or not all(
-        known(words(one.text)) for one in (first, second)
-    )
-
-
-def _is_its_panel(mark: Mark, test: Mark, before: Mark) -> bool:
-    """In "the LDL on the last lipid panel", the panel adds nothing."""
-    if mark.role != "test" or before.role in CONNECTIVES or (before == test and "," in mark.gap):
-        return False
-    own = terminology().named(words(test.text))
-    return any(own & terminology().named(words(one)) for one in members(words(mark.text)))
+    return found
 
 
 def _landmark_after(marks: list[Mark], at: int) -> list[Mark]:

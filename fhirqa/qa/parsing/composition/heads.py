@@ -15,6 +15,8 @@ def tidied(query: Query, sort: Sort) -> Query:
         raise Misfit(*relative)
     if sort not in YES_OR_NO and query.has("recently") and query.has(AGGREGATES - {"trend"}, EXTREMES):
         raise Misfit(*query.of("recently"))
+    if query.has("current") and query.has("max", "min") and query.has("test"):
+        raise Misfit(*query.of("current", "max", "min"))  # "how low is it now?" is not about the lowest
     return _about_its_stay(_without_repeats(_with_implied(query, sort), sort))
 
 
@@ -24,8 +26,6 @@ def _with_implied(query: Query, sort: Sort) -> Query:
         query = query.implying(HEAD_OF[sort])
     if not query.head and not query.modifiers and any(has_word(one.text, "of_a_stay") for one in query.of("how_long")):
         query = query.implying("admission")
-    if query.has("dose") and query.has("drug") and query.has("when", "since", "count") and not query.has("prescribed"):
-        query = query.implying("given")  # "when was the last dose?"
     return query
 
 

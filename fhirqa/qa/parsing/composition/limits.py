@@ -81,8 +81,9 @@ def _is_of_number(limit: Mark, query: Query) -> bool:
     own = limit_of(limit)
     if own.is_count or own.is_length or not all(map(str.isdecimal, own.measures)) or query.has(MEASURES - {"count"}):
         return own.is_count
+    is_of_things = query.head is not None and limit.distance(query.head) <= 1 and not query.has(_NUMERIC, "problem")
     is_said_to_be = query.has("count") and limit == query.of(LIMITS)[-1]
-    return _is_before_the_subject(limit, query) or is_said_to_be or not (query.has(_NUMERIC) or query.groups)
+    return _is_before_the_subject(limit, query) or is_said_to_be or is_of_things
 
 
 def _is_of_time(limit: Mark, query: Query) -> bool:

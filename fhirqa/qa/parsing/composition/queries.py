@@ -178,6 +178,8 @@ class Query:
             return False
         if others and self.has("any_visit") and self.of("any_visit")[0].first != self.of(others)[-1].last + 1:
             return False
+        if self.has("problem") and self.has("any_drug"):
+            return False
         orders = self.roles & ORDERS
         if self.has(STAYS) and self.has("current") and orders - {"last"}:
             return False

@@ -27,6 +27,7 @@ from fhirqa.records.model.chart import LASTING, MEDICATIONS, RESULTS, Kind
 _DIRECTIONS = {"since": "after", "from": "after", "to": "before"}
 _IN_A_LANDMARK = {*NAMES, *CUES, *CONDITIONS, *SELECTORS, *SLICES, "death", "start", "end", "current", "ever"}
 _IN_A_LANDMARK |= {"arrival", "at_discharge", "dose", "result", "organism", "recently"}
+_ARRIVAL = {"admission", "arrival", "start", "current"}
 _BEFORE_ADMISSION = "12 hours"
 ADMISSION = Query().implying("admission")
 
@@ -91,6 +92,13 @@ class Selector:
             names = [one for one in names if one.role != "drug"]
         if query.has(LIFE):
             names, cues = [Mark("fact", "death")], frozenset()
+        if (
+            query.has("drug")
+            and not use.operators.isdisjoint({"count", "time", "time_since"})
+            and self.linker.says("dose")
+            and "prescribed" not in cues
+        ):
+            cues |= {"given"}
         if use.is_now:
             cues -= {"given"}  # an order says whether it goes on, and a dose does not
         if query.has("visit"):
@@ -219,6 +227,11 @@ class Selector:
         if not query.head and not query.has("arrival", "at_discharge"):  # "the one before the first positive"
             query += selection.query.only(SUBJECTS)
             modifier = replace(modifier, query=query)
+        if selection.query.has("readmission") and modifier.length and query.roles <= {"discharge", "admission"}:
+            return call("is_readmission", X, Text(limit_of(modifier.length).measures[0]))
+        if role == "after" and not modifier.length and query.roles <= _ARRIVAL and selection.is_results:
+            stay = self.landmark(query.without("arrival", "start").implying("admission"))
+            return call("either", call("during", X, stay), call("after", X, stay))  # with the emergency department's
         if role == "during" and not modifier.length:
             return self._during(query, selection)
         return self._relation(modifier, role)
@@ -259,7 +272,9 @@ class Selector:
         ):
             return call("same_day", X, self.landmark(query, is_any=not query.has("start", "end")))
         goes_on = selection.subject.kinds <= MEDICATIONS & LASTING and not selection.query.has("prescribed", "start")
-        operator = "active_while" if goes_on and not is_a_stay else "during"
+        is_around_it = selection.subject.within == "admission" and whole.subject.within != "admission"
+        operator = "active_while" if (goes_on and not is_a_stay) or is_around_it else "during"
+        is_a_stay = is_a_stay and not is_around_it
         if whole.is_chosen or query.has("current"):
             return call(operator, X, whole.record())
         return call("during_any", X, whole.records()) if is_a_stay else call(operator, X, call("each", whole.records()))
@@ -276,6 +291,8 @@ class Selector:
         subject = selection.subject
         if query.has("discharge", "at_discharge") and not conditions:
             selection = selection.where(call("is_healed", X))
+        if query.has("arrival") and subject.kinds == {Kind.ENCOUNTER}:
+            selection = replace(selection, query=selection.query.without("arrival"))
         if subject.within or is_end or query.has("current", "death"):
             default = "latest" if subject.within in ("admission", "icu", "") else "only"
         elif query.has("start") or subject.is_chronic or subject.kinds <= MEDICATIONS & LASTING:

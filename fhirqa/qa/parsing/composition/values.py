@@ -28,6 +28,13 @@ def value_form(selector: Selector, query: Query, sort: Sort) -> Form:
     """A bare record stands for its value, and a bare set for its list."""
     if unused := query.of(_UNUSED):
         raise Misfit(*unused)
+    if query.has("resistant", "susceptible") and not any(
+        one.role == "drug" and not has_word(one.text, "any_antibiotic") for one in query.marks
+    ):
+        cultures = selector.select(
+            query.without("resistant", "susceptible", "drug", "any_drug").implying("susceptibility")
+        )
+        return call("resistances" if query.has("resistant") else "sensitivities", cultures.record("each"))
     if interval := interval_form(selector, partial(value_form, selector), query):
         return interval
     if query.has("age") and not (query.head or query.has("arrival", "at_discharge")):
@@ -130,6 +137,12 @@ def _is_of_all_stays(selection: Selection) -> bool:
 def _records(selection: Selection, sort: Sort) -> Form:
     query, subject = selection.query, selection.subject
     if selection.is_chosen:
+        # "Last colonoscopy?" asks when, as such a record has no value.
+        is_bare = (
+            sort is Sort.VALUE and subject.thing and not query.has("test") and not any(one.gap for one in query.marks)
+        )
+        if is_bare and subject.kinds <= {Kind.PROCEDURE, Kind.IMMUNIZATION, Kind.ENCOUNTER}:
+            return call("time", selection.record())
         is_of_a_test = subject.is_a_test_without_results
         operator = "name" if sort is Sort.NAME and subject.is_class else "result" if is_of_a_test else ""
         return call(operator, selection.record()) if operator else selection.record()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fhirqa.normalizer.linking.catalogue import Catalogue, Entry, Link
 from fhirqa.normalizer.linking.likeness import Likeness
 from fhirqa.normalizer.linking.profile import OPTIONAL, without_salts
+from fhirqa.normalizer.linking.understanding import is_understood, near_spellings
 from fhirqa.normalizer.linking.verify import CLINICAL_WORDS, MODIFIERS, Phrase, Verdict, known_apart
 from fhirqa.normalizer.models.encoder import Encoder
 from fhirqa.normalizer.text.words import STOP, TOKEN, fold, stem, words
@@ -20,7 +21,6 @@ _RELATED = read_toml("qa/data/related.toml")
 _DOUBT_FROM, _DOUBT_OF_A_TERM_FROM = 0.5, 0.75
 _CAUSES = {"due", "secondary", "associated"}
 _LONGEST_ABBREVIATION = 4
-_VERB_ENDINGS = ("ed", "ing", "ly")
 
 
 def not_understood(texts: Sequence[str]) -> Abstention:
@@ -41,7 +41,7 @@ def check_absence(
 ) -> None:
     """Abstains unless the phrase names one clinical thing and no record may be that thing."""
     phrase = thing.phrase
-    if not is_a_term(thing):
+    if not is_understood(phrase.words):
         _check_clinical(thing, catalogue, encoder)
         _check_one_name(thing, catalogue)
     judged = {link.entry for link in links if link.verdict >= Verdict.PAST}
@@ -77,22 +77,14 @@ def _bearing_on(phrase: Phrase, catalogue: Catalogue, table: str) -> list[Entry]
 
 
 def _check_clinical(thing: NamedThing, catalogue: Catalogue, encoder: Encoder) -> None:
-    """An unknown word may name a rare thing, but an everyday one, or an abbreviation, may stand for anything."""
-    foreign = [token for token in thing.tokens if not is_known(token, catalogue)]
-    unsafe = [
-        token
-        for token in foreign
-        if not token.isascii()
-        or token.endswith(_VERB_ENDINGS)
-        or not token[0].isalpha()
-        or len(token) <= _LONGEST_ABBREVIATION
-        or encoder.is_common(token)
-    ]
+    """An unknown word may stand for anything, and everyday words may be part of the question."""
+    if unknown := [one for one in thing.tokens if not is_known(one, catalogue) and not is_understood(words(one))]:
+        near = [word for one in unknown[:1] if not encoder.is_common(one) for word in near_spellings(one)]
+        hint = f"Did you mean {' or '.join(near)}?" if near else "Try another name for it."
+        raise Abstention(Status.UNSUPPORTED, f'Not understood: "{thing.typed}" is not a known term. {hint}')
     has_term = any(unit.terms for unit in terminology().units(thing.phrase.words))
-    is_clinical = (
-        has_term or foreign or any(cue.firm for cue in thing.cues) or not CLINICAL_WORDS.isdisjoint(thing.phrase.words)
-    )
-    if unsafe or (not is_clinical and all(map(encoder.is_common, thing.tokens))):
+    is_clinical = has_term or any(cue.firm for cue in thing.cues) or not CLINICAL_WORDS.isdisjoint(thing.phrase.words)
+    if not is_clinical and all(map(encoder.is_common, thing.tokens)):
         raise not_understood([thing.typed])
 
 
@@ -160,8 +152,7 @@ def caveat(thing: NamedThing, catalogue: Catalogue) -> str:
     if signs := _bearing_on(thing.phrase, catalogue, "signs"):
         names = phrasing.listed([phrasing.plain(entry.concept.name) for entry in signs])
         return f" That is of a diagnosis; these measurements were not interpreted: {names}."
-    unknown = [token for token in thing.tokens if not is_known(token, catalogue)]
-    return f' "{unknown[0]}" is not a known term, so it was not looked for under other names.' if unknown else ""
+    return ""
 
 
 def related(thing: NamedThing, links: Sequence[Link]) -> str:

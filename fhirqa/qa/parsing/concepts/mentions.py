@@ -1,7 +1,7 @@
 """A thing that a question names, with its spelling mended and what the question says of its kind."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -17,6 +17,7 @@ from fhirqa.qa.parsing.roles import CUES, Cue
 from fhirqa.qa.parsing.wording import WORDING, small_words
 
 _LONGEST_ENDING = 4
+_TOKEN = re.compile(rf"\b[a-z][-/][a-z]+\b|{TOKEN.pattern}")  # "a-line" and "H/H" stay whole
 _CUE_OF_ROLE = {"vaccine": "any_vaccine", "allergen": "any_allergy", "sample": "any_culture", "plan": "any_plan"}
 
 
@@ -56,14 +57,16 @@ def _endings() -> dict[tuple[str, ...], str]:
 
 
 def named_thing(
-    typed: str, role: str, cue_roles: Iterable[str], context: frozenset[str], catalogue: Catalogue, encoder: Encoder
+    typed: str, role: str, cue_roles: Collection[str], context: frozenset[str], catalogue: Catalogue, encoder: Encoder
 ) -> NamedThing:
-    text = re.sub(r"\bx[- ]ray", "xray", re.sub(r"\b(?:[a-z]\.){2,}", lambda one: one[0].replace(".", ""), fold(typed)))
-    tokens = _joined(TOKEN.findall(WORDING["shorthand"].get(text, text)), catalogue)
+    text = re.sub(r"\b(?:[a-z]\.){2,}", lambda one: one[0].replace(".", ""), fold(typed))
+    tokens = _joined(_TOKEN.findall(WORDING["shorthand"].get(text, text)), catalogue)
     tokens = [one for one in tokens if one not in small_words("outside_a_name")] or tokens
     mended = [_mended(token, catalogue, encoder) for token in tokens]
-    if role == "sample" and not {"culture", "cultures", "cx"} & set(mended):
-        tokens, mended = [*tokens, "culture"], [*mended, "culture"]
+    # "Urine" is tried as "urine culture" or "urine output" first.
+    said_apart = "culture" if role == "sample" else "output" if "output" in cue_roles else ""
+    if said_apart and stem(said_apart) not in map(stem, mended):
+        tokens, mended = [*tokens, said_apart], [*mended, said_apart]
     endings = (_endings().get(tuple(map(stem, mended[-length:])), "") for length in (2, 1) if len(mended) > length)
     cues = {*cue_roles, *endings, _CUE_OF_ROLE.get(role, "")} & CUES.keys()
     respelled = tuple(pair for pair in zip(tokens, mended, strict=True) if pair[0] != pair[1])
@@ -96,7 +99,7 @@ def _joined(tokens: list[str], catalogue: Catalogue) -> list[str]:
 def _mended(token: str, catalogue: Catalogue, encoder: Encoder) -> str:
     # The stemmer cuts so much from some typos that a known word is left: "filteration".
     is_trusted = is_known(token, catalogue) and len(token) - len(stem(token)) <= _LONGEST_ENDING
-    if is_trusted or token in terminology().spellings or token in catalogue.spellings:
+    if is_trusted or not token.isalnum() or token in terminology().spellings or token in catalogue.spellings:
         return token
     spellings = terminology().spellings | catalogue.spellings
     better = respell(token, spellings, catalogue.spellings) or complete(token, catalogue.spellings)

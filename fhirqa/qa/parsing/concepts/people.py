@@ -12,13 +12,16 @@ from fhirqa.qa.parsing.roles import PEOPLE
 from fhirqa.qa.parsing.wording import WORDING, has_word, small_words
 from fhirqa.records.model.chart import Kind
 
+_FAMILY = {"kin", "relative"}
 _POSSESSIVE = re.compile(r"['’]s$")
 
 
 def about_the_patient(marking: Marking, view: View) -> tuple[list[Mark], str]:
     """The marks without those of the patient, and a remark. Kin who cannot be the patient become relatives."""
     marks, remark, gap = list[Mark](), "", tuple[str, ...]()
-    for mark in marking.marks:
+    for mark, following in zip(marking.marks, (*marking.marks[1:], None), strict=False):
+        if mark.role in _FAMILY and following and following.role in _FAMILY and not following.gap:
+            continue  # "my" of "my brother"
         if mark.role == "person":
             _check_name(mark, view)
         if mark.role == "kin" and _is_someone_else(mark, marking, view):

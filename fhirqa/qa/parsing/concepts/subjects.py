@@ -8,6 +8,7 @@ from fhirqa.grammar.tree import Call, Codes, Form, Name, Text
 from fhirqa.normalizer.linking.catalogue import Link
 from fhirqa.normalizer.linking.verify import Verdict
 from fhirqa.normalizer.models.encoder import Encoder
+from fhirqa.normalizer.text.words import stem
 from fhirqa.normalizer.vocabulary.panels import members
 from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.qa.answer import Abstention, Status
@@ -85,7 +86,7 @@ class Subject:
         if not self.thing or self.conditions[0].operator == "in_class":
             return {}
         typed, cues = self.thing.typed, self.thing.cues
-        suffix = next((cue.label for cue in cues if cue.firm and cue.label), "")
+        suffix = next((cue.label for cue in cues if cue.firm and cue.label and cue.says != "family"), "")
         if self.kinds <= MEDICATIONS and not self.links:
             how = next((cue.role for cue in cues if cue.role in ("given", "dispensed")), "")
             suffix = f"being {how}" if how else "among the medications"
@@ -111,6 +112,10 @@ class Linker:
     def thing(self, typed: str, role: str, cue_roles: frozenset[str] = frozenset()) -> NamedThing:
         return named_thing(typed, role, cue_roles, self._context, self.view.catalogue, self._encoder)
 
+    def says(self, word: str) -> bool:
+        """Whether the question has the word outside its names."""
+        return stem(word) in self._context
+
     def members(self, typed: str) -> list[str]:
         """Those of a panel's tests that the chart has, unless it has the panel itself."""
         thing, links, _ = self.links(typed, "test", frozenset())
@@ -127,15 +132,17 @@ class Linker:
             tried.append((thing, self._with_taught(thing, fitting), retrieved))
             if tried[-1][1]:
                 return tried[-1]
-            if terminology().named(thing.phrase.words) and role != "sample":
+            if terminology().named(thing.phrase.words) and role != "sample" and "output" not in cue_roles:
                 break
-        thing, _, retrieved = tried[0 if role == "sample" else -1]
+        thing, _, retrieved = next((one for one in tried if terminology().named(one[0].phrase.words)), tried[-1])
         guessed = self._site(thing, True) if self._site and not linking.files_naming(thing.phrase.words) else []
         guessed = [link for link in guessed if linking.may_be(kind_of(link), thing, is_same=True)]
         return thing, [link for link in guessed if link.verdict >= Verdict.PAST], [*guessed, *retrieved]
 
     def _fitting(self, links: list[Link], thing: NamedThing) -> list[Link]:
         links = [link for link in links if link.verdict >= Verdict.PAST]
+        if "output" in thing.cue_roles:
+            links = [link for link in links if kind_of(link) in RESULTS and not self.view.is_other_lab(link)]
         if "given" in thing.cue_roles and thing.cue_roles.isdisjoint({"prescribed", "any_order"}):
             links = [link for link in links if not self.view.is_only_ordered(link)]
         if "any_culture" in thing.cue_roles:  # not every test of urine is a urine culture
@@ -172,7 +179,9 @@ class Linker:
             chosen = _kinds_used([one for one in suited if family_of(one) == family_of(suited[0])], thing.cues, use)
             conditions = (Call(_operator(thing), (X, Text(typed))), _of_kind(chosen))
             return Subject(conditions, chosen, within, thing, retrieved=tuple(retrieved))
-        if not (suited_links := [link for link in links if use.suits(kind_of(link))]):
+        # "How big was the polyp?" asks for a measurement, which a diagnosis is not.
+        has_no_value = {Kind.CONDITION} if role == "test" and not use.is_existence and not use.operators else set()
+        if not (suited_links := [one for one in links if use.suits(kind_of(one)) and kind_of(one) not in has_no_value]):
             raise NoSuchSubject(family_of(kind_of(links[0])))
         used, left_out = self._links_used(suited_links, order, thing, use)
         chosen, catalogue = frozenset(map(kind_of, used)), self.view.catalogue

@@ -52,7 +52,7 @@ def known_spans(scores: Scores, catalogue: Catalogue | None = None) -> Iterator[
     for start, end in catalogue.names_in(question) if catalogue else ():
         end += question.count("(", start, end) > question.count(")", start, end) and question[end : end + 1] == ")"
         inside = read_as(start, end)
-        is_mostly_name = 2 * inside.count(NAME) >= len(inside) > 0
+        is_mostly_name = 2 * sum(role in (NAME, BEYOND, "why") for role in inside) >= len(inside) > 0
         if is_mostly_name and _NEVER_AT_AN_EDGE.isdisjoint({inside[0], inside[-1]}):
             yield _widened(scores, roles, start, end, NAME)
     yield from _linked_names(scores, roles, catalogue) if catalogue else ()

@@ -1,0 +1,74 @@
+"""Makes one mark of a thing that a question names in pieces, or twice."""
+
+from dataclasses import replace
+
+from fhirqa.normalizer.text.words import words
+from fhirqa.normalizer.vocabulary.panels import members
+from fhirqa.normalizer.vocabulary.terminology import terminology
+from fhirqa.qa.parsing.concepts.subjects import Linker
+from fhirqa.qa.parsing.reading.marks import Mark
+from fhirqa.qa.parsing.roles import CONNECTIVES, NAMES, RELATIONS
+from fhirqa.qa.parsing.wording import small_words
+
+# Side by side, these are two things: "asthma visits", "E. coli ampicillin sensitive".
+_TWO_THINGS = ({"problem", "visit"}, {"germ", "drug"}, {"germ", "sample"}, {"test", "visit"}, {"drug", "visit"})
+
+
+def with_names_joined(marks: list[Mark], linker: Linker) -> list[Mark]:
+    found: list[Mark] = []
+    is_a_list = any(one.role in ("and", "or") for one in marks)
+    for mark in marks:
+        at = max((number for number, one in enumerate(found) if one.role in NAMES), default=-1)
+        between = found[at + 1 :]
+        if mark.role not in NAMES or at < 0 or any(one.role in CONNECTIVES | RELATIONS - {"during"} for one in between):
+            found.append(mark)
+        elif _only_holds(mark, found[at]):  # "the LDL on the last lipid panel"
+            found[at + 1 :] = [one for one in between if one.role != "during"]
+        elif not between and _are_pieces(found[at], mark):
+            role = mark.role if found[at].role == "sample" or mark.role == "procedure" else found[at].role
+            text = " ".join((found[at].text, *mark.gap, mark.text))
+            found[at] = replace(found[at], role=role, text=text, last=mark.last)
+        elif not is_a_list and (narrower := _narrower(found[at], mark, linker)):
+            found[at] = replace(found[at], role=narrower.role, text=narrower.text)
+        else:
+            found.append(mark)
+    return found
+
+
+def _terms(text: str) -> frozenset[str]:
+    return terminology().named(words(text))
+
+
+def _only_holds(whole: Mark, test: Mark) -> bool:
+    if test.role != "test" or whole.role not in ("test", "procedure") or "," in whole.gap:
+        return False
+    is_a_panel = any(_terms(test.text) & _terms(one) for one in members(words(whole.text)))
+    return is_a_panel or (whole.plain in small_words("any_panel") and whole.first > test.last + 1)
+
+
+def _are_pieces(first: Mark, second: Mark) -> bool:
+    """ "MRSA swab" and "stent in his heart" are, and "Na K" and "EF on the echo" are not."""
+    roles = {first.role, second.role}
+    if roles in _TWO_THINGS or not small_words("inside_a_name").issuperset(second.gap):
+        return False
+    if _terms(f"{first.text} {second.text}") or roles in ({"sample", "test"}, {"sample", "procedure"}):
+        return True
+    if (first.role, second.role) == ("test", "procedure") or roles == {"drug", "problem"}:
+        return False
+    return first.plain != second.plain and (len(roles) > 1 or not (_terms(first.text) and _terms(second.text)))
+
+
+def _narrower(first: Mark, second: Mark, linker: Linker) -> Mark | None:
+    """Of "my feeding tube, the PEG", the one whose records are among the other's."""
+    if first.role != second.role:
+        return None
+    for wide, narrow in ((first, second), (second, first)):
+        if wide.plain in small_words("any_procedure"):
+            return narrow
+        all_of, some_of = (
+            {link.entry for link in linker.links(one.text, one.role, frozenset())[1]} for one in (wide, narrow)
+        )
+        is_a_kind = bool(_terms(wide.text) & terminology().with_ancestors(_terms(narrow.text)))
+        if (some_of and some_of <= all_of) or (is_a_kind and not all_of):
+            return narrow
+    return None
