@@ -23,7 +23,7 @@ from fhirqa.qa.parsing.reading.marks import Mark, Marking
 from fhirqa.qa.parsing.roles import BEYOND, CONNECTIVES, NAMES, RELATIONS, UNANSWERABLE, Sort
 from fhirqa.qa.parsing.wording import WORDING
 
-_SHARPNESS = 4  # how fast a derivation's share falls with its cost
+_SHARPNESS = 5  # how fast a derivation's share falls with its cost
 _COST_MARGIN = 0.8
 _LEAST_SHARE = 0.02
 

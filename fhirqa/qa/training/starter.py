@@ -1,6 +1,5 @@
 """Rebuilds the starter model from the package's own files: python -m fhirqa.qa.training.starter"""
 
-import csv
 import hashlib
 import random
 import sys
@@ -24,10 +23,10 @@ from fhirqa.qa.parsing.ranker import Ranker
 from fhirqa.qa.parsing.reading.network import Reader
 from fhirqa.qa.training.reader.calibration import familiar_words, fit_ranker
 from fhirqa.qa.training.reader.generator import Generator
-from fhirqa.qa.training.reader.marked import FOLDER, marked_questions
+from fhirqa.qa.training.reader.marked import marked_questions, record_names
 from fhirqa.records.model.concept import Concept
 
-QUESTIONS_SEEN, RATE = 240_000, 2.5e-3
+QUESTIONS_SEEN, RATE = 250_000, 2.5e-3
 _RECORDS_IN_A_CHART = 20
 
 
@@ -59,9 +58,9 @@ def around(weights: bytes) -> Model:
 def _pairs(encoder: Encoder) -> Iterator[tuple[str, str, bool]]:
     """Each phrase with its own record, and with the nearest record of a chart that lacks it."""
     generator = random.Random(0)
-    with (FOLDER / "names.tsv").open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-    named = [(row["phrase"], entry_for(min(kinds_named(row["kind"])), Concept(names=(row["record"],)))) for row in rows]
+    named = [
+        (phrase, entry_for(min(kinds_named(kind)), Concept(names=(name,)))) for kind, name, phrase in record_names()
+    ]
     everything = Catalogue(entry for _, entry in named)
     for phrase, entry in named:
         record = entry.concept.name

@@ -78,8 +78,10 @@ def comparison_form(build: Build, sides: Sides, sort: Sort) -> Form:
     rest = shared.without(*directions, *limits, "change", "trend", "ever", "unit", "recently")
     # "More admissions than last year"
     says_how_many = any(has_word(one.text, "of_number") and rest.head and one.first < rest.head.first for one in bare)
-    if says_how_many and not rest.has(AGGREGATES, "how_long", "output", "intake", "drug"):
-        rest = rest.implying("count")
+    if (says_how_many or any(has_word(one.text, ("often", "frequent")) for one in bare)) and not rest.has(
+        AGGREGATES, "how_long"
+    ):
+        rest = rest.implying("sum" if rest.has("output", "intake", "drug") and not rest.has("dose") else "count")
     completed = _completed(sides.this + rest, sides.other)
     this, other = (build(one, Sort.COUNT if one.has("count") else Sort.VALUE) for one in completed)
     if sort in YES_OR_NO and not limits:
@@ -122,6 +124,8 @@ def _completed(this: Query, other: Query) -> tuple[Query, Query]:
         return this, other.without("previous").implying("last") + stay + as_modifier("before", given)
     if this.has(CHOICES, SLICES, AGGREGATES) and other.has(CHOICES, SLICES, AGGREGATES) and _differ(this, other):
         return this + (Query() if this.is_scoped else other.scope), other + (Query() if other.is_scoped else this.scope)
+    if other.head != this.head and not (this.is_scoped or this.has(CHOICES) or other.has(CHOICES)):
+        this += other.scope  # "did intake exceed output yesterday?"
     if not other.has(CHOICES, SLICES) and not other.is_scoped:  # "is the last sodium above the chloride?"
         other += this.only(CHOICES) + this.scope
     return this, other

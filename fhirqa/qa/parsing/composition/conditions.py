@@ -46,7 +46,7 @@ def within_limit(mark: Mark, subject: Subject) -> Call:
 
 def at_an_age(relation: str, age: Mark) -> Call:
     years = int(number_in(age).text)
-    if has_word(age.text, ("month", "week", "day")):
+    if has_word(age.text, ("month", "week", "day", "older", "younger", "over", "under", "past", "to", "and")):
         raise Misfit(age)
     if relation in _FROM_AN_AGE:
         return call("from_age", X, Name(str(years + _FROM_AN_AGE[relation])))

@@ -1,11 +1,11 @@
 """ "And", "or" and "not" between whole questions."""
 
 from fhirqa.grammar.tree import Call, Form
-from fhirqa.qa.parsing.composition.heads import HEAD_OF, SORT_OF
+from fhirqa.qa.parsing.composition.heads import SORT_OF
 from fhirqa.qa.parsing.composition.limits import MEASURES
-from fhirqa.qa.parsing.composition.queries import CHOICES, HEADS, SUBJECTS, TESTS, Build, Group, Query, limit_of
+from fhirqa.qa.parsing.composition.queries import CHOICES, HEADS, SUBJECTS, TESTS, Build, Group, Misfit, Query, limit_of
 from fhirqa.qa.parsing.composition.selections import call, joined
-from fhirqa.qa.parsing.roles import CONDITIONS, CUES, LIMITS, NAMES, SELECTORS, SLICES, STAYS, YES_OR_NO, Sort
+from fhirqa.qa.parsing.roles import CONDITIONS, CUES, EXTREMES, LIMITS, NAMES, SELECTORS, SLICES, STAYS, YES_OR_NO, Sort
 from fhirqa.qa.parsing.wording import small_words
 
 _OPPOSITES = ({"high", "low"}, {"positive", "negative"})
@@ -58,6 +58,8 @@ def _is_pooled(query: Query, group: Group, sort: Sort) -> bool:
 
 def expanded_form(build: Build, query: Query, group: Group, sort: Sort) -> Form:
     rest = query.without(group)
+    if sort is Sort.NAME and rest.has(EXTREMES):
+        raise Misfit(*rest.of(EXTREMES), group.joint)  # "which was longer, the first or the last?"
     if group.role == "not":
         whole = rest + group.parts[0]
         is_now = whole.has("current") or (sort is Sort.IS and not whole.has("ever", "date"))
@@ -79,12 +81,14 @@ def _sort_of(part: Query, group: Group, own: Sort | None, sort: Sort) -> Sort:
     if not any(one.has(HEADS) for one in group.parts):
         return own or sort
     heads = part.of(HEADS)
-    return SORT_OF.get(heads[0].role, Sort.VALUE) if heads else own or (Sort.VALUE if sort in HEAD_OF else sort)
+    return SORT_OF.get(heads[0].role, Sort.VALUE) if heads else own or sort
 
 
 def _completed(part: Query, group: Group, is_a_clause: bool) -> Query:
     """A part that names no subject is about another's, and about its very records unless it chooses its own."""
     named = next((one for one in group.parts if one.head), Query())
+    if not part.marks and [one.query.roles for one in part.modifiers] == [{"aged"}]:
+        return part  # "is she over 80, and ..."
     if part.head:
         # In "allergic to penicillin or sulfa", the second is an allergy too.
         is_only_a_name = not is_a_clause and part.roles <= NAMES.keys()

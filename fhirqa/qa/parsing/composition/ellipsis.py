@@ -17,17 +17,19 @@ _IN_A_LANDMARK = SUBJECTS | SELECTORS | SLICES | {"start", "end", "current", "da
 
 
 def completed(marks: list[Mark], earlier: Understood | None) -> list[Mark]:
-    marks = _with_pairs_joined([_as_its_words_say(one) for one in marks])
+    marks = _with_pairs_joined([own for one in marks for own in _as_its_words_say(one)])
     for at in reversed(range(len(marks))):
         if marks[at].role in _NEEDS_A_LANDMARK and not _landmark_after(marks, at):
             marks = _with_landmark(marks, at, earlier)
     return marks
 
 
-def _as_its_words_say(mark: Mark) -> Mark:
+def _as_its_words_say(mark: Mark) -> list[Mark]:
     """Where the rules know a limit's words, they know its direction better than the reader does."""
-    limit = read_limit(mark.text) if mark.role in LIMITS and not has_word(mark.text, ("never",)) else None
-    return replace(mark, role=limit.role) if limit and limit.role and limit.measures else mark
+    limit = read_limit(mark.text) if mark.role in LIMITS | {"aged"} and not has_word(mark.text, ("never",)) else None
+    if mark.role == "aged" and limit and limit.role:  # "80 or older"
+        return [replace(mark, role=limit.role, text="")] + [replace(mark, text=one) for one in limit.measures]
+    return [replace(mark, role=limit.role) if limit and limit.role and limit.measures else mark]
 
 
 def _with_pairs_joined(marks: list[Mark]) -> list[Mark]:

@@ -9,13 +9,14 @@ from dataclasses import replace
 from fhirqa.normalizer.vocabulary.terminology import read_terms
 from fhirqa.package_data import phrases, read_toml
 from fhirqa.qa.parsing.roles import ASIDE, BEYOND, NAMES, STAYS, UNANSWERABLE, YES_OR_NO, Sort
-from fhirqa.qa.training.reader.marked import MarkedQuestion, Piece
+from fhirqa.qa.training.reader.marked import MarkedQuestion, Piece, record_names
 
 _RULES = read_toml("qa/data/generator.toml")
 _LISTS = {name: phrases(listing) for name, listing in _RULES["lists"].items()}
 _CHANCE: dict[str, float] = _RULES["chances"]
 _PERSON = re.compile(r"(?i)\b(?:she|he|(?:the |this )?patient(?: \d+)?)\b(?!['’])")
 _OWNER = re.compile(r"(?i)\b(?:his|(?:the )?patient(?: \d+)?['’]s)\b")
+_DETERMINER = re.compile(r"(?i)\b(?:an?|any|the|her|his|my) $")
 _ENDING = re.compile(r"[\s?.!]*$")
 _Pieces = list[Piece]
 
@@ -35,6 +36,9 @@ class Generator:
             role: [name.removeprefix("~") for term in read_terms(file) for name in term.names]
             for role, file in _RULES["term_files"].items()
         }
+        for kind, record, phrase in record_names():
+            self._terms.get(_RULES["record_kinds"].get(kind, ""), []).extend((record, phrase))
+        self._stories = [MarkedQuestion.parse(f"value: {line}").pieces for line in _RULES["stories"]]
         self._scopes = [MarkedQuestion.parse(f"value: {line}").pieces for line in _RULES["scopes"]]
         self._clauses = [text for text in self._texts[BEYOND] if text.split()[0].lower() in _LISTS["clause_openers"]]
 
@@ -51,7 +55,7 @@ class Generator:
         pieces = [self._refilled(one) for one in question.pieces]
         if question.sort not in UNANSWERABLE | {Sort.SAME}:
             pieces = self._coordinated(pieces, question.sort) if self._happens("coordination") else pieces
-            pieces = self._extended(pieces)
+            pieces = self._as_a_story(pieces) if self._happens("story") else self._extended(pieces)
             if question.sort not in YES_OR_NO and self._happens("clipping"):
                 pieces = [one if one.role else Piece(self._clipped(one.text)) for one in pieces]
         pieces = self._framed(pieces, question.sort)
@@ -113,12 +117,27 @@ class Generator:
             return [*added, Piece(", "), *pieces]
         return _appended(pieces, [Piece(" "), *added])
 
+    def _as_a_story(self, pieces: _Pieces) -> _Pieces:
+        """With its one name in an earlier sentence, and a pronoun in its place."""
+        named = [at for at, one in enumerate(pieces) if one.role in NAMES]
+        if len(named) != 1 or not named[0] or any(one.role == ASIDE for one in pieces):
+            return pieces
+        at, name = named[0], pieces[named[0]]
+        if name.role not in self._terms or pieces[at - 1].role or len(pieces[at - 1].text.split()) < 2:
+            return pieces
+        story = [name if one.role == "test" else one for one in self._random.choice(self._stories)]
+        pronoun = _DETERMINER.sub("", pieces[at - 1].text) + self._random.choice(_LISTS["pronouns"])
+        return [*story, Piece(" "), *pieces[: at - 1], Piece(pronoun), *pieces[at + 1 :]]
+
     def _framed(self, pieces: _Pieces, sort: Sort) -> _Pieces:
         choose = self._random.choice
         if sort is Sort.EVER and self._happens("form_field"):
             pieces = _appended(pieces, [Piece(f" {choose(_LISTS['yes_or_no'])}")])
         if self._happens("opener"):
             pieces = [Piece(f"{choose(_LISTS['openers'])}{choose((' ', ', ', ': ', ' - '))}"), *pieces]
+        if self._happens("gossip"):
+            gossip = choose(_LISTS["gossip"]).format(self._name("problem"), self._name("drug"), self._name("procedure"))
+            pieces = [Piece(gossip, ASIDE), Piece(choose((". ", ", "))), *pieces]
         if self._happens("aside"):
             pieces = [Piece(choose(self._sentences[True]), ASIDE), Piece(choose((". ", ", ", " - "))), *pieces]
         if self._happens("aside"):

@@ -66,3 +66,9 @@ def marked_questions() -> tuple[MarkedQuestion, ...]:
     """The package's own. They are model-written and model-labelled."""
     lines = (line for file in sorted(FOLDER.glob("*.txt")) for line in file.read_text(encoding="utf-8").splitlines())
     return tuple(MarkedQuestion.parse(line) for line in lines if line.strip())
+
+
+def record_names() -> list[tuple[str, str, str]]:
+    """A kind of record, a name as a chart has it, and a phrase for it as a question has it."""
+    rows = (line.split("\t") for line in (FOLDER / "names.tsv").read_text(encoding="utf-8").splitlines()[1:])
+    return [(kind, record, phrase) for kind, record, phrase in rows]

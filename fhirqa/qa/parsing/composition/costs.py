@@ -1,0 +1,83 @@
+"""How oddly a derivation attaches its words. Words go with the nearest subject, and lists have parts that are alike."""
+
+from fhirqa.qa.parsing.composition.queries import CHOICES, HEADS, ORDERS, SUBJECTS, TESTS, Query
+from fhirqa.qa.parsing.reading.marks import Mark
+from fhirqa.qa.parsing.roles import CONDITIONS, NAMES, SELECTORS, SLICES, STAYS
+from fhirqa.qa.parsing.wording import small_words
+
+WORD, SLIGHT, ODD, VERY_ODD = 0.04, 0.3, 1.2, 2.5
+_UNLIKE = 0.7
+_BEFORE_A_NAME = SELECTORS | SLICES | {"current"}
+_VERBS = {"start", "end", "given", "prescribed", "dispensed"}
+_THINGS = SUBJECTS - _VERBS
+_COMPARABLE = (SUBJECTS, NAMES, CHOICES | SLICES, TESTS, {"date"}, HEADS, {"ever", "current"})
+
+
+def attachment(query: Query, marks: tuple[Mark, ...]) -> float:
+    """Of a query's own marks and joints to its subject. `marks` are the whole question's."""
+    cost = VERY_ODD * (query.has("length") and not query.has("readmission"))
+    if (head := query.head) is None:
+        return cost
+    heads = [own for one in query.groups for part in one.parts if (own := part.head)] if head not in query.marks else []
+    cost += ODD * (len(query.of(SELECTORS)) - len(query.roles & SELECTORS))
+    for mark in (*query.marks, *(one.joint for one in query.modifiers)):
+        if mark.role in HEADS or mark == head:
+            continue
+        nearest = min(heads, key=mark.distance, default=head)
+        between = _between(mark, nearest, marks)
+        cost += WORD * mark.distance(nearest) + SLIGHT * any("," in one.gap for one in between)
+        cost += 2 * SLIGHT * (mark.first > nearest.first and mark.role in _BEFORE_A_NAME)
+        cost += ODD * _is_said_of_another(mark, query, marks)
+        are_two_stays = mark.role in STAYS and mark.role != head.role and "discharge" not in (mark.role, head.role)
+        cost += ODD * (are_two_stays and len(between) > 1)
+    for modifier in query.modified("during") if head.role in STAYS | {"visit"} else ():
+        # "Admitted to the ICU" is one stay, and not an admission during a stay there.
+        is_one_stay = not modifier.query.has(ORDERS, "current") or modifier.query.has(head.role, "icu", "ward")
+        cost += ODD * ((modifier.is_implied and is_one_stay) + (head.role == "discharge"))
+    return cost
+
+
+def _between(one: Mark, other: Mark, marks: tuple[Mark, ...]) -> list[Mark]:
+    """With the later of the two."""
+    low, high = sorted((one.first, other.first))
+    return [own for own in marks if low < own.first <= high]
+
+
+def _is_said_of_another(mark: Mark, query: Query, marks: tuple[Mark, ...]) -> bool:
+    """An adjective goes with the subject right after it, and "was stopped" with the one right before it."""
+    if mark.role in _VERBS and small_words("verbs").issuperset(mark.gap):
+        beside = [one for one in marks if one.last == mark.first - len(mark.gap) - 1]
+        is_followed = any(one.first == mark.last + 1 and one.role in _THINGS for one in marks)
+        beside = [] if is_followed else beside
+    else:
+        is_an_adjective = mark.role in _BEFORE_A_NAME | TESTS
+        beside = [one for one in marks if is_an_adjective and one.first == mark.last + 1]
+    own = {*query.marks, *(one for group in query.groups for part in group.parts for one in part.marks)}
+    return any(one.role in _THINGS and one not in own for one in beside)
+
+
+def as_landmark(query: Query) -> float:
+    """A landmark is short, and what a verb or a comma parts from it belongs to the main subject."""
+    cost = sum(ODD for one in query.modifiers if one.role not in ("during", "for") or query.has(STAYS))
+    cost += ODD / 2 * (len(query.of(CONDITIONS - {"date"})) + len(query.groups))
+    own = (*query.marks, *(one.joint for one in query.modifiers), *(one.joint for one in query.groups))
+    later = (one for one in own if query.head and one.first > query.head.first)
+    return cost + sum(VERY_ODD for one in later if _is_parted(one))
+
+
+def _is_parted(mark: Mark) -> bool:
+    gap = set(mark.gap)
+    has_verb = gap & small_words("verbs") and not gap & small_words("relative_pronouns")
+    return "," in gap or bool(has_verb and mark.role not in _VERBS)
+
+
+def unlikeness(left: Query, right: Query) -> float:
+    left, right = (
+        one.groups[0].parts[0] + one.without(*one.groups) if is_denied(one) else one for one in (left, right)
+    )
+    differences = [left.has(roles) != right.has(roles) for roles in _COMPARABLE]
+    return _UNLIKE * (sum(differences) + (bool(left.modifiers) != bool(right.modifiers)))
+
+
+def is_denied(query: Query) -> bool:
+    return bool(query.groups) and query.groups[0].role == "not"
