@@ -41,8 +41,8 @@ def result(number, name, value, unit, time, patient="p"):
 def odd_chart():
     return [
         {"resourceType": "Patient", "id": "p", "gender": "female", "name": [{"text": MARKUP}]},
-        result(1, "Systolic blood pressure", 130, "mmHg", "2024-01-01"),
-        result(2, "Diastolic blood pressure", 80, "mmHg", "2024-01-01"),
+        result(1, "Left calf circumference", 130, "mm", "2024-01-01"),
+        result(2, "Right calf circumference", 80, "mm", "2024-01-01"),
         result(3, "Body weight", 60, "kg", "2023-01-01"),
         result(4, "Body weight", 140, "lb", "2024-01-01"),
         result(5, "Body weight", 90, "kg", "2030-01-01"),

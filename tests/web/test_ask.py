@@ -76,10 +76,10 @@ def test_time_axis(first, last, labels):
 
 def test_choices_reword_the_question(client_of):
     client = client_of(Dataset.from_resources(odd_chart()))
-    page = client.post("/answer", data={"patient": "p", "question": "What is her last pressure?"})
+    page = client.post("/answer", data={"patient": "p", "question": "What is her last calf circumference?"})
     assert sorted(found('data-question="(.*?)"', page)) == [
-        "What is her last Diastolic blood pressure?",
-        "What is her last Systolic blood pressure?",
+        "What is her last Left calf circumference?",
+        "What is her last Right calf circumference?",
     ]
     page = client.post("/answer", data={"patient": "p", "question": "Was her weight ever above 100?"})
     assert sorted(found('data-question="(.*?)"', page)) == [

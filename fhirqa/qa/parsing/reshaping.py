@@ -1,8 +1,9 @@
 """Gives a question the shape that a corpus has taught for its wording."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, zip_longest
 
 from fhirqa.errors import FormError
 from fhirqa.grammar.tree import Call, Form, Name, Text
@@ -22,12 +23,27 @@ from fhirqa.qa.parsing.concepts.people import about_the_patient
 from fhirqa.qa.parsing.concepts.subjects import Linker, X
 from fhirqa.qa.parsing.reading.marks import Mark, Marking
 from fhirqa.qa.parsing.readings import Reading
-from fhirqa.qa.parsing.roles import BEYOND, CONDITIONS, LIMITS, OPERATOR_OF, PEOPLE, SELECTORS, YES_OR_NO, Sort
+from fhirqa.qa.parsing.roles import (
+    BEYOND,
+    CONDITIONS,
+    CONNECTIVES,
+    LIMITS,
+    NAMES,
+    OPERATOR_OF,
+    PEOPLE,
+    PERIODS,
+    RELATIONS,
+    SELECTORS,
+    YES_OR_NO,
+    Sort,
+)
 from fhirqa.qa.parsing.shapes import Shape, shape_of
 
 # What a wording masks can be anything, and a denial turns the answer round, so no lesson drops these.
 NEVER_DROPPED = LIMITS | PEOPLE | {"date", "not", "except", "relative", "family"}
-_SHAPING = HEADS | SELECTORS | (CONDITIONS - NEVER_DROPPED - {"via"}) | {"up", "down", "start", "end", "every"}
+_SHAPING = (
+    HEADS | PERIODS | SELECTORS | (CONDITIONS - NEVER_DROPPED - {"via"}) | {"up", "down", "start", "end", "every"}
+)
 _DERIVATIONS_TRIED = 2
 _SORT_OF = {"list": Sort.LIST, "time": Sort.TIME, "count": Sort.COUNT, "duration": Sort.DURATION}
 
@@ -38,23 +54,35 @@ def reshaped(marking: Marking, shape: Shape, linker: Linker, concept: Mark | Non
         marks, remark = about_the_patient(marking, linker.view)
     except Abstention:
         return None
-    marks = [one for one in marks if one.role != BEYOND and not (is_bare_comparison(one) and one == marks[-1])]
+    dropped = [*marking.of(BEYOND), *(strays(marking, [concept]) if concept else ())]
+    marks = [one for one in marks if one not in dropped and not (is_bare_comparison(one) and one == marks[-1])]
     bare = [one for one in marks if one == concept or (one.role in NEVER_DROPPED and not is_bare_comparison(one))]
     for kept in (marks, *[bare] * bool(concept)):
-        for query, _ in derivations(completed(kept, None))[:_DERIVATIONS_TRIED]:
-            for understood, build in _attempts(query, marking.sort, shape):
-                selector, reading = Selector(linker), Reading(marking, 1, understood=understood, remark=remark)
-                try:
-                    check(form := build(selector), SIGNATURES)
-                except Abstention as abstention:
-                    if abstention.answer.status is Status.AMBIGUOUS:
-                        return replace(reading, refusal=abstention, subjects=tuple(selector.subjects))
-                except (Misfit, FormError):
-                    continue
-                else:
-                    if shape_of(form).agrees_with(shape):
-                        return replace(reading, form=form, subjects=tuple(dict.fromkeys(selector.subjects)))
+        queries = [query for query, _ in derivations(completed(kept, None))[:_DERIVATIONS_TRIED]]
+        in_turns = zip_longest(*(_attempts(one, marking.sort, shape) for one in queries))
+        for understood, build in filter(None, chain.from_iterable(in_turns)):
+            reading = _built(Reading(marking, 1, understood=understood, remark=remark), build, Selector(linker))
+            if reading and (not reading.form or shape_of(reading.form).agrees_with(shape)):
+                return reading
     return None
+
+
+def strays(marking: Marking, concepts: Sequence[Mark]) -> list[Mark]:
+    """Other names, which no word joins to the concepts."""
+    others = [one for one in marking.of(*NAMES) if all(one.start != own.start for own in concepts)]
+    return [] if marking.of(*CONNECTIVES, *RELATIONS) else others
+
+
+def _built(reading: Reading, build: partial[Form], selector: Selector) -> Reading | None:
+    """With its form, or with the chart's ambiguity."""
+    try:
+        check(form := build(selector), SIGNATURES)
+    except Abstention as abstention:
+        is_ambiguous = abstention.answer.status is Status.AMBIGUOUS
+        return replace(reading, refusal=abstention, subjects=tuple(selector.subjects)) if is_ambiguous else None
+    except (Misfit, FormError):
+        return None
+    return replace(reading, form=form, subjects=tuple(dict.fromkeys(selector.subjects)))
 
 
 def _attempts(query: Query, sort: Sort, shape: Shape) -> Iterator[tuple[Understood, partial[Form]]]:

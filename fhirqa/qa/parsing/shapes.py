@@ -10,6 +10,10 @@ from fhirqa.grammar.types import Type
 from fhirqa.qa.execution.operators import OPERATORS, SIGNATURES
 
 _COMPARISONS = frozenset({"greater_than", "less_than", "at_least", "at_most", "between"})
+_ONLY_RESTATE = frozenset(
+    {"name", "value", "result", "in_unit", "ending", "first", "last", "union", "closest", "closest_to"}
+)
+_OTHER_SORTS = frozenset({"change", "by_period", "median", "times"})
 _CONCEPT = Name("concept")
 _Condition = Call | Name
 
@@ -72,9 +76,14 @@ class Shape:
         return Shape.of(_in_paper(chain), _in_paper(filters))
 
     def agrees_with(self, annotated: "Shape") -> bool:
-        """An annotation in the paper's language stands for every shape that projects onto it."""
+        """An annotation in the paper's language stands for the finer shapes that project onto it."""
         finer = annotated.operators - annotated.in_paper.operators
-        return self.in_paper == annotated.in_paper and finer <= self.operators
+        return self.in_paper == annotated.in_paper and finer <= self.operators and not self.asks_more_than(annotated)
+
+    def asks_more_than(self, annotated: "Shape") -> bool:
+        """Whether it gives another sort of answer, such as a route or a change, which the projection would hide."""
+        own = set() if self.is_yes_or_no else set(self.chain) - annotated.operators - _ONLY_RESTATE
+        return any(one in _OTHER_SORTS or not OPERATORS[one].in_paper for one in own)
 
 
 def is_condition(operator: str) -> bool:

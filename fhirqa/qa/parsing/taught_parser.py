@@ -34,7 +34,7 @@ class TaughtParser(QuestionParser):
             familiar = model.ranker.familiar.union(map(stem, " ".join(idle).split()))
             model = replace(model, ranker=replace(model.ranker, familiar=familiar))
         super().__init__(question, model, encoder, earlier)
-        self._scores, self._annotated = reread(self._scores, model.lessons.phrases, model.reader), given
+        self._scores, self._annotated = reread(self._scores, model.lessons.phrases, model.terms, model.reader), given
 
     def given_spans(self, catalogue: Catalogue | None) -> list[Stretch]:
         taught = taught_spans(self._scores, self._model.lessons.phrases, self._model.terms, catalogue)

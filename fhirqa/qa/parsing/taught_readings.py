@@ -12,7 +12,7 @@ from fhirqa.qa.parsing.lessons import Lessons
 from fhirqa.qa.parsing.masking import Wording, concepts_in, wording_of
 from fhirqa.qa.parsing.reading.marks import Mark, Marking
 from fhirqa.qa.parsing.readings import Reading
-from fhirqa.qa.parsing.reshaping import reshaped
+from fhirqa.qa.parsing.reshaping import reshaped, strays
 from fhirqa.qa.parsing.roles import NAMES, STAYS
 from fhirqa.qa.parsing.shapes import Shape, shape_of
 
@@ -37,6 +37,12 @@ class ReadQuestion:
     def concepts(self) -> list[Mark | None]:
         return [*concepts_in(self.marking)] or [None]
 
+    @cached_property
+    def concept(self) -> Mark | None:
+        """The first that the reading uses."""
+        starts = {one.start for one in self.reading.marking.marks} if self.reading else set()
+        return next((one for one in self.concepts if one and one.start in starts), self.concepts[0])
+
     def _with(self, concept: Mark | None) -> Marking:
         """With the concept in place of the mark that holds it."""
         marks = (concept if concept and one.start <= concept.start < one.end else one for one in self.marking.marks)
@@ -46,11 +52,16 @@ class ReadQuestion:
         return wording_of(self._question, self._with(concept), concept, self.reading.subjects if self.reading else ())
 
     def _with_shape(self, shape: Shape, concept: Mark | None) -> Reading | None:
-        if self.shape and self.shape.agrees_with(shape) and concept in (None, *self.concepts):
+        if self.reading and self.shape and self.shape.agrees_with(shape) and self._is_about(self.reading, concept):
             return self.reading
         return reshaped(
             self._with(concept) if concept or not self.reading else self.reading.marking, shape, self._linker, concept
         )
+
+    def _is_about(self, reading: Reading, concept: Mark | None) -> bool:
+        """Whether it has no other name in the concept's place, or beside it, that the chart lacks."""
+        is_same = concept is None or (concept in self.concepts and not strays(reading.marking, [concept]))
+        return is_same or not any(one.is_absent for one in reading.subjects)
 
     def taught(self, lessons: Lessons) -> tuple[Reading, float] | None:
         """The reading that the site means, and how sure that is. None where the lessons have nothing to say."""
@@ -61,8 +72,10 @@ class ReadQuestion:
         for concept in (*self.concepts, *(own for one in self.marking.of(*NAMES) for own in _trimmed(one))):
             if shape := lessons.shape_of_wording(self.wording(concept)):
                 yield shape, concept, _OF_A_TAUGHT_WORDING
-        is_simple = self.shape and self.shape.in_paper.is_flat and len(self.concepts) == 1
-        if self.shape and is_simple and (found := lessons.corrected(self.shape, self.wording(self.concepts[0]))):
+        if not (self.reading and self.shape and self.shape.in_paper.is_flat):
+            return
+        names = self.reading.marking.of(*NAMES)
+        if not names[1:] and (found := lessons.corrected(self.shape, self.wording(self.concept))):
             yield found[0], None, found[1]
 
 

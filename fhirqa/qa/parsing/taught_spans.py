@@ -1,5 +1,6 @@
 """The spans of a question that a site has taught: its words for operators, and its names for concepts."""
 
+import re
 from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from fhirqa.normalizer.linking.catalogue import Catalogue
 from fhirqa.normalizer.linking.verify import Phrase
 from fhirqa.normalizer.text.words import TOKEN, fold, words
 from fhirqa.normalizer.vocabulary.terminology import terminology
-from fhirqa.qa.parsing.concepts.linking import family_of, kind_of
+from fhirqa.qa.parsing.concepts.linking import family_of
 from fhirqa.qa.parsing.concepts.site_terms import SiteTerms
 from fhirqa.qa.parsing.reading.decoding import NAME, likeliest_roles
 from fhirqa.qa.parsing.reading.marks import Stretch
@@ -17,6 +18,7 @@ from fhirqa.qa.parsing.reading.network import Reader, Scores
 from fhirqa.qa.parsing.roles import CUES, NAMES, Sort
 from fhirqa.records.model.chart import Kind
 
+_FOREIGN_FROM = 0.05
 _LONGEST_PHRASE, _WORDS_BESIDE = 12, 2
 
 
@@ -28,21 +30,21 @@ def taught_spans(
     found = list(operators)
     for start, end, phrase in _occurrences(question, terms) if terms else ():
         assert terms
-        kinds = [kind_of(one) for one in terms.in_chart(Phrase(words(phrase)), catalogue)] if catalogue else []
-        is_whole = _is_a_whole_name(scores, start, end, operators, bool(kinds))
+        kinds = terms.kinds(Phrase(words(phrase)), catalogue)
+        is_whole = _is_a_whole_name(scores, start, end, operators, kinds)
         if is_whole and not _is_in_a_known_name(question, start, end, catalogue):
             found.append((start, end, name_role(scores, start, end, kinds[0] if kinds else None)))
     return sorted(found, key=lambda one: one[0] - one[1])
 
 
-def reread(scores: Scores, phrases: Mapping[str, str], reader: Reader) -> Scores:
+def reread(scores: Scores, phrases: Mapping[str, str], terms: SiteTerms | None, reader: Reader) -> Scores:
     """A word that the reader does not know misleads it about the others, so it reads "min" in place of "best"."""
     question, plain, at = scores.question, "", 0
     places = dict[int, int]()  # where each character that is kept now stands
-    for start, end, role in (*sorted(_phrase_spans(question, phrases, None)), (len(question), len(question), "")):
+    for start, end, said in (*sorted(_plainer_words(scores, phrases, terms)), (len(question), len(question), "")):
         if start >= at:
             places |= {one: len(plain) + one - at for one in range(at, start)}
-            plain, at = plain + question[at:start] + role.replace("_", " "), end
+            plain, at = plain + question[at:start] + said, end
     if plain == question or not plain.strip():
         return scores
     other = reader.read(plain)
@@ -52,6 +54,16 @@ def reread(scores: Scores, phrases: Mapping[str, str], reader: Reader) -> Scores
         if (row := rows.get(places.get(word.start, -1))) is not None:
             roles[number], opens[number] = other.roles[row], other.opens[row]
     return replace(scores, roles=roles, opens=opens, sorts=other.sorts)
+
+
+def _plainer_words(scores: Scores, phrases: Mapping[str, str], terms: SiteTerms | None) -> Iterator[Stretch]:
+    """For an operator its role's name, and for a name that makes the question seem not clinical, the record's."""
+    seems_foreign = scores.sorts[list(Sort).index(Sort.OTHER)] >= _FOREIGN_FROM
+    for start, end, role in taught_spans(scores, phrases, terms if seems_foreign else None, None):
+        if role not in (NAME, *NAMES):
+            yield start, end, role.replace("_", " ")
+        elif terms and (meant := terms.meant(Phrase(words(scores.question[start:end])))):
+            yield start, end, re.split(r"[,/(\[]", meant[0].concept.name)[0]
 
 
 def _phrase_spans(question: str, phrases: Mapping[str, str], catalogue: Catalogue | None) -> list[Stretch]:
@@ -99,14 +111,16 @@ def _is_in_a_known_name(question: str, start: int, end: int, catalogue: Catalogu
     return any(terminology().named(one) for one in wider if len(one) > len(words(question[start:end])))
 
 
-def _is_a_whole_name(scores: Scores, start: int, end: int, operators: list[Stretch], is_in_chart: bool) -> bool:
+def _is_a_whole_name(scores: Scores, start: int, end: int, operators: list[Stretch], kinds: list[Kind]) -> bool:
+    """`kinds` are those of the chart's records that the site means by it."""
     roles = likeliest_roles(scores)
     inside = [at for at, word in enumerate(scores.words) if start <= word.start < end]
     if not inside:
         return False
     # "Allergies" stays every allergy, though one patient's were all to peanuts.
     own = {roles[at] for at in inside} - {""}
-    if not own.isdisjoint(CUES) and (own <= CUES.keys() or not is_in_chart):
+    cues = [CUES[role] for role in own & CUES.keys()]
+    if cues and (not kinds or (len(cues) == len(own) and all(kinds[0] in one.kinds for one in cues))):
         return False
 
     def continues(beside: int, later: int) -> bool:

@@ -49,7 +49,7 @@ def learn_corrections(examples: Sequence[Example], phrases: Mapping[str, str]) -
     for example in examples:
         attempt = example.attempt(phrases)
         if (read := attempt.read.shape) and example.wanted.is_flat:
-            is_kept = skeleton(read) == skeleton(example.wanted)
+            is_kept = skeleton(read) == skeleton(example.wanted) and not read.asks_more_than(example.wanted)
             groups[skeleton(read)].append((attempt.wording, None if is_kept else skeleton(example.wanted, False)))
     return {read: found for read, rows in groups.items() if (found := _corrections(tuple(rows)))}
 

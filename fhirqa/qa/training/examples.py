@@ -20,7 +20,8 @@ from fhirqa.qa.parsing.masking import Wording
 from fhirqa.qa.parsing.reading.marks import Mark, Marking, Stretch
 from fhirqa.qa.parsing.reading.network import Reader, Scores
 from fhirqa.qa.parsing.readings import Reading, readings
-from fhirqa.qa.parsing.roles import BEYOND, CONNECTIVES, NAMES, RELATIONS, UNANSWERABLE, UNMARKED, Sort
+from fhirqa.qa.parsing.reshaping import strays
+from fhirqa.qa.parsing.roles import BEYOND, UNANSWERABLE, UNMARKED, Sort
 from fhirqa.qa.parsing.shapes import Shape, shape_of
 from fhirqa.qa.parsing.taught_parser import TaughtParser
 from fhirqa.qa.parsing.taught_readings import ReadQuestion
@@ -31,6 +32,7 @@ from fhirqa.records.model.chart import Event, Patient, Section
 Phrases = tuple[tuple[str, str], ...]  # each with its role
 _AT_LOCATION = "at_location"
 _MUCH_LESS = 0.3
+_SURE = 0.7  # with a margin, as a whole chart gives a reading more rivals
 
 
 def corpus_hash(annotations: Sequence[Annotation]) -> str:
@@ -39,7 +41,7 @@ def corpus_hash(annotations: Sequence[Annotation]) -> str:
 
 def _outcome(reading: Reading) -> Shape | None:
     """In place of its answer, which the stand-in chart cannot give."""
-    return shape_of(reading.form).in_paper if reading.form else None
+    return shape_of(reading.form) if reading.form else None
 
 
 class RememberingReader(Reader):
@@ -155,7 +157,10 @@ class Example:
 
     def _is_read_right(self, phrases: Phrases) -> tuple[bool, Reading | None]:
         parse = self._parser(phrases).parse(self._view, _outcome, checks_absence=False)
-        return (shape_of(parse.form).agrees_with(self.wanted), parse.reading) if parse.form else (False, None)
+        if not parse.form:
+            return False, None
+        is_sure = parse.confidence >= _SURE and not self._strays(parse.reading.marking)
+        return is_sure and shape_of(parse.form).agrees_with(self.wanted), parse.reading
 
     def _attempted(self, phrases: Phrases) -> Attempt:
         (is_right, reading), parser = self._is_right(phrases), self._parser(phrases)
@@ -176,9 +181,7 @@ class Example:
         return any(one.start < mark.end and mark.start < one.end for one in self.annotation.concepts)
 
     def _strays(self, marking: Marking) -> list[Mark]:
-        """Names that the annotator did not mark, and that no word joins to the concept."""
-        is_joined = not self.annotation.concepts or marking.of(*CONNECTIVES, *RELATIONS)
-        return [] if is_joined else [one for one in marking.of(*NAMES) if not self._is_given(one)]
+        return strays(marking, list(filter(self._is_given, marking.marks))) if self.annotation.concepts else []
 
     def _passing_over(self, marking: Marking) -> Iterator[Marking]:
         """With fewer and fewer of its marks. The concept and the time go last."""

@@ -10,7 +10,7 @@ from fhirqa.qa.answer import Answer, AnswerType, Scalar, Status
 from fhirqa.qa.engine import Engine
 from fhirqa.qa.execution.timeframes import parse_now
 from fhirqa.qa.model import Model
-from fhirqa.qa.parsing.shapes import shape_of
+from fhirqa.qa.parsing.shapes import Shape, shape_of
 from fhirqa.qa.training.annotating import rests_on
 from fhirqa.qa.training.examples import Example
 from fhirqa.records.dataset import Dataset
@@ -64,7 +64,7 @@ def _expected(example: Example, engine: Engine, data: Dataset, now: datetime) ->
 
 
 def _is_of_the_sort(answer: Answer, example: Example) -> bool:
-    given, gold = shape_of(parse(answer.logical_form or "")).in_paper, example.shape.in_paper
+    given, gold = _shape_of(answer).in_paper, example.shape.in_paper
     return (
         given.head == gold.head
         or (given.is_yes_or_no and gold.is_yes_or_no)
@@ -75,16 +75,18 @@ def _is_of_the_sort(answer: Answer, example: Example) -> bool:
 def _has_value(answer: Answer, expected: Answer | None, example: Example) -> bool:
     if answer.type is AnswerType.BOOLEAN:
         return answer.value is (expected.value if expected else True)
-    if expected is None:
+    # The paper's forms, which have a time frame, say `time` for a start and an end alike.
+    shape = _shape_of(answer)
+    if expected is None or (example.frame and shape.head != example.shape.head and shape.agrees_with(example.shape)):
         return answer.type is not AnswerType.COUNT or answer.value == len(set(example.annotation.answer))
-    if answer.type is AnswerType.DURATION and answer.unit != expected.unit:
-        return _operators_on_records(answer) == _operators_on_records(expected)
+    if answer.unit != expected.unit and answer.type is expected.type:  # a simple form leaves out the unit asked for
+        return [one for one in shape.chain if one != "in_unit"][1:] == list(_shape_of(expected).chain[1:])
     mine, theirs = _values(answer), _values(expected)
     return len(mine) == len(theirs) and all(map(_is_same, mine, theirs))
 
 
-def _operators_on_records(answer: Answer) -> tuple[str, ...]:
-    return shape_of(parse(answer.logical_form or "")).chain[1:]
+def _shape_of(answer: Answer) -> Shape:
+    return shape_of(parse(answer.logical_form or ""))
 
 
 def _values(answer: Answer) -> list[Scalar | None]:

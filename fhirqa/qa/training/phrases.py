@@ -46,6 +46,12 @@ def _weight(usual: str, taught: str) -> int:
     return 0 if usual == taught else 1 if is_alike else _UNLIKE
 
 
+def _is_an_operator(phrase: str) -> bool:
+    """Such a word is never taught to mean nothing: other questions need it."""
+    counts = [_package_uses().get(word, Counter()) for word in phrase.split()]
+    return any(2 * sum(own[role] for role in own.keys() - {UNMARKED, BEYOND, *NAMES}) > own.total() for own in counts)
+
+
 class PhraseLearner:
     """A lesson is kept where it mends enough of the questions that have its phrase, and breaks none."""
 
@@ -88,7 +94,7 @@ class PhraseLearner:
             if idle.issuperset(phrase.split()):  # "checked" is not to mean "first" because a site wants the first
                 continue
             if possible and example.is_right({phrase: UNMARKED}):  # then any role would only stand in for none
-                found += [(phrase, UNMARKED)]
+                found += [(phrase, UNMARKED)] * (not _is_an_operator(phrase))
             else:
                 found += [(phrase, role) for role in possible if role and example.is_right({phrase: role})]
         return found

@@ -10,6 +10,7 @@ from fhirqa.normalizer.models.inventory import Inventory, Normalizer, Pair
 from fhirqa.normalizer.text.words import words
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.phrasing.records import listed
+from fhirqa.records.model.chart import Kind
 
 _LIKELY = 0.5
 _ALIKE = 0.9
@@ -48,18 +49,26 @@ class SiteTerms:
         refuses = rules_out if votes > max(1, len(codes) / 2) else contradicts
         return votes > 0 and not refuses(phrase, entry.profile, entry.domain)
 
-    def in_chart(self, phrase: Phrase, catalogue: Catalogue) -> list[Link]:
+    def _in_chart(self, phrase: Phrase, catalogue: Catalogue) -> list[Link]:
         """The chart's concepts that the corpus gave this very phrase, unless the verify step knows better."""
         codes = frozenset(self._codes.get(phrase.words, ()))
         entries = (one for one in catalogue.entries if codes and not one.is_category and one.concept.is_in(codes))
         return [Link(one, Verdict.KIND) for one in entries if self._accepts(phrase, one)]
 
+    def meant(self, phrase: Phrase) -> list[Entry]:
+        codes = dict.fromkeys(self._codes.get(phrase.words, ()))
+        return [one for code in codes for one in self.inventory.entries.get(code, ()) if self._accepts(phrase, one)]
+
+    def kinds(self, phrase: Phrase, catalogue: Catalogue | None) -> list[Kind]:
+        """Of the records that the phrase means: in this chart, or with none in the site's."""
+        entries = [one.entry for one in self._in_chart(phrase, catalogue)] if catalogue else self.meant(phrase)
+        return [Kind(one.group) for one in entries]
+
     def taught(self, phrase: Phrase, catalogue: Catalogue) -> list[Link]:
         """Raises Abstention where the chart has only what the rules, and not the site, mean by the phrase."""
-        if found := self.in_chart(phrase, catalogue):
+        if found := self._in_chart(phrase, catalogue):
             return found
-        codes = dict.fromkeys(self._codes.get(phrase.words, ()))
-        meant = [one for code in codes for one in self.inventory.entries[code] if self._accepts(phrase, one)]
+        meant = self.meant(phrase)
         if not meant or _agreed(Catalogue(meant), phrase):
             return []
         names = dict.fromkeys(one.concept.name for one in meant)
