@@ -23,6 +23,8 @@ def ask(
     ] = None,
     model: options.ModelFolder = None,
     encoder: options.EncoderName = None,
+    vocab: options.Vocab = None,
+    extend_vocab: options.ExtendVocab = None,
     explain: Annotated[bool, Option("--explain", help="Show how the question was read.")] = False,
     concept_map: options.ConceptMapFile = None,
     as_json: options.Json = False,
@@ -38,7 +40,7 @@ def ask(
         raise UsageError("give a question or --batch, not both")
     patient, now = options.with_demo_defaults(data, patient or named_patient(question or ""), now)
     parse_now(now)  # a slip here should not wait for the data to load
-    engine = Engine(model, encoder)
+    engine = Engine(model, encoder, vocab or (), extend_vocab or ())
     with options.opened(data, concept_map) as dataset:
         if batch:
             failed = 0

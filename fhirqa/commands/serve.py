@@ -27,6 +27,8 @@ def serve(
     now: options.Now = None,
     model: options.ModelFolder = None,
     encoder: options.EncoderName = None,
+    vocab: options.Vocab = None,
+    extend_vocab: options.ExtendVocab = None,
     concept_map: options.ConceptMapFile = None,
     corpus: Annotated[
         Path | None, Option(metavar="FILE.jsonl", help="Where annotations are kept.", show_default="corpus.jsonl")
@@ -62,7 +64,7 @@ def serve(
     pairs, mapper = checked_file(pairs) if pairs else None, _mapper(review, loinc, encoder)
     site = Site(
         partial(open_data, *data or (), concept_map=concept_map),
-        Engine(model, encoder),
+        Engine(model, encoder, vocab or (), extend_vocab or ()),
         annotations,
         now=now or (None if data else DEMO_NOW),
         default_patient=None if data or patient else DEMO_PATIENT,

@@ -12,6 +12,7 @@ from fhirqa.errors import FhirqaError, UsageError
 from fhirqa.files.reading import read_lines
 from fhirqa.grammar.tree import Form, operators_in
 from fhirqa.normalizer.models.encoder import load_encoder
+from fhirqa.normalizer.vocabulary.sources import Paths, VocabularySources
 from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.batch import read_request
 from fhirqa.qa.execution.operators.values import Scope
@@ -34,11 +35,17 @@ _WINDOWS = {"time_within", "ended_within", "active_during"}
 
 
 class Engine:
-    """A model and its encoder. With no arguments, the starter model."""
+    """A model, its encoder and vocabularies. With no arguments, the starter model and the default vocabulary."""
 
     def __init__(
-        self, model: str | PathLike[str] | Model | None = None, encoder: str | PathLike[str] | None = None
+        self,
+        model: str | PathLike[str] | Model | None = None,
+        encoder: str | PathLike[str] | None = None,
+        vocab: Paths = (),
+        extend_vocab: Paths = (),
     ) -> None:
+        self._sources = VocabularySources.of(vocab, extend_vocab)
+        self._sources.given  # noqa: B018  (a file that cannot be read is named now, and not at some later question)
         named = str(encoder or "")
         self._model = model if isinstance(model, Model) else Model.load(model, named) if model else starter_model(named)
         self._encoder = load_encoder(named or self._model.encoder)
@@ -67,7 +74,7 @@ class Engine:
         # The likely kinds of record are read first. Only the whole chart can show that there is no record.
         for kinds in dict.fromkeys((plan.likely, EVERY_KIND)):
             section = chart.section(kinds)
-            view = view_of(section, moment)
+            view = view_of(section, moment, self._sources)
             answer, parse = _answer(parser, view, moment, checks_absence=kinds == EVERY_KIND)
             is_whole = not any(one.is_absent for one in parse.reading.subjects)
             if kinds == EVERY_KIND and not is_found(answer) and Kind.CONDITION in plan.usual:
@@ -109,7 +116,7 @@ class Engine:
 
         started, moment = perf_counter(), parse_now(now)
         form = parse(form) if isinstance(form, str) else form
-        view = view_of(chart.section(EVERY_KIND), moment)
+        view = view_of(chart.section(EVERY_KIND), moment, self._sources)
         answer = answer_to(form, Scope(view.index, moment, partial(linking.codes_in_form, form, view.catalogue)))
         answer = with_gaps(answer, form, view.section, FetchPlan())
         return replace(answer, confidence=1.0, elapsed_ms=_since(started))

@@ -37,7 +37,9 @@ def plan_for(marks: list[Mark], encoder: Encoder) -> FetchPlan:
     cues = frozenset(roles & CUES.keys() - STAYS)
     likely = usual = frozenset(kind for role in cues for kind in CUES[role].kinds if len(names) != 1)
     for mark in names:
-        thing = named_thing(mark.text, mark.role, cues if len(names) == 1 else (), frozenset(), Catalogue([]), encoder)
+        thing = named_thing(
+            mark.text, mark.role, cues if len(names) == 1 else (), frozenset(), Catalogue([], None), encoder
+        )
         if known := next(filter(is_a_term, thing.shortened()), None):
             own = frozenset(kind for kind in Kind if linking.may_be(kind, known)) or EVERY_KIND
             likely, usual = likely | own, usual | (own & linking.usual_kinds(known) or own)

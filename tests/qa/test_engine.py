@@ -32,6 +32,10 @@ NOW = "2024-06-15T12:00:00Z"
         (1, "Does she have a family history of cancer?", True),
         (1, "Does she have cancer?", False),
         (1, "A1c over 8 ever?", True),
+        (1, "How many of her last 3 A1c values were above 8?", 0),
+        (1, "Is she female?", True),
+        (1, "Is the patient male?", False),
+        (1, "How old was she on 2020-03-07?", 58),
         (1, "How old is she?", 64),
         (1, "DOB", "1961-03-08"),
         (3, "How much furosemide did he get in total?", 320),
@@ -64,7 +68,7 @@ def test_a_class_gives_all_its_members(ask, patient, question, names):
     ("question", "named"),
     [
         ("Is she due for a colonoscopy?", "due"),
-        ("Should she stop metformin?", "Should"),
+        ("Should she stop metformin?", "advice"),
         ("What was her A1c last summer?", "summer"),
         ("What was her A1c on 03/04/2023?", "4 March or 3 April"),
         ("What was her last QZX?", "QZX"),
@@ -187,8 +191,14 @@ def test_silence_is_not_absence(ask):
     [
         (("Condition", "Zoster without complications", {}), "Has she had shingles?", "answered", True),
         (("MedicationRequest", "Sodium Chloride 0.9% Injection", {}), "Did she get normal saline?", "answered", True),
-        (("MedicationRequest", "Insulin", {}), "Was my son given insulin?", "unsupported", None),
-        (("Immunization", "Td (adult)", {}), "When was her last tetanus?", "ambiguous", None),
+        (("MedicationRequest", "Insulin", {}), "Was my son given insulin?", "answered", True),
+        (("MedicationRequest", "Insulin", {}), "Was her son given insulin?", "unsupported", None),
+        (
+            ("Immunization", "Td (adult)", {"occurrenceDateTime": "2020"}),
+            "When was her last tetanus?",
+            "answered",
+            "2020",
+        ),
         (
             ("Device", "", {"type": {"text": "Cardiac pacemaker"}, "patient": {"reference": "Patient/p"}}),
             "Was a pacemaker placed?",

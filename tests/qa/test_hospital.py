@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -56,10 +57,10 @@ def shown(answer):
         ("Is her nurse diabetic?", "unsupported"),
         ("What is the weight of her doctor?", "unsupported"),
         ("Did the doctor prescribe morphine?", "yes"),
-        ("Was her age above 70 at her first admission?", "unsupported"),
-        ("How old was she when morphine was stopped?", "unsupported"),
-        ("What was the creatinine within 2 days after morphine was stopped?", "unsupported"),
-        ("What was the creatinine within 2 days after the first admission ended?", "unsupported"),
+        ("Was her age above 70 at her first admission?", "no"),
+        ("How old was she when morphine was stopped?", "67 years"),
+        ("What was the creatinine within 2 days after morphine was stopped?", "1.3 mg/dL"),
+        ("What was the creatinine within 2 days after the first admission ended?", "not_found"),
         ("What was the creatinine while morphine was stopped?", "unsupported"),
         ("After morphine was stopped, what creatinines were measured within 24 hours?", "unsupported"),
         ("What was the creatinine after morphine was stopped?", "1.3 mg/dL"),
@@ -71,7 +72,7 @@ def shown(answer):
         ("At what age did she have the colectomy?", "67 years"),
         ("During the first admission, how old was she?", "66 years"),
         ("How many times has she been discharged home?", "unsupported"),
-        ("Was the maximum creatinine greater in the last admission than in the first?", "unsupported"),
+        ("Was the maximum creatinine greater in the last admission than in the first?", "yes"),
         ("When was my creatinine at its all-time high?", "2024-11-18T04:20:00Z"),
         ("When were my creatinines at their all-time high?", "2024-11-18T04:20:00Z"),
         ("Which procedure did she undergo next after being diagnosed with pleural effusion?", "Thoracentesis"),
@@ -97,6 +98,73 @@ def shown(answer):
 )
 def test_question(ask, question, expected):
     assert shown(answer := ask(question)) == expected, answer.text
+
+
+@pytest.mark.parametrize(
+    "thread",
+    [
+        [
+            ("What was the last creatinine?", "1.8 mg/dL"),
+            ("and before that?", "2.3 mg/dL"),
+            ("when was that?", "2024-11-19T04:15:00Z"),
+        ],
+        [
+            ("What was the last creatinine?", "1.8 mg/dL"),
+            ("and before that?", "2.3 mg/dL"),
+            ("and before that?", "2.9 mg/dL"),
+        ],
+        [("What was the last creatinine?", "1.8 mg/dL"), ("is that high?", "yes")],
+        [("What was the last creatinine?", "1.8 mg/dL"), ("and the highest?", "2.9 mg/dL")],
+        [("What was the last creatinine?", "1.8 mg/dL"), ("and in May?", "0.9 mg/dL")],
+        [("lowest potassium this admission", "3.8 mEq/L"), ("what about sodium?", "129 mEq/L")],
+        [("Is she on heparin?", "yes"), ("what about warfarin?", "no")],
+        [("Is she on heparin?", "yes"), ("what dose?", "5000 units")],
+        [("When was the creatinine highest?", "2024-11-18T04:20:00Z"), ("What was the last sodium?", "136 mEq/L")],
+    ],
+)
+def test_a_follow_up_keeps_the_rest_of_the_last_question(thread):
+    engine, chart, answer = Engine(), open_data(WARD).chart(), None
+    for question, expected in thread:
+        assert shown(answer := engine.ask(question, chart, WARD_NOW, follows=answer)) == expected, answer.text
+
+
+@pytest.mark.parametrize("question", ["and before that?", "when was that?"])
+def test_a_follow_up_with_nothing_to_follow_gets_no_answer(ask, question):
+    assert ask(question).status == "unsupported"
+
+
+def test_a_batch_line_follows_on_the_same_patient_and_time(tmp_path):
+    lines = [
+        {"id": 1, "question": "last A1c", "patient": "demo-1", "now": "2024-01-01"},
+        {"id": "b", "question": "when was that?", "follows": True},
+        {"question": "when was that?", "patient": "demo-1"},
+        {"question": "and the first?", "follows": "yes"},
+    ]
+    (tmp_path / "batch.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    answers = [one.to_json() for one in Engine().ask_batch(tmp_path / "batch.jsonl", open_data())]
+    assert [one["status"] for one in answers] == ["answered", "answered", "unsupported", "error"]
+    assert (answers[1]["id"], answers[1]["question"]) == ("b", "when was that?")
+    assert answers[1]["evidence"] == answers[0]["evidence"] and answers[1]["value"].startswith("2023")
+
+
+@pytest.mark.parametrize(
+    ("question", "says"),
+    [
+        ("ok to extubate today?", "advice"),
+        ("What does a colonoscopy cost?", "not something that a patient's chart holds"),
+        ("How many patients have diabetes?", "many patients"),
+        ("Was the heparin held?", 'Not understood: "held"'),
+        ("What was Mr. Okafor's last creatinine?", "is not its patient"),
+    ],
+)
+def test_an_abstention_says_which_it_is(ask, question, says):
+    answer = ask(question)
+    assert (answer.status, says in answer.text) == ("unsupported", True), answer.text
+
+
+def test_the_words_that_were_set_aside_are_shown(ask):
+    spans = ask("My neighbour has gout and it worries me. What was my last sodium?").explanation.spans
+    assert ["gout" in one.text for one in spans if one.role == "aside"] == [True]
 
 
 def test_a_question_about_another_patient_is_refused(ask):

@@ -26,7 +26,7 @@ class Catalogue:
     """With no `sources`, only words and the package's terms link."""
 
     def __init__(self, entries: Iterable[Entry], sources: VocabularySources | None = DEFAULT_SOURCES) -> None:
-        self.entries, self._sources = tuple(dict.fromkeys(entries)), sources
+        self.entries, self.sources = tuple(dict.fromkeys(entries)), sources
         names = {name for entry in self.entries for name in entry.concept.names}
         self.spellings = frozenset(TOKEN.findall(fold(" ".join(names))))
         self.word_pairs = frozenset(pair for name in names for pair in pairwise(words(name)))
@@ -77,12 +77,12 @@ class Catalogue:
 
     def _vocabularies_for(self, phrase: Phrase, links: Iterable[Link]) -> tuple["Vocabulary", ...]:
         """The user's own always. The default is large, so it is opened only where the terms leave something open."""
-        if not self._sources:
+        if not self.sources:
             return ()
         is_linked = any(link.verdict >= Verdict.PAST for link in links)
         may_know_more = not is_linked and (self._needing_vocabulary or not terminology().named(phrase.words))
         has_nameless = any(not entry.concept.names for entry in self._needing_vocabulary)
-        return self._sources.all if may_know_more or has_nameless else self._sources.given
+        return self.sources.all if may_know_more or has_nameless else self.sources.given
 
     @cached_property
     def _needing_vocabulary(self) -> list[Entry]:

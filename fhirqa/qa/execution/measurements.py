@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from fhirqa.errors import UsageError
 from fhirqa.package_data import phrases
@@ -73,6 +74,7 @@ def read_unit(text: str) -> str | None:
     return re.sub(r"(?i)\s+per\s+", "/", unit) if re.fullmatch(_UNIT, unit, re.IGNORECASE) else None
 
 
+@lru_cache(maxsize=1024)
 def read_limit(text: str) -> Limit | None:
     """Of "over 8", "at least twice", "in the first 48h" and the like. None unless every word is understood."""
     written = _with_a_number(text)

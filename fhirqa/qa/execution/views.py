@@ -10,6 +10,7 @@ from dateutil.relativedelta import relativedelta
 
 from fhirqa.normalizer.linking.catalogue import Catalogue, Entry, Link
 from fhirqa.normalizer.text.words import stem, words
+from fhirqa.normalizer.vocabulary.sources import DEFAULT_SOURCES, VocabularySources
 from fhirqa.qa.execution.operators.values import Index
 from fhirqa.records.model.chart import MEDICATIONS, Event, Kind, Section
 from fhirqa.records.model.concept import Concept
@@ -33,6 +34,7 @@ def entry_for(kind: Kind, concept: Concept, is_category: bool = False) -> Entry:
 @dataclass(frozen=True, eq=False)
 class View:
     section: Section
+    sources: VocabularySources | None = DEFAULT_SOURCES
 
     @cached_property
     def index(self) -> Index:
@@ -40,11 +42,12 @@ class View:
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        return Catalogue(
+        entries = (
             entry_for(kind, one, is_category=one is not concept)
             for kind, concept, categories in self.index.groups
             for one in (concept, *categories)
         )
+        return Catalogue(entries, self.sources)
 
     @cached_property
     def _stays_with_doses(self) -> set[str]:
@@ -58,10 +61,10 @@ class View:
         orders = self.index.among(lambda one: one.kind is Kind.PRESCRIPTION and link.entry.concept in one.concepts)
         return all(one.encounter in self._stays_with_doses for one in orders)
 
-    def is_other_lab(self, link: Link) -> bool:
-        """Whether it is a lab test, and no microbiology."""
+    def classes_of(self, link: Link) -> frozenset[str]:
+        """Of its records: `lab`, `microbiology`, `output` and the like."""
         records = self.index.with_codes(frozenset({link.entry.concept.text_code}))
-        return bool(records) and all("lab" in one.flags for one in records)
+        return frozenset().union(*(one.flags for one in records))
 
     @cached_property
     def mentions(self) -> "View":
@@ -78,10 +81,10 @@ class View:
                 event.kind is not Kind.ENCOUNTER or _covers(own, event) for own in diagnosed.get(concept.name, ())
             )
         ]
-        return View(replace(self.section, events=tuple(found)))
+        return View(replace(self.section, events=tuple(found)), self.sources)
 
 
-def view_of(section: Section, now: datetime) -> View:
+def view_of(section: Section, now: datetime, sources: VocabularySources = DEFAULT_SOURCES) -> View:
     """Times with the same records behind them, and the same age, share a view."""
     boundaries, views = _boundaries(section, now.tzinfo), _views(section)
     wall, birth = now.replace(tzinfo=None), section.patient.birth
@@ -90,11 +93,11 @@ def view_of(section: Section, now: datetime) -> View:
         if birth
         else []
     )
-    if (key := (now.utcoffset(), bisect_right(boundaries, wall), *ages)) not in views:
+    if (key := (sources, now.utcoffset(), bisect_right(boundaries, wall), *ages)) not in views:
         if len(views) >= _VIEWS_KEPT:
             views.clear()
         snapshot = as_of(section, now)
-        views[key] = View(replace(snapshot, events=_with_vaccinations(_with_other_names(snapshot.events))))
+        views[key] = View(replace(snapshot, events=_with_vaccinations(_with_other_names(snapshot.events))), sources)
     return views[key]
 
 

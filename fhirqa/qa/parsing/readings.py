@@ -25,7 +25,7 @@ from fhirqa.qa.parsing.wording import WORDING
 
 _SHARPNESS = 5  # how fast a derivation's share falls with its cost
 _COST_MARGIN = 0.8
-_LEAST_SHARE = 0.02
+_LEAST_SHARE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ def _readings_of(marking: Marking, linker: Linker, earlier: Understood | None) -
 
 
 def _derivations(marks: list[Mark], marking: Marking, earlier: Understood | None) -> Iterator[tuple[Understood, float]]:
-    for query, cost in derivations(marks):
+    for query, cost in derivations(tuple(marks)):
         if earlier and is_follow_up(query, marking.sort, marking.unmarked):
             if (whole := continued(earlier, query, marking.sort)).query.is_coherent:
                 yield whole, cost

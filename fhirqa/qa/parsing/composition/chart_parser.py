@@ -8,9 +8,10 @@ A *unit* is a mark, a modifier or a group, and a query is a run of units. The ru
 so every construction nests in every other.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
+from itertools import takewhile
 
 from fhirqa.qa.parsing.composition import costs
 from fhirqa.qa.parsing.composition.costs import ODD, SLIGHT, VERY_ODD, WORD
@@ -27,7 +28,18 @@ from fhirqa.qa.parsing.composition.queries import (
     is_length,
 )
 from fhirqa.qa.parsing.reading.marks import Mark
-from fhirqa.qa.parsing.roles import CONDITIONS, CONNECTIVES, EXTREMES, NAMES, PERIODS, RELATIONS, SELECTORS, STAYS, Sort
+from fhirqa.qa.parsing.roles import (
+    CONDITIONS,
+    CONNECTIVES,
+    EXTREMES,
+    NAMES,
+    PERIODS,
+    RELATIONS,
+    SELECTORS,
+    SLICES,
+    STAYS,
+    Sort,
+)
 from fhirqa.qa.parsing.wording import small_words
 
 MAX_MARKS = 18
@@ -41,9 +53,10 @@ Derivation = tuple[Query, float]
 _Modifiers = Iterator[tuple[Modifier, float]]
 
 
-def derivations(marks: Sequence[Mark]) -> list[Derivation]:
+@lru_cache(maxsize=64)  # markings often differ only in their sort
+def derivations(marks: tuple[Mark, ...]) -> list[Derivation]:
     """Each with its cost, the cheapest first."""
-    return _Chart(tuple(marks)).queries(0, len(marks)) if 0 < len(marks) <= MAX_MARKS else []
+    return _Chart(marks).queries(0, len(marks)) if 0 < len(marks) <= MAX_MARKS else []
 
 
 class _Chart:
@@ -107,7 +120,8 @@ class _Chart:
             if self._roles[middle] in (("to", "and", "versus") if is_said else ("to",)):
                 for one, cost in ends(start + is_said, middle):
                     for other, more in ends(middle + 1, end):
-                        yield Modifier(joint, one, second=other), cost + more + costs.unlikeness(one, other) / 4 - bonus
+                        odd = costs.unlikeness(one, other) / 8 + is_said * costs.as_a_part(other)
+                        yield Modifier(joint, one, second=other), cost + more + odd - bonus
 
     def _implied(self, start: int, end: int) -> _Modifiers:
         query, roles = Query(self._marks[start:end]), self._roles[start:end]
@@ -126,7 +140,7 @@ class _Chart:
 
     def _sides(self, start: int, end: int) -> Iterator[Derivation]:
         """What a record or an aggregate is compared with."""
-        is_cut_short = end < len(self._marks) and self._roles[end] in SUBJECTS | CONDITIONS
+        is_cut_short = end < len(self._marks) and self._roles[end] in SUBJECTS | CONDITIONS | SLICES | {"among"}
         for query, cost in self.queries(start, end):
             if not query.has("unit") or not query.has("date", CHOICES, SUBJECTS):
                 yield query, cost + ODD * (is_cut_short and not query.head and self._roles[end - 1] in SELECTORS)
@@ -159,6 +173,7 @@ class _Chart:
                 if not joint.text and (left + right).is_coherent and not _are_rivals(left, right):
                     continue
                 group, odd = Group(joint, (left, right), (None, sort)), costs.unlikeness(left, right)
+                odd += sum(costs.as_a_part(one) for one in (left, right) if not one.head)
                 if joint.role == "or" and costs.is_denied(left) and not costs.is_denied(right):
                     odd += VERY_ODD  # "neither A nor B" and "no A or B" deny both
                 inner = right.groups[0] if len(right.groups) == 1 and not right.marks + right.modifiers else None
@@ -173,12 +188,13 @@ class _Chart:
 def _continues_a_list(before: Mark, mark: Mark) -> bool:
     if mark.role in _NEVER_ALONE - {"not"} or before.role in _NEVER_ALONE:
         return False
-    if mark.role in HEADS and _is_a_new_sentence(mark):
+    if (mark.role in HEADS and _is_a_new_sentence(mark)) or "but" in mark.gap:
         return True
     are_alike = any({before.role, mark.role} <= own for own in (NAMES.keys(), _SUMMARIES, HEADS if mark.gap else set()))
     is_parted = mark.role == "not" or ("," in mark.gap and mark.role in {*NAMES, *SELECTORS, *HEADS})
-    is_separated = not mark.gap or mark.role == "not" or not all(map(str.isalpha, mark.gap)) or "but" in mark.gap
-    return (are_alike or is_parted) and is_separated and small_words("list_gap").issuperset(set(mark.gap) - {","})
+    is_separated = not mark.gap or mark.role == "not" or not all(map(str.isalpha, mark.gap))
+    since_the_comma = takewhile(lambda word: word != ",", reversed(mark.gap))
+    return (are_alike or is_parted) and is_separated and small_words("list_gap").issuperset(since_the_comma)
 
 
 def _is_a_new_sentence(mark: Mark) -> bool:

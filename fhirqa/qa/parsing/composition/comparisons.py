@@ -26,7 +26,6 @@ from fhirqa.qa.parsing.roles import (
     LIMITS,
     NAMES,
     PERIODS,
-    SELECTORS,
     SLICES,
     STAYS,
     YES_OR_NO,
@@ -52,8 +51,12 @@ def sides_of(query: Query) -> Sides | None:
         rest, other = query.without(modifier), modifier.query
         if other.roles == {"aged"}:
             continue
-        if modifier.second and moves:
+        # "Between the colectomy and the thoracentesis" says when, and not which two results.
+        is_of_results = not (query.head and other.head) or other.has("test")
+        if modifier.second and moves and is_of_results:
             return Sides(rest, modifier.second, other)
+        if modifier.second:
+            continue
         if modifier.role in LIMITS:
             is_than = not other.marks and [one.role for one in other.modifiers] == ["versus"]
             return Sides(rest + Query((modifier.joint,)), Query(), other.modifiers[0].query if is_than else other)
@@ -114,7 +117,7 @@ def _completed(this: Query, other: Query) -> tuple[Query, Query]:
     if not this.head:
         this += other.only(SUBJECTS)
     elif not other.head:
-        other += this.only(SUBJECTS, "via", "dose")
+        other += this.only(SUBJECTS, "via", "dose") + _fronted(this)
     if not other.has(AGGREGATES, "how_long") and (not other.has(CHOICES) or this.has("how_long")):
         other += this.only(AGGREGATES, PERIODS, "how_long", () if other.has(CHOICES) else EXTREMES)
         other += this.only(TESTS if this.has("count", "share") else ())
@@ -129,6 +132,13 @@ def _completed(this: Query, other: Query) -> tuple[Query, Query]:
     if not other.has(CHOICES, SLICES) and not other.is_scoped:  # "is the last sodium above the chloride?"
         other += this.only(CHOICES) + this.scope
     return this, other
+
+
+def _fronted(side: Query) -> Query:
+    """In "of the last ten above 5, was the highest ...", what comes first says which records both sides are of."""
+    chooser = min((one.first for one in side.of(CHOICES, AGGREGATES) if one.text), default=0)
+    marks = tuple(one for one in side.of(TESTS, SLICES) if one.first < chooser)
+    return Query(marks, groups=tuple(one for one in side.groups if one.is_condition and one.joint.first < chooser))
 
 
 def _differ(this: Query, other: Query) -> bool:
@@ -153,5 +163,5 @@ def order_form(selector: Selector, build: Build, query: Query, sort: Sort) -> Fo
     named = next((one for one in parts if one.head), Query())
     default = "first" if is_earlier or rest.has("start") else "last"
     parts = [one if one.head else one + named.only(SUBJECTS) for one in parts]
-    records = (selector.landmark(one if one.has(SELECTORS, "end") else one.implying(default)) for one in parts)
+    records = (selector.landmark(one if one.is_chosen or one.has("end") else one.implying(default)) for one in parts)
     return call("came_first" if is_earlier else "came_last", *records)

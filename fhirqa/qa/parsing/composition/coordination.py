@@ -15,7 +15,8 @@ def group_to_expand(query: Query, sort: Sort) -> Group | None:
     """The group whose parts are questions of their own. Any other joins sets or conditions."""
     for group in query.groups:
         if group.role == "not":
-            is_whole = sort in YES_OR_NO and (not group.is_condition or group.joint.plain in small_words("denials"))
+            is_denial = group.joint.plain in small_words("denials") or query.has(MEASURES - {"count", "share"})
+            is_whole = sort in YES_OR_NO and (is_denial or not group.is_condition)
         else:
             is_whole = (
                 _are_asked_apart(query, group, sort) if group.is_condition else not _is_pooled(query, group, sort)

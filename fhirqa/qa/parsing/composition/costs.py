@@ -10,24 +10,30 @@ _UNLIKE = 0.7
 _BEFORE_A_NAME = SELECTORS | SLICES | {"current"}
 _VERBS = {"start", "end", "given", "prescribed", "dispensed"}
 _THINGS = SUBJECTS - _VERBS
-_COMPARABLE = (SUBJECTS, NAMES, CHOICES | SLICES, TESTS, {"date"}, HEADS, {"ever", "current"})
+_COMPARABLE = (SUBJECTS, NAMES, CHOICES | SLICES, TESTS, {"date"}, HEADS, {"ever", "current"}, {"unit"})
 
 
 def attachment(query: Query, marks: tuple[Mark, ...]) -> float:
     """Of a query's own marks and joints to its subject. `marks` are the whole question's."""
     cost = VERY_ODD * (query.has("length") and not query.has("readmission"))
+    joints = [one.joint for one in query.modifiers]
+    cost += ODD * sum(_is_said_of_another(one, query, marks) for one in query.marks)
+    cost += (VERY_ODD - SLIGHT) * sum(
+        _trails_unlike_things(one, query) for one in (*query.of("date", TESTS, "start", "end"), *joints)
+    )
+    denied = (one for one in query.groups if one.role == "not" and one.parts[0].head and "but" in one.joint.gap)
+    cost += VERY_ODD * any(own.first < one.joint.first for one in denied for own in query.of(TESTS))
     if (head := query.head) is None:
         return cost
     heads = [own for one in query.groups for part in one.parts if (own := part.head)] if head not in query.marks else []
     cost += ODD * (len(query.of(SELECTORS)) - len(query.roles & SELECTORS))
-    for mark in (*query.marks, *(one.joint for one in query.modifiers)):
-        if mark.role in HEADS or mark == head:
+    for mark in (*query.marks, *joints):
+        if mark.role in HEADS | {"unit"} or mark == head:
             continue
         nearest = min(heads, key=mark.distance, default=head)
         between = _between(mark, nearest, marks)
         cost += WORD * mark.distance(nearest) + SLIGHT * any("," in one.gap for one in between)
         cost += 2 * SLIGHT * (mark.first > nearest.first and mark.role in _BEFORE_A_NAME)
-        cost += ODD * _is_said_of_another(mark, query, marks)
         are_two_stays = mark.role in STAYS and mark.role != head.role and "discharge" not in (mark.role, head.role)
         cost += ODD * (are_two_stays and len(between) > 1)
     for modifier in query.modified("during") if head.role in STAYS | {"visit"} else ():
@@ -35,6 +41,17 @@ def attachment(query: Query, marks: tuple[Mark, ...]) -> float:
         is_one_stay = not modifier.query.has(ORDERS, "current") or modifier.query.has(head.role, "icu", "ward")
         cost += ODD * ((modifier.is_implied and is_one_stay) + (head.role == "discharge"))
     return cost
+
+
+def _trails_unlike_things(mark: Mark, query: Query) -> bool:
+    """In "from the colectomy to the last sodium in 2020", the time is not the colectomy's."""
+    pairs = [(one.query, one.second) for one in query.modifiers if one.second and not query.head]
+    for first, last in (*pairs, *((one.parts[0], one.parts[-1]) for one in query.groups)):
+        if first.head and last.head and last.head.first < mark.first and not _is_parted(mark):
+            are_alike = first.head.role == last.head.role or {first.head.role, last.head.role} <= STAYS
+            if not are_alike and (pairs or first.has(CHOICES) != last.has(CHOICES) or query.has("earlier", "later")):
+                return True
+    return False
 
 
 def _between(one: Mark, other: Mark, marks: tuple[Mark, ...]) -> list[Mark]:
@@ -60,9 +77,20 @@ def as_landmark(query: Query) -> float:
     """A landmark is short, and what a verb or a comma parts from it belongs to the main subject."""
     cost = sum(ODD for one in query.modifiers if one.role not in ("during", "for") or query.has(STAYS))
     cost += ODD / 2 * (len(query.of(CONDITIONS - {"date"})) + len(query.groups))
-    own = (*query.marks, *(one.joint for one in query.modifiers), *(one.joint for one in query.groups))
-    later = (one for one in own if query.head and one.first > query.head.first)
-    return cost + sum(VERY_ODD for one in later if _is_parted(one))
+    return cost + as_a_part(query)
+
+
+def as_a_part(query: Query) -> float:
+    """Of a landmark or a condition that runs on past a verb or a comma."""
+    joints = (one.length or one.joint for one in query.modifiers)
+    starts = (min(one.parts[0].everything(), key=_place) if one.role != "not" else one.joint for one in query.groups)
+    own = sorted((*query.marks, *joints, *starts), key=_place)
+    later = (one for one in own[1:] if not query.head or one.first > query.head.first)
+    return sum(VERY_ODD for one in later if _is_parted(one))
+
+
+def _place(mark: Mark) -> int:
+    return mark.first
 
 
 def _is_parted(mark: Mark) -> bool:

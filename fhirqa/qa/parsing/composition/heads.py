@@ -1,5 +1,6 @@
 """Settles what a query asks for, where its words say it twice or not at all."""
 
+from fhirqa.qa.execution.measurements import read_unit
 from fhirqa.qa.parsing.composition.queries import HEADS, Misfit, Query, is_bare_comparison
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import AGGREGATES, EXTREMES, LIMITS, PERIODS, SAID_BY, STAYS, YES_OR_NO, Sort
@@ -17,6 +18,10 @@ def tidied(query: Query, sort: Sort) -> Query:
         raise Misfit(*query.of("recently"))
     if query.has("current") and query.has("max", "min") and query.has("test"):
         raise Misfit(*query.of("current", "max", "min"))  # "how low is it now?" is not about the lowest
+    if (sort in YES_OR_NO or sort is Sort.COUNT) and (
+        homes := [one for one in query.of("discharge") if has_word(one.text, ("home",))]
+    ):
+        raise Misfit(*homes)  # not every discharge is to home
     return _about_its_stay(_without_repeats(_with_implied(query, sort), sort))
 
 
@@ -32,12 +37,15 @@ def _with_implied(query: Query, sort: Sort) -> Query:
 def _without_repeats(query: Query, sort: Sort) -> Query:
     is_a_count = sort is Sort.COUNT and not query.has("how_long", "since")
     is_repeated = {
+        "dose": query.has("test") and not query.has("drug"),  # "how much does she weigh?"
         "sum": is_a_count and not query.groups,  # "how many in total?"
         "route": query.has("via") and (query.has(HEADS - {"route"}) or sort is not Sort.VALUE),
         "every": sort not in YES_OR_NO,
         "previous": sort in (Sort.LIST, Sort.COUNT),
         **dict.fromkeys(PERIODS, sort is Sort.TIME and not query.has(EXTREMES, AGGREGATES, LIMITS)),  # "which year?"
     }
+    for length in query.of("how_long") if query.has("since") else ():  # "hours since" still says the unit
+        query = query.recast(length, "unit") if read_unit(length.text) else query
     query = query.without([role for role, is_so in is_repeated.items() if is_so])
     for role, others in SAID_BY.items():
         if query.has(role) and query.has(others) and not (role == "count" and (is_a_count or query.has(PERIODS))):

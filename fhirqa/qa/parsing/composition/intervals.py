@@ -69,16 +69,16 @@ def _ends(selector: Selector, first: Query, second: Query, is_later: bool = Fals
     if _is_any_stay(first) and _is_any_stay(second):
         second += first.only(ORDERS, "current", "date") if second.has("discharge") else Query()
     elif _is_any_stay(first) and not first.has("discharge"):
-        end = selector.landmark(second if second.has(ORDERS, EXTREMES, "end", "death") else second.implying("first"))
+        end = selector.landmark(second if second.is_chosen or second.has("end", "death") else second.implying("first"))
         return selector.landmark(first, False, call("active_at", X, end)), end
     start = selector.landmark(first)
     if _is_any_stay(second) and second.has("discharge", "at_discharge", "end"):
         return start, selector.landmark(second, False, call("active_at", X, start))
-    is_open = not second.has(ORDERS, EXTREMES, "start", "end", "problem", "death", "discharge")
+    is_open = not second.is_chosen and not second.has("start", "end", "problem", "death", "discharge")
     if second.has("next") or is_open or (second.has("first") and (is_later or first.has(STAYS))):
         return start, selector.landmark(second.without("next").implying("first"), False, call("after", X, start))
     return start, selector.landmark(
-        second if not second.has("problem") or second.has(ORDERS) else second.implying("start")
+        second if not second.has("problem") or second.is_chosen else second.implying("start")
     )
 
 

@@ -147,6 +147,11 @@ class Query:
         return Query(tuple(self.of("date")), self.modifiers)
 
     @property
+    def is_chosen(self) -> bool:
+        """Whether words choose one record."""
+        return self.has(SELECTORS, "arrival") or bool(self.modified("closest"))
+
+    @property
     def is_scoped(self) -> bool:
         return self.has("date") or bool(self.modifiers)
 
@@ -163,11 +168,15 @@ class Query:
             yield from (mark for one in (modifier.query, modifier.second) if one for mark in one.everything())
         yield from (mark for group in self.groups for one in group.parts for mark in (group.joint, *one.everything()))
 
-    @cached_property
+    @property
     def is_coherent(self) -> bool:
         """Whether no two of its marks, nor one of them and one in a group, compete for one place."""
-        if not all((Query(self.marks) + part).is_coherent for one in self.groups for part in one.parts):
-            return False
+        parts = (part for one in self.groups for part in one.parts)
+        return _fit_together(self.marks) and (
+            not self.marks or all((Query(self.marks) + part).is_coherent for part in parts)
+        )
+
+    def _has_no_rivals(self) -> bool:
         names = {(one.role, one.plain) for one in self.of(NAMES)}
         named = {role for role, _ in names}
         if len(names) > 1 and (len(named) < len(names) or not named <= _OF_A_CULTURE):
@@ -183,9 +192,16 @@ class Query:
         orders = self.roles & ORDERS
         if self.has(STAYS) and self.has("current") and orders - {"last"}:
             return False
-        places = (orders - {"last"} if orders == {"nth", "last"} else orders, SLICES, PERIODS)
+        places = (orders - {"last"} if orders == {"nth", "last"} else orders, PERIODS)
         numbered = [one.role for one in self.of("nth", "nth_last", SLICES)]
+        if len(self.of(SLICES)) > 1 + self.has("among"):
+            return False
         return all(len(self.roles & own) <= 1 for own in places) and len(numbered) == len(set(numbered))
+
+
+@lru_cache(maxsize=4096)
+def _fit_together(marks: tuple[Mark, ...]) -> bool:
+    return len(marks) < 2 or Query(marks)._has_no_rivals()
 
 
 Build = Callable[[Query, Sort], Form]
@@ -201,7 +217,6 @@ def limit_of(mark: Mark) -> Limit:
     return limit
 
 
-@lru_cache(maxsize=1024)
 def _read(text: str) -> Limit | None:
     """The reader has said which way it compares, so words that the rules lack matter only beside a number."""
     if (limit := read_limit(text)) or any(map(str.isdigit, with_digits(text))):

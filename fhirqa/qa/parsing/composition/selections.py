@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from fhirqa.grammar.tree import Call, Form, Lambda, Name, Text
 from fhirqa.qa.execution.numbers import whole_number
-from fhirqa.qa.parsing.composition.queries import ORDERS, Misfit, Query
+from fhirqa.qa.parsing.composition.queries import LANDMARKS, ORDERS, Misfit, Query
 from fhirqa.qa.parsing.concepts.subjects import Subject, X
 from fhirqa.qa.parsing.reading.marks import Mark
-from fhirqa.qa.parsing.roles import EXTREMES, OPERATOR_OF, SELECTORS, SLICES
+from fhirqa.qa.parsing.roles import EXTREMES, OPERATOR_OF, SLICES
 from fhirqa.qa.parsing.wording import has_word
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, RESULTS, Kind
 
@@ -61,12 +61,15 @@ class Selection:
 
     @property
     def is_chosen(self) -> bool:
-        """Whether words choose one record."""
-        return self.query.has(SELECTORS, "arrival") or self.closest is not None
+        return self.query.is_chosen
 
     @property
     def is_scoped(self) -> bool:
-        return any(not one.is_of_value for one in self.conditions)
+        return (
+            self.query.has("date", "length")
+            or bool(self.query.modified(LANDMARKS))
+            or any(one.is_condition for one in self.query.groups)
+        )
 
     @property
     def is_results(self) -> bool:
@@ -93,7 +96,9 @@ class Selection:
         own = [call("among", X, self.source)] if self.source else list(self.subject.conditions)
         if not (slices := self.query.of(SLICES)):
             return self.source if self.source and not inner + last else records_where(*own, *inner, *last)
-        some = call(OPERATOR_OF[slices[0].role], records_where(*own, *inner), number_in(slices[0]))
+        some: Form = records_where(*own, *inner)
+        for mark in reversed(slices):  # "the first 2 of the last 5"
+            some = call(OPERATOR_OF[mark.role], some, number_in(mark))
         return records_where(call("among", X, some), *last) if last else some
 
     def record(self, default: str = "latest") -> Call:

@@ -7,7 +7,7 @@ from fhirqa.grammar.tree import Call, Form, Text
 from fhirqa.qa.execution.measurements import read_unit
 from fhirqa.qa.parsing.composition.intervals import interval_form, unit_of
 from fhirqa.qa.parsing.composition.periods import in_periods
-from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, Misfit, Query
+from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, TESTS, Misfit, Query
 from fhirqa.qa.parsing.composition.selecting import Selector
 from fhirqa.qa.parsing.composition.selections import Selection, call
 from fhirqa.qa.parsing.concepts.subjects import Use, X
@@ -225,8 +225,8 @@ def _projection(selector: Selector, selection: Selection, head: Mark, sort: Sort
     record = selection.record(default)
     if head.role == "age" and is_end:
         return call(operator, call("ending", record))
-    if head.role == "where" and subject.within == "ward":
-        return record
+    if head.role == "how_long" and selection.is_results and (query.has(TESTS) or query.groups):
+        raise Misfit(head)  # results are moments: they do not say how long a value held
     if head.role == "where" and query.has("discharge"):
         return call("discharge_destination", record)
     operator = _AT_THE_END.get(head.role, operator) if is_end else operator

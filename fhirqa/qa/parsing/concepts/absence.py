@@ -9,6 +9,7 @@ from fhirqa.normalizer.linking.understanding import is_understood, near_spelling
 from fhirqa.normalizer.linking.verify import CLINICAL_WORDS, MODIFIERS, Phrase, Verdict, known_apart
 from fhirqa.normalizer.models.encoder import Encoder
 from fhirqa.normalizer.text.words import STOP, TOKEN, fold, stem, words
+from fhirqa.normalizer.vocabulary.sources import DEFAULT_SOURCES
 from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.package_data import phrases, read_toml
 from fhirqa.qa.answer import Abstention, Status
@@ -41,7 +42,7 @@ def check_absence(
 ) -> None:
     """Abstains unless the phrase names one clinical thing and no record may be that thing."""
     phrase = thing.phrase
-    if not is_understood(phrase.words):
+    if not is_understood(phrase.words, catalogue.sources or DEFAULT_SOURCES):
         _check_clinical(thing, catalogue, encoder)
         _check_one_name(thing, catalogue)
     judged = {link.entry for link in links if link.verdict >= Verdict.PAST}
@@ -78,8 +79,9 @@ def _bearing_on(phrase: Phrase, catalogue: Catalogue, table: str) -> list[Entry]
 
 def _check_clinical(thing: NamedThing, catalogue: Catalogue, encoder: Encoder) -> None:
     """An unknown word may stand for anything, and everyday words may be part of the question."""
-    if unknown := [one for one in thing.tokens if not is_known(one, catalogue) and not is_understood(words(one))]:
-        near = [word for one in unknown[:1] if not encoder.is_common(one) for word in near_spellings(one)]
+    sources = catalogue.sources or DEFAULT_SOURCES
+    if unknown := [one for one in thing.tokens if not (is_known(one, catalogue) or is_understood(words(one), sources))]:
+        near = [word for one in unknown[:1] if not encoder.is_common(one) for word in near_spellings(one, sources)]
         hint = f"Did you mean {' or '.join(near)}?" if near else "Try another name for it."
         raise Abstention(Status.UNSUPPORTED, f'Not understood: "{thing.typed}" is not a known term. {hint}')
     has_term = any(unit.terms for unit in terminology().units(thing.phrase.words))

@@ -62,6 +62,11 @@ def named_thing(
     text = re.sub(r"\b(?:[a-z]\.){2,}", lambda one: one[0].replace(".", ""), fold(typed))
     tokens = _joined(_TOKEN.findall(WORDING["shorthand"].get(text, text)), catalogue)
     tokens = [one for one in tokens if one not in small_words("outside_a_name")] or tokens
+    if role == "germ" and len(tokens) == 2 and len(tokens[0]) == 1:  # "E. coli"
+        genera = {
+            genus for genus, species in catalogue.word_pairs if genus[0] == tokens[0] and species == stem(tokens[1])
+        }
+        tokens = [*genera, tokens[1]] if len(genera) == 1 else tokens
     mended = [_mended(token, catalogue, encoder) for token in tokens]
     # "Urine" is tried as "urine culture" or "urine output" first.
     said_apart = "culture" if role == "sample" else "output" if "output" in cue_roles else ""

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 from fhirqa.normalizer.text.words import fold
 from fhirqa.package_data import phrases
@@ -18,6 +19,7 @@ _POSSESSIVE = re.compile(r"['’]s$")
 
 def about_the_patient(marking: Marking, view: View) -> tuple[list[Mark], str]:
     """The marks without those of the patient, and a remark. Kin who cannot be the patient become relatives."""
+    _check_no_one_else(marking)
     marks, remark, gap = list[Mark](), "", tuple[str, ...]()
     for mark, following in zip(marking.marks, (*marking.marks[1:], None), strict=False):
         if mark.role in _FAMILY and following and following.role in _FAMILY and not following.gap:
@@ -35,10 +37,18 @@ def about_the_patient(marking: Marking, view: View) -> tuple[list[Mark], str]:
             gap = ()
     # Only a relative's conditions are kept, so nothing else can be told of one.
     if (relatives := [one for one in marks if one.role == "relative"]) and marking.of(
-        "test", "drug", "vaccine", "fact"
+        "test", "drug", "vaccine", "fact", "procedure", "age"
     ):
         raise _someone_else(relatives[0])
     return marks, remark
+
+
+def _check_no_one_else(marking: Marking) -> None:
+    """ "Did her doctor prescribe it?" is about her, and "does her doctor have it?" is not."""
+    is_done_by_them = marking.of("prescribed", "given", "start", "end", "who", "any_order", "any_visit", "visit")
+    for owner, word in pairwise(marking.unmarked):
+        if owner in ("her", "his", "their", "s") and word in small_words("other_people") and not is_done_by_them:
+            raise _someone_else(Mark("person", word))
 
 
 def _check_name(mark: Mark, view: View) -> None:

@@ -12,11 +12,14 @@ from fhirqa.normalizer.text.words import stem
 from fhirqa.normalizer.vocabulary.panels import members
 from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.qa.answer import Abstention, Status
+from fhirqa.qa.execution.operators.scopes import ROUTES
 from fhirqa.qa.execution.views import View
 from fhirqa.qa.parsing.concepts import linking
 from fhirqa.qa.parsing.concepts.linking import family_of, kind_of
 from fhirqa.qa.parsing.concepts.mentions import NamedThing, named_thing
 from fhirqa.qa.parsing.roles import APPLIES, CUES, Cue
+from fhirqa.qa.parsing.wording import has_word
+from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, RESULTS, Event, Kind
 
 X = Name("x")
@@ -121,7 +124,8 @@ class Linker:
         thing, links, _ = self.links(typed, "test", frozenset())
         if any(link.verdict is Verdict.SAME and kind_of(link) in RESULTS for link in links):
             return []
-        return [name for name in members(thing.phrase.words) if self.links(name, "test", frozenset())[1]]
+        found = [name for name in members(thing.phrase.words) if self.links(name, "test", frozenset())[1]]
+        return found if len(found) > 1 else []
 
     def _links(self, typed: str, role: str, cue_roles: frozenset[str]) -> tuple[NamedThing, list[Link], list[Link]]:
         """The thing in the words that linked, the links that fit the question, and all that were retrieved."""
@@ -142,13 +146,16 @@ class Linker:
     def _fitting(self, links: list[Link], thing: NamedThing) -> list[Link]:
         links = [link for link in links if link.verdict >= Verdict.PAST]
         if "output" in thing.cue_roles:
-            links = [link for link in links if kind_of(link) in RESULTS and not self.view.is_other_lab(link)]
+            links = [link for link in links if kind_of(link) in RESULTS and "lab" not in self.view.classes_of(link)]
         if "given" in thing.cue_roles and thing.cue_roles.isdisjoint({"prescribed", "any_order"}):
             links = [link for link in links if not self.view.is_only_ordered(link)]
         if "any_culture" in thing.cue_roles:  # not every test of urine is a urine culture
-            says_so = "cultur" in thing.phrase.words or thing.role != "sample"
+            is_named_so = "cultur" in thing.phrase.words
             links = [
-                one for one in links if (one.verdict is Verdict.SAME and says_so) or not self.view.is_other_lab(one)
+                one
+                for one in links
+                if (is_named_so and (one.verdict is Verdict.SAME or kind_of(one) not in RESULTS))
+                or "microbiology" in self.view.classes_of(one)
             ]
         return links
 
@@ -194,7 +201,9 @@ class Linker:
         concepts = {link.entry.concept for link in used}
         named = self.view.index.with_codes(frozenset(concept.text_code for concept in concepts))
         records = tuple(one for one in named if one.kind in chosen and not concepts.isdisjoint(one.concepts))
-        own = (Call(_operator(thing), (X, Codes(codes))), *narrowed)
+        _check_booster(thing, records)
+        _check_own_dose(thing, records, use)
+        own = (Call(_operator(thing), (X, Codes(codes))), *narrowed, *_route_in_name(thing, records))
         return Subject(own, chosen, within, thing, tuple(used), records, tuple(retrieved), tuple(left_out))
 
     def _class(self, cues: list[Cue], use: Use) -> Subject:
@@ -271,6 +280,33 @@ def _kinds_used(kinds: list[Kind], cues: list[Cue], use: Use) -> frozenset[Kind]
     if is_ordered and Kind.PRESCRIPTION in kinds:
         return frozenset({Kind.PRESCRIPTION})
     return frozenset(kinds if use.is_existence else kinds[:1])
+
+
+def _route_in_name(thing: NamedThing, records: tuple[Event, ...]) -> list[Call]:
+    """ "IV Lasix" leaves out the tablets, where the records give routes and their names do not."""
+    said = [token for token in thing.tokens if token in ROUTES]
+    is_unnamed = all(one.route and set(said).isdisjoint(one.concept.name.lower().split()) for one in records)
+    return [Call("has_route", (X, Text(said[0])))] if said and records and is_unnamed else []
+
+
+def _check_own_dose(thing: NamedThing, records: tuple[Event, ...], use: Use) -> None:
+    mixtures = [one for one in records if one.kind in MEDICATIONS and one.categories]
+    if (
+        mixtures
+        and not use.operators.isdisjoint({"dose", "sum"})
+        and (has_word(thing.typed, "diluents") or {"sodium", "chloride"} <= set(thing.tokens))
+    ):
+        text = f"The dose of a mixture is its drug's, so that of {thing.typed} is not recorded"
+        raise Abstention(Status.AMBIGUOUS, f"{text}: {phrasing.describe(mixtures[-1])}.", tuple(mixtures[::-1]))
+
+
+def _check_booster(thing: NamedThing, records: tuple[Event, ...]) -> None:
+    """Every adult dose against tetanus is a booster. Of other vaccines, charts seldom say which dose is one."""
+    is_unmarked = any(one.kind is Kind.IMMUNIZATION and not has_word(one.concept.name, "boosters") for one in records)
+    if is_unmarked and "booster" in thing.phrase.all_words:
+        days = phrasing.listed([phrasing.on(one.time) for one in reversed(records)])
+        text = f"The chart does not say which dose was a booster; doses were given {days}."
+        raise Abstention(Status.AMBIGUOUS, text, records[::-1])
 
 
 def _check_one_thing(links: list[Link], use: Use) -> None:

@@ -19,7 +19,7 @@ from fhirqa.qa.parsing.roles import UNMARKED, Sort
 from fhirqa.qa.training.reader.marked import MarkedQuestion
 from fhirqa.records.model.chart import Patient, Section
 
-NO_CHART = View(Section(Patient(""), ()))
+NO_CHART = View(Section(Patient(""), ()), sources=None)
 
 
 def familiar_words(questions: Iterable[MarkedQuestion]) -> frozenset[str]:

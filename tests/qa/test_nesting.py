@@ -1,0 +1,58 @@
+"""Every pair of constructions, from English to the value, against a computation that shares no code with fhirqa."""
+
+import pytest
+
+from fhirqa import Dataset, Engine
+from tests.qa.nesting_cases import cases
+from tests.qa.nesting_chart import NOW, resources, stamp
+
+GROUPS = list(dict.fromkeys(case.group for case in cases()))
+
+
+@pytest.fixture(scope="module")
+def ask():
+    engine, chart = Engine(), Dataset.from_resources(resources()).chart()
+    return lambda question: engine.ask(question, chart, stamp(NOW))
+
+
+def given(answer):
+    return [item.value for item in answer.value] if isinstance(answer.value, tuple) else answer.value
+
+
+def is_number(value):
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def is_right(case, answer):
+    value, expected = given(answer), case.expected
+    if answer.status != "answered" or (case.unit and answer.unit != case.unit):
+        return False
+    if isinstance(expected, list):  # no question names an order, and a list of one may come as its value
+        value = value if isinstance(value, list) else [value]
+        return all(map(is_number, value)) and sorted(value) == pytest.approx(sorted(expected), rel=1e-5)
+    if is_number(expected):
+        return is_number(value) and value == pytest.approx(expected, rel=1e-5, abs=1e-4)
+    return type(value) is type(expected) and value == expected
+
+
+def report(case, answer):
+    found = f"{given(answer)} {answer.unit or ''}" if answer.status == "answered" else f"{answer.status}: {answer.text}"
+    return (
+        f"{case.question}  ({case.pair})\n"
+        f"    expected {case.expected} {case.unit or ''}\n"
+        f"    given    {found}\n"
+        f"    form     {answer.logical_form}"
+    )
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_every_pair_of_constructions(ask, group):
+    answers = [(case, ask(case.question)) for case in cases() if case.group == group]
+    failures = [report(case, answer) for case, answer in answers if not is_right(case, answer)]
+    if failures:
+        pytest.fail("\n".join([f"{len(failures)} of {len(answers)} are wrong:", *failures]), pytrace=False)
+
+
+def test_a_constant_answer_would_not_pass():
+    truths = [case.expected for case in cases() if isinstance(case.expected, bool)]
+    assert 1 / 3 < sum(truths) / len(truths) < 2 / 3
