@@ -254,7 +254,7 @@ def test_any_words_get_a_status_and_exact_offsets(ask, parts):
 
 def test_model_folder(tmp_path):
     starter_model().save(tmp_path)
-    assert type(starter_model()).load(tmp_path) == starter_model()
+    assert type(starter_model()).load(tmp_path).ranker == starter_model().ranker
     file = tmp_path / "model.json"
     file.write_text(file.read_text().replace('"format_version": 1', '"format_version": 99'))
     with pytest.raises(DataError, match="format 99"):

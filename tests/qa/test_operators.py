@@ -47,6 +47,7 @@ def run(chart_of):
         ("MedicationRequest", "Allopurinol", order),
         ("Observation", "Urine culture", {"valueString": "Positive"}),
         ("AllergyIntolerance", "Latex", {"reaction": [{"manifestation": [{"text": "Hives"}]}]}),
+        ("Observation", "Smoking status", {"valueString": "Former smoker"}),
         ("Observation", "Ketones", {"valueString": "Large"}),
         ("FamilyMemberHistory", "", {"relationship": {"text": "mother"}, "condition": [{"code": {"text": "Asthma"}}]}),
     )
@@ -55,6 +56,11 @@ def run(chart_of):
 
 FORMS = {
     f"latest({K})": 4.5,
+    f"age_on(earliest({K}), 'on 2023-12-31')": 3,
+    "affirms(latest(λx.has_concept(x, 'smoking status')), 'smoker')": False,
+    "affirms(latest(λx.has_concept(x, 'smoking status')), 'ex-smoker')": True,
+    "affirmed(latest(λx.has_concept(x, 'smoking status')), 'smoker')": True,
+    "affirmed(latest(λx.has_concept(x, 'smoking status')), 'never smoked')": False,
     f"value(earliest({K}))": 3,
     f"max({K})": 6,
     f"min({K} ^ time_within(x, 'past 3 years'))": 4.5,

@@ -144,7 +144,7 @@ class Selection:
         if query.has("end", "discharge"):
             return "ended_within"
         is_begun = is_about_the_start or query.has("start", "prescribed", "any_order", "first", "last")
-        if is_begun or subject.kinds & RESULTS or (subject.thing and not subject.records):
+        if is_begun or subject.is_flow or subject.kinds & RESULTS or (subject.thing and not subject.records):
             return "time_within"
         if subject.within == "ward":
             return "active_during"

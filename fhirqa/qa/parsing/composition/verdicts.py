@@ -94,6 +94,8 @@ def _of_results(selection: Selection, sort: Sort) -> Form:
     is_of_any = query.has("ever", SLICES, "among") or not subject.thing or any("any" in one.gap for one in query.marks)
     if tested and is_of_the_latest and not is_of_any:
         return asked_of(tested.call, selection.without(tested).record())
+    if sort is Sort.IS and query.has("procedure", "device") and not tested:  # "intubated" on a blood gas was true then
+        return call("delta", selection.where(call("is_current", X)).records())
     # "Is she a smoker?" is not answered by the fact that somebody asked her.
     if subject.thing and not tested and _is_a_finding(selection):
         said = call("affirms" if sort is Sort.IS else "affirmed", X, Text(subject.thing.typed))

@@ -114,7 +114,7 @@ def may_be(kind: Kind, thing: NamedThing, written: frozenset[str] = frozenset(),
         return False
     if kind in RESULTS and "medication" in files and is_given and thing.role != "test":
         return False
-    if kind is Kind.CONDITION and thing.role == "test" and not is_same:
+    if kind is Kind.CONDITION and thing.role == "test" and not is_same and "condition" not in files:
         return False
     is_cued = any(kind in cue.kinds for cue in thing.cues if cue.firm or cue.within)
     # "Has she had hepatitis B?" is about the disease.

@@ -187,7 +187,8 @@ class Linker:
             conditions = (Call(_operator(thing), (X, Text(typed))), _of_kind(chosen))
             return Subject(conditions, chosen, within, thing, retrieved=tuple(retrieved))
         # "How big was the polyp?" asks for a measurement, which a diagnosis is not.
-        has_no_value = {Kind.CONDITION} if role == "test" and not use.is_existence and not use.operators else set()
+        is_measured = role == "test" and "observation" not in linking.files_naming(thing.phrase.words)
+        has_no_value = {Kind.CONDITION} if is_measured and not use.is_existence and not use.operators else set()
         if not (suited_links := [one for one in links if use.suits(kind_of(one)) and kind_of(one) not in has_no_value]):
             raise NoSuchSubject(family_of(kind_of(links[0])))
         used, left_out = self._links_used(suited_links, order, thing, use)
