@@ -17,7 +17,7 @@ from fhirqa.records.model.chart import Event, Kind
 from fhirqa.records.model.quantity import Quantity
 
 # Real charts hold results with no range and orders with no reason or end. They must not hide the rest of a list.
-_OFTEN_UNSTATED = frozenset({"is_abnormal", "is_high", "is_low", "has_reason", "at_discharge"})
+_OFTEN_UNSTATED = frozenset({"is_abnormal", "is_high", "is_low", "has_reason", "at_discharge", "is_current", "is_open"})
 
 
 @operator("delta", "exists", in_paper=("delta",))

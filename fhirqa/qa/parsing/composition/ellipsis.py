@@ -25,7 +25,7 @@ def completed(marks: list[Mark], earlier: Understood | None) -> list[Mark]:
 
 
 def _as_its_words_say(mark: Mark) -> list[Mark]:
-    """Where the rules know a span's words, they know a limit's direction better than the reader, and that I/O is two."""
+    """The rules know a limit's direction better than the reader does, and that "I/O" is two things."""
     if mark.role in ("intake", "output") and mark.plain.replace(" ", "") in small_words("both_flows"):
         return [replace(mark, role=role, gap=mark.gap * (role == "intake")) for role in ("intake", "and", "output")]
     limit = read_limit(mark.text) if mark.role in LIMITS | {"aged"} and not has_word(mark.text, ("never",)) else None
