@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from fhirqa.records.model.chart import Event
 
@@ -75,6 +75,9 @@ class Answer:
     elapsed_ms: float = 0.0
     explanation: Explanation = field(default=Explanation(), repr=False)
     understood: "Understood | None" = field(default=None, repr=False, compare=False)  # what a follow-up continues
+    patient: str | None = None  # the id of the chart that was read
+    as_of: str | None = None  # the time that was taken as now
+    source: Literal["codes", "notes"] = "codes"
     id: str | int | None = None  # of its line in a batch
     question: str | None = None  # of that line
 
@@ -85,7 +88,7 @@ class Answer:
 
     def to_json(self, explain: bool = False) -> dict[str, Any]:
         keys = ("status", "type", "value", "unit", "comparator", "text", "logical_form", "confidence", "elapsed_ms")
-        result = {key: getattr(self, key) for key in keys}
+        result = {key: getattr(self, key) for key in (*keys, "patient", "as_of", "source")}
         result |= {"evidence": list(self.evidence), "choices": list(self.choices)}
         result |= {key: getattr(self, key) for key in ("id", "question") if getattr(self, key) is not None}
         if isinstance(self.value, tuple):

@@ -87,7 +87,7 @@ class Engine:
             if shifted
             else _later_records(answer, section, moment)
         )
-        return replace(answer, text=answer.text + remark, elapsed_ms=_since(started))
+        return _signed(replace(answer, text=answer.text + remark), chart, moment, started)
 
     def ask_batch(
         self, file: str | PathLike[str], data: Dataset, patient: str | None = None, now: datetime | str | None = None
@@ -119,7 +119,7 @@ class Engine:
         view = view_of(chart.section(EVERY_KIND), moment, self._sources)
         answer = answer_to(form, Scope(view.index, moment, partial(linking.codes_in_form, form, view.catalogue)))
         answer = with_gaps(answer, form, view.section, FetchPlan())
-        return replace(answer, confidence=1.0, elapsed_ms=_since(started))
+        return _signed(replace(answer, confidence=1.0), chart, moment, started)
 
 
 def _answer(parser: QuestionParser, view: View, now: datetime, checks_absence: bool) -> tuple[Answer, Parse]:
@@ -154,8 +154,10 @@ def _unless_mentioned(answer: Answer, parse: Parse, parser: QuestionParser, view
     return Answer(Status.AMBIGUOUS, text, records=other.records, explanation=answer.explanation)
 
 
-def _since(started: float) -> float:
-    return round((perf_counter() - started) * 1000, 2)
+def _signed(answer: Answer, chart: Chart, now: datetime, started: float) -> Answer:
+    """With whose chart was read, as of when, and how long it took."""
+    elapsed = round((perf_counter() - started) * 1000, 2)
+    return replace(answer, patient=chart.patient.id, as_of=now.isoformat(timespec="seconds"), elapsed_ms=elapsed)
 
 
 def _later_records(answer: Answer, chart: Section, now: datetime) -> str:

@@ -39,6 +39,9 @@ class Answer(BaseModel):
     logical_form: str | None = Field(description="What was executed.")
     confidence: float = Field(description="Of this reading of the question, from 0 to 1.")
     elapsed_ms: float
+    patient: str | None = Field(description="The id of the patient whose chart was read.")
+    as_of: str | None = Field(description="The time that was taken as now.")
+    source: str = Field(description="What the answer rests on: codes or notes.")
     evidence: list[str] = Field(description="The resources that the answer rests on, the deciding one first.")
     choices: list[str] = Field(description="What an ambiguous question could mean.")
     explanation: Explanation | None = Field(None, description="Only with explain.")

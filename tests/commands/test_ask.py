@@ -23,6 +23,11 @@ def test_json_is_alone_on_standard_output(qa, chart):
     assert "Left out:" in result.stderr
 
 
+def test_an_answer_names_its_patient_and_time(qa):
+    answer = json.loads(qa("ask", "last A1c", "--now", "2024-06-01T08:00:00+02:00", "--json").stdout)
+    assert (answer["as_of"], answer["source"]) == ("2024-06-01T08:00:00+02:00", "codes") and answer["patient"]
+
+
 def test_a_trend_is_plotted(qa):
     assert "┌──" in qa("ask", "weight trend").stdout
 
