@@ -9,6 +9,7 @@ from typing import Any, Self
 from fhirqa.grammar.types import check
 from fhirqa.qa.execution.operators import SIGNATURES
 from fhirqa.qa.parsing.masking import Wording
+from fhirqa.qa.parsing.reshaping import SHAPING
 from fhirqa.qa.parsing.roles import ROLES
 from fhirqa.qa.parsing.shapes import Shape, shape_of
 
@@ -26,9 +27,9 @@ class Correction:
     words: frozenset[str]  # likewise
 
     def covers(self, wording: Wording) -> bool:
-        """Wording unlike the corpus's is left alone."""
+        """Wording unlike the corpus's is left alone, and so is an operator word that the correction never met."""
         known = sum(word in self.words for word in wording.words)
-        return wording.roles <= self.roles and known > _LEAST_SHARE_OF_WORDS * len(wording.words)
+        return wording.roles & SHAPING <= self.roles and known > _LEAST_SHARE_OF_WORDS * len(wording.words)
 
 
 @dataclass(frozen=True)

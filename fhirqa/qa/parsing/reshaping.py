@@ -41,9 +41,7 @@ from fhirqa.qa.parsing.shapes import Shape, shape_of
 
 # What a wording masks can be anything, and a denial turns the answer round, so no lesson drops these.
 NEVER_DROPPED = LIMITS | PEOPLE | {"date", "not", "except", "relative", "family"}
-_SHAPING = (
-    HEADS | PERIODS | SELECTORS | (CONDITIONS - NEVER_DROPPED - {"via"}) | {"up", "down", "start", "end", "every"}
-)
+SHAPING = HEADS | PERIODS | SELECTORS | (CONDITIONS - NEVER_DROPPED - {"via"}) | {"up", "down", "start", "end", "every"}
 _DERIVATIONS_TRIED = 2
 _SORT_OF = {"list": Sort.LIST, "time": Sort.TIME, "count": Sort.COUNT, "duration": Sort.DURATION}
 
@@ -91,7 +89,7 @@ def _attempts(query: Query, sort: Sort, shape: Shape) -> Iterator[tuple[Understo
         sorts = [sort] * (sort in YES_OR_NO) + [Sort.EVER]
     else:
         sorts = [Sort.LIST_NOW] * (sort is Sort.LIST_NOW and not shape.chain) + [_SORT_OF.get(shape.head, Sort.VALUE)]
-    bare = query.without(_SHAPING)
+    bare = query.without(SHAPING)
     plain = (one for one in sorted(shape.operators) if SIGNATURES[one].required == 1)
     recast = bare.implying(*(role for one in plain for role in roles_for(one)[:1]))
     for own in (query, recast):
