@@ -5,6 +5,7 @@ from .errors import DataError as DataError
 from .errors import FhirqaError as FhirqaError
 from .errors import FormError as FormError
 from .errors import UsageError as UsageError
+from .files.reading import text_encoding as text_encoding
 from .mapper.loinc.index import LoincIndex as LoincIndex
 from .mapper.mapper import Mapper as Mapper
 from .mapper.results import Suggestion as Suggestion

@@ -59,7 +59,8 @@ def test_a_search_without_end(monkeypatch, limit, value, padding, cause):
 def test_one_bad_line_is_named(tmp_path):
     deep, path = "[" * 1000 + "]" * 1000, tmp_path / "a.jsonl"
     path.write_text(f'{{"question": "Age?", "patient": {deep}}}')
-    assert qa("ask", "--batch", path, "--json") == (0, "Lines with an error: 1.")
+    message = f'Error: {path}: every line failed. Line 1: "patient" must be text, not a list'
+    assert qa("ask", "--batch", path, "--json") == (1, message)
     path.write_text(f'{{"text": "a", "id": {deep}}}')
     assert qa("extract", path, "--json") == (1, f'Error: {path}, line 1: "id" is text or a number')
     path.write_text(json.dumps({"id": 1, "text": "a" * 1_000_001}))

@@ -4,6 +4,7 @@ import pytest
 from openpyxl import Workbook
 
 from fhirqa.errors import DataError
+from fhirqa.files.reading import text_encoding
 from fhirqa.files.tables import read_table, whole_number
 from fhirqa.files.writing import write_csv
 
@@ -25,7 +26,8 @@ def pairs(table):
 @pytest.mark.parametrize("separator", ",;\t|")
 def test_encodings_and_separators(tmp_path, encoding, separator):
     text = TEXT.replace(", ", "~").replace(",", separator).replace("~", ", ").replace("\n", "\r\n")
-    assert pairs(read(tmp_path / "t.csv", text.encode(encoding))) == ROWS
+    with text_encoding("cp1252"):
+        assert pairs(read(tmp_path / "t.csv", text.encode(encoding))) == ROWS
 
 
 def test_title_blank_rows_and_line_numbers(tmp_path):
@@ -76,7 +78,7 @@ def test_workbook(tmp_path):
         ("t.csv", "code,name\n1,a\n2,b,c\n", "line 3: 3 cells under 2 headings"),
         ("t.csv", 'code,name\n1,"a\n2,b\n', "line 2: a quote is not closed"),
         ("t.csv", "code,name,Name\n1,a,b\n", "two columns are headed"),
-        ("t.csv", b"\x00\x01\x81\x00\x00", "not text"),
+        ("t.csv", b"\x00\x01\x81\x00\x00", "not UTF-8 text"),
         ("t.xlsx", "code,name\n", "not a readable xlsx"),
         ("t.xls", "x", "save it as .xlsx"),
         ("t.csv.gz", "x", "cannot be read"),

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from fhirqa.commands import options
 from fhirqa.commands.terminal import say, warn
-from fhirqa.errors import FhirqaError, UsageError
+from fhirqa.errors import DataError, FhirqaError, UsageError
 
 
 def ask(
@@ -19,7 +19,7 @@ def ask(
     patient: options.Who = None,
     now: options.Now = None,
     batch: Annotated[
-        Path | None, Option(metavar="FILE", help="JSON Lines with question, patient, now, id and follows.")
+        Path | None, Option(metavar="FILE", help="Questions as plain text, JSON Lines, CSV or xlsx.")
     ] = None,
     model: options.ModelFolder = None,
     encoder: options.EncoderName = None,
@@ -28,6 +28,7 @@ def ask(
     explain: Annotated[bool, Option("--explain", help="Show how the question was read.")] = False,
     concept_map: options.ConceptMapFile = None,
     as_json: options.Json = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Ask a chart a question in English."""
     from fhirqa.commands.display import show
@@ -43,12 +44,14 @@ def ask(
     engine = Engine(model, encoder, vocab or (), extend_vocab or ())
     with options.opened(data, concept_map) as dataset:
         if batch:
-            failed = 0
+            lines = failed = 0
             for answer in engine.ask_batch(batch, dataset, patient, now):
-                failed += answer.status is Status.ERROR
+                lines, failed = lines + 1, failed + (answer.status is Status.ERROR)
                 show(answer, as_json, explain)
                 if not as_json:
                     say("")
+            if failed == lines:
+                raise DataError(f"{batch}: every line failed. {answer.text}")
             if failed:
                 warn(f"Lines with an error: {failed}.")
             return

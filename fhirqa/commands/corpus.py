@@ -52,6 +52,7 @@ def import_(
     ] = None,
     author: Annotated[str, Option(help="For questions that name none.")] = "",
     force: Force = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Make a corpus. With --data, each concept takes its code from the answer resource."""
     from fhirqa.qa.execution.timeframes import parse_now
@@ -71,6 +72,7 @@ def export(
     files: Files,
     out: Annotated[Path, Option(metavar="FILE", help=".csv, .xml or .jsonl", show_default=False)],
     force: Force = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Write a corpus as a table of bracketed questions, or as quEHRy XML."""
     _write(out, _completed(files, None), force)
@@ -81,6 +83,7 @@ def stats(
     data: Data = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write the plots as a page.")] = None,
     as_json: options.Json = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Count a corpus's resource types and answer types."""
     from fhirqa.qa.training.statistics import PAIR_HEADER, statistics
@@ -102,7 +105,13 @@ def stats(
     print_table(PAIR_HEADER, found.commonest)
 
 
-def validate(files: Files, data: Data = None, now: options.Now = None, as_json: options.Json = False) -> None:
+def validate(
+    files: Files,
+    data: Data = None,
+    now: options.Now = None,
+    as_json: options.Json = False,
+    encoding: options.Encoding = None,
+) -> None:
     """Check for an answer, a concept and a valid form; with --data, that the form gives the answer."""
     from fhirqa.corpus.files import read_corpus
     from fhirqa.qa.execution.timeframes import parse_now

@@ -25,6 +25,7 @@ def extract(
     language: Language = None,
     rules: Rules = None,
     as_json: options.Json = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Find the concepts in notes, and whether each is negated, past, hypothetical or someone else's."""
     from fhirqa.notes.extraction import Extractor

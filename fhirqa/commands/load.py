@@ -14,6 +14,7 @@ def load(
     out: Annotated[Path, Option(metavar="STORE", help="The store to make or update.", show_default=False)],
     validate: Annotated[bool, Option("--validate", help="Report what fhir.resources rejects.")] = False,
     as_json: options.Json = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Load FHIR data into a fast local store, for --data."""
     from fhirqa.records.store.loading import load_store

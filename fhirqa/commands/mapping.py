@@ -73,6 +73,7 @@ def map_terms(
     omop_concepts: OmopConcepts = None,
     omop_vocabulary: OmopVocabulary = "Local",
     as_json: options.Json = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Suggest LOINC codes for local tests. `qa map TERMS` is short for this.
 
@@ -114,6 +115,7 @@ def export(
     omop: Omop = None,
     omop_concepts: OmopConcepts = None,
     omop_vocabulary: OmopVocabulary = "Local",
+    encoding: options.Encoding = None,
 ) -> None:
     """Write a review sheet's mappings as a ConceptMap or for OMOP."""
     from fhirqa.mapper.review.sheet import read_review
@@ -140,6 +142,7 @@ def evaluate(
     embeddings: Embeddings = True,
     encoder: options.EncoderName = None,
     as_json: options.Json = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Score every method on known mappings. With only --reports, score the document methods by exam name."""
     from fhirqa.mapper.methods import evaluation
@@ -170,6 +173,7 @@ def words(
     translations: Translations = None,
     out: Annotated[Path | None, _file("--out", "Write them as a new CSV file of translations to fill in.")] = None,
     as_json: options.Json = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """List the terms' words that LOINC does not know."""
     if out and out.exists():
@@ -199,6 +203,7 @@ def search(
     embeddings: Embeddings = True,
     encoder: options.EncoderName = None,
     as_json: options.Json = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Look something up in LOINC."""
     found = _mapper(loinc, embeddings=embeddings, encoder=encoder).search(text, top)

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import BadParameter, Context, Option
 
 from fhirqa.commands.terminal import warn
 from fhirqa.errors import UsageError
+from fhirqa.files.reading import text_encoding
 from fhirqa.files.writing import check_writable
 
 if TYPE_CHECKING:
@@ -47,6 +48,21 @@ EncoderName = Annotated[
 ]
 ConceptMapFile = Annotated[
     Path | None, Option("--concept-map", metavar="FILE", help="A ConceptMap that gives local tests their LOINC codes.")
+]
+
+
+def _use_encoding(context: Context, name: str | None) -> None:
+    try:
+        context.with_resource(text_encoding(name))
+    except UsageError as error:
+        raise BadParameter(str(error)) from None
+
+
+Encoding = Annotated[
+    str | None,
+    Option(
+        "--encoding", metavar="NAME", callback=_use_encoding, help="Of text files that are not Unicode, such as cp1252."
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 

@@ -74,6 +74,7 @@ def overlap(
     scheduler: _Scheduler = None,
     work: _Work = None,
     as_json: options.Json = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Measure what the notes say that the codes don't, and the reverse."""
     if context.invoked_subcommand:
@@ -143,6 +144,7 @@ def calibrate(
     out: Annotated[Path | None, Option(metavar="FILE", help="Save the result, for `qa overlap --thresholds`.")] = None,
     by_domain: Annotated[bool, Option("--by-domain", help="Also a threshold for each domain.")] = False,
     as_json: options.Json = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Pick the threshold with the least weighted Gini impurity."""
     from dataclasses import asdict

@@ -4,7 +4,11 @@ from fhirqa.commands import options
 from fhirqa.commands.terminal import print_json, print_table, warn
 
 
-def patients(data: options.Data = None, as_json: options.Json = False) -> None:
+def patients(
+    data: options.Data = None,
+    as_json: options.Json = False,
+    encoding: options.Encoding = None,
+) -> None:
     """List who is in the data."""
     with options.opened(data) as dataset:
         rows = [

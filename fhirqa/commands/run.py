@@ -14,6 +14,7 @@ def run(
     now: options.Now = None,
     concept_map: options.ConceptMapFile = None,
     as_json: options.Json = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Execute a logical form on a chart."""
     from fhirqa.commands.display import show

@@ -42,6 +42,7 @@ def serve(
     ] = None,
     tls_cert: Annotated[Path | None, Option(metavar="FILE", help="A PEM certificate, for HTTPS.")] = None,
     tls_key: Annotated[Path | None, Option(metavar="FILE", help="Its key, if in a file of its own.")] = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Serve pages for asking, annotating and reviewing, and a JSON API."""
     from fhirqa.qa.engine import Engine

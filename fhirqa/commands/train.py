@@ -33,6 +33,7 @@ def train(
     seed: Seed = 0,
     tune_reader: TuneReader = False,
     encoder: options.EncoderName = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Train the parser and a concept normaliser on your own annotated questions."""
     from fhirqa.corpus.files import read_corpus
@@ -80,6 +81,7 @@ def evaluate(
     encoder: options.EncoderName = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with the errors.")] = None,
     as_json: options.Json = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Measure the parser, the normaliser and the answers on questions held out from training."""
     from fhirqa.corpus.files import read_corpus

@@ -5,17 +5,21 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from fhirqa.errors import DataError
+from fhirqa.errors import DataError, UsageError
 
 LARGEST_PIECE = 1 << 30  # of what is held at once: a line, a JSON document, a table
 LONGEST_NOTE = 1_000_000  # characters. Finding a note's concepts takes over a hundred bytes for each
 _FREELY_INFLATED = 32 << 20
 _HIGHEST_RATIO = 300  # exports shrink about twentyfold; deflate can reach a thousand
+_UNICODE = "UTF-8"  # or UTF-16 or UTF-32, which their first bytes give away
+_Opener = Callable[[], AbstractContextManager[io.BufferedReader]]
+_legacy_encoding: str | None = None
 
 
 def suffix_of(path: Path) -> str:
@@ -75,24 +79,48 @@ def read_bytes(path: Path) -> bytes:
     return content.getvalue()
 
 
-def decode(content: bytes, path: Path) -> str:
-    """Text as spreadsheets and hospital systems save it."""
-    from charset_normalizer import from_bytes
+@contextmanager
+def text_encoding(name: str | None) -> Iterator[None]:
+    """Within it, a text file that is not Unicode is read in this encoding, such as cp1252. It holds for all threads."""
+    global _legacy_encoding
+    try:
+        "".encode(name or "utf-8")
+    except (LookupError, ValueError):
+        raise UsageError(f"there is no encoding {name!r}; Windows uses cp1252, cp1251, cp932 and the like") from None
+    before, _legacy_encoding = _legacy_encoding, name or _legacy_encoding
+    try:
+        yield
+    finally:
+        _legacy_encoding = before
 
-    # Clinical shorthand looks like noise to the library, so it judges no prose: the first encoding that fits is taken.
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=10).best()
-    if text is None or "\x00" in str(text):
+
+def decode(content: bytes, path: Path) -> str:
+    """The text of an upload or of a member of an archive."""
+    text = "".join(_lines(lambda: nullcontext(io.BufferedReader(io.BytesIO(content))), path, newline=""))
+    if "\x00" in text:
         raise DataError(f"{path}: not text, or it holds a NUL character; save it in UTF-8")
-    return str(text)
+    return text
 
 
 def read_lines(path: Path, newline: str | None = None) -> Iterator[str]:
-    """The lines of a Unicode file of any size. `newline` is as for `open`."""
+    """The lines of a text file of any size. `newline` is as for `open`."""
+    if _legacy_encoding and not path.is_file():  # a pipe cannot be read twice
+        return io.StringIO(decode(read_bytes(path), path), newline)
+    return _lines(lambda: _opened(path), path, newline)
+
+
+def _lines(opened: _Opener, path: Path, newline: str | None, encoding: str | None = None) -> Iterator[str]:
+    """Unicode, or else the encoding that the user named. Code pages are never guessed, as each reads as any other."""
+    if _legacy_encoding and not encoding:
+        try:
+            deque(_lines(opened, path, newline, _UNICODE), maxlen=0)
+        except DataError:
+            encoding = _legacy_encoding
     number = 1
     try:
-        with _opened(path) as stream:
-            encoding = json.detect_encoding(stream.peek(4)[:4])
-            with io.TextIOWrapper(stream, encoding=encoding, newline=newline) as text:
+        with opened() as stream:
+            codec = json.detect_encoding(stream.peek(4)[:4]) if encoding in (None, _UNICODE) else encoding
+            with io.TextIOWrapper(stream, encoding=codec, newline=newline) as text:
                 while line := text.readline(LARGEST_PIECE + 1):
                     if len(line) > LARGEST_PIECE:
                         check_size(len(line), f"{path}, line {number}")
@@ -101,5 +129,6 @@ def read_lines(path: Path, newline: str | None = None) -> Iterator[str]:
     except UnicodeError as error:
         number += error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
         raise DataError(
-            f"{path}, line {number}: not UTF-8 text; save it as UTF-8, or name it .gz if it is gzipped"
+            f"{path}, line {number}: not {encoding or _UNICODE} text; save it as UTF-8, give its --encoding "
+            "(cp1252 for Western Windows and Excel), or name it .gz if it is gzipped"
         ) from None

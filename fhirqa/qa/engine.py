@@ -8,13 +8,12 @@ from os import PathLike
 from pathlib import Path
 from time import perf_counter
 
-from fhirqa.errors import FhirqaError, UsageError
-from fhirqa.files.reading import read_lines
+from fhirqa.errors import DataError, FhirqaError, UsageError
 from fhirqa.grammar.tree import Form, operators_in
 from fhirqa.normalizer.models.encoder import load_encoder
 from fhirqa.normalizer.vocabulary.sources import Paths, VocabularySources
 from fhirqa.qa.answer import Answer, Status
-from fhirqa.qa.batch import read_request
+from fhirqa.qa.batch import read_batch
 from fhirqa.qa.execution.operators.values import Scope
 from fhirqa.qa.execution.timeframes import parse_now
 from fhirqa.qa.execution.views import View, view_of
@@ -92,15 +91,15 @@ class Engine:
     def ask_batch(
         self, file: str | PathLike[str], data: Dataset, patient: str | None = None, now: datetime | str | None = None
     ) -> Iterator[Answer]:
-        """One answer for each line of a JSON Lines file, in order. A line that fails gets the status `error`."""
+        """One answer for each line of a batch file, in order. A line that fails gets the status `error`."""
         parse_now(now)
         answer, who, when = None, patient, now
-        for number, line in enumerate(read_lines(Path(file)), 1):
-            if not line.strip():
-                continue
-            request = None
+        is_broken = False
+        for number, request in read_batch(Path(file)):
+            is_broken = bool(request.fault) or (is_broken and request.follows)
             try:
-                request = read_request(line)
+                if is_broken:
+                    raise DataError(request.fault or "it follows a line that could not be read")
                 named = named_patient(request.question)
                 # A follow-up is about the same patient and time, unless it says otherwise.
                 who = request.patient or (named or who if request.follows else patient or named)
@@ -108,7 +107,7 @@ class Engine:
                 answer = self.ask(request.question, data.chart(who), when, answer if request.follows else None)
             except FhirqaError as error:
                 answer = Answer(Status.ERROR, f"Line {number}: {error}")
-            yield replace(answer, id=request.id, question=request.question) if request else answer
+            yield replace(answer, id=request.id, question=request.question or None)
 
     def run(self, form: Form | str, chart: Chart, now: datetime | str | None = None) -> Answer:
         """Execute a logical form. Raises FormError for one that does not parse or type-check."""
