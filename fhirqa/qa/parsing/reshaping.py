@@ -56,7 +56,7 @@ def reshaped(marking: Marking, shape: Shape, linker: Linker, concept: Mark | Non
     marks = [one for one in marks if one not in dropped and not (is_bare_comparison(one) and one == marks[-1])]
     bare = [one for one in marks if one == concept or (one.role in NEVER_DROPPED and not is_bare_comparison(one))]
     for kept in (marks, *[bare] * bool(concept)):
-        queries = [query for query, _ in derivations(completed(kept, None))[:_DERIVATIONS_TRIED]]
+        queries = [query for query, _ in derivations(tuple(completed(kept, None)))[:_DERIVATIONS_TRIED]]
         in_turns = zip_longest(*(_attempts(one, marking.sort, shape) for one in queries))
         for understood, build in filter(None, chain.from_iterable(in_turns)):
             reading = _built(Reading(marking, 1, understood=understood, remark=remark), build, Selector(linker))

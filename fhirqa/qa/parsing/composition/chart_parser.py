@@ -93,7 +93,10 @@ class _Chart:
         if not others:
             return
         # With nothing else named, "since" asks for the time up to now.
-        is_until_now = first.role == "since" and SUBJECTS.isdisjoint(self._roles[:start] + self._roles[end:])
+        others_named = (
+            self._roles[:start] if "how_long" in self._roles[:start] else self._roles[:start] + self._roles[end:]
+        )
+        is_until_now = first.role == "since" and SUBJECTS.isdisjoint(others_named)
         if first.role in LANDMARKS | {"for", "except"} and not is_until_now:
             for one, cost in self._landmarks(start + 1, end):
                 if one.head or first.role != "during" or not one.has(SELECTORS):

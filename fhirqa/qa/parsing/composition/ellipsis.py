@@ -10,6 +10,7 @@ from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, CONNECTIVES, LIMITS, NAMES, RELATIONS, SELECTORS, SLICES, STAYS
 from fhirqa.qa.parsing.wording import has_word, small_words
 
+_IN_PIECES = {"via", "nth_last"}  # "via the oral route", "second to last"
 _STEPS = {"before": "previous", "after": "next"}
 _TOGETHER = {"same_day", "same_stay", "near"}
 _NEEDS_A_LANDMARK = RELATIONS | {"for", "closest"}
@@ -38,7 +39,13 @@ def _with_pairs_joined(marks: list[Mark]) -> list[Mark]:
     found: list[Mark] = []
     for mark in marks:
         roles = [one.role for one in (*found[-3:], mark)]
-        if roles[1:] == ["before", "or", "after"] and is_length(found[-3]):
+        if (
+            roles[-2:] == [mark.role] * 2
+            and mark.role in _IN_PIECES
+            and small_words("inside_a_name").issuperset(mark.gap)
+        ):
+            found[-1] = replace(found[-1], text=" ".join((found[-1].text, *mark.gap, mark.text)), last=mark.last)
+        elif roles[1:] == ["before", "or", "after"] and is_length(found[-3]):
             found[-2:] = [replace(mark, role="near")]
         elif roles[-2:-1] == ["except"] and mark.role in TESTS | RELATIONS | {"via", "end", "current"}:
             found[-1:] = [replace(found[-1], role="not"), mark]

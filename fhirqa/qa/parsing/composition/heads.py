@@ -1,7 +1,7 @@
 """Settles what a query asks for, where its words say it twice or not at all."""
 
 from fhirqa.qa.execution.measurements import read_unit
-from fhirqa.qa.parsing.composition.queries import HEADS, Misfit, Query, is_bare_comparison
+from fhirqa.qa.parsing.composition.queries import HEADS, SUBJECTS, Misfit, Query, is_bare_comparison
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import AGGREGATES, EXTREMES, LIMITS, PERIODS, SAID_BY, STAYS, YES_OR_NO, Sort
 from fhirqa.qa.parsing.wording import has_word, small_words
@@ -59,6 +59,8 @@ def _without_repeats(query: Query, sort: Sort) -> Query:
 def _about_its_stay(query: Query) -> Query:
     """ "Her age at the first admission" has no other subject than that admission."""
     own = [one for one in query.modified("during", "closest", "same_day") if one.query.head]
+    if own and query.roles & SUBJECTS == {"any_visit"} and own[0].query.roles <= {"icu", "admission"}:
+        return query.without("any_visit", own[0]) + own[0].query  # "her last visit to the ICU"
     if not own or query.head or any(one.second for one in query.modifiers):
         return query
     is_of_the_stay = own[0].query.has(STAYS, "visit") and not query.has("organism", "specimen")

@@ -142,7 +142,7 @@ class Selector:
             case "date":
                 return call(selection.window_operator(is_about_the_start), X, Text(mark.text))
             case "via":
-                return call("has_route", X, route_in(mark))
+                return call("has_route", X, route_in(mark, self.linker.view.index.routes))
             case "relative":
                 return call("of_relative", X, Name(relative_in(mark)))
             case "current":

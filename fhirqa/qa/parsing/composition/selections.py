@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from fhirqa.grammar.tree import Call, Form, Lambda, Name, Text
 from fhirqa.qa.execution.numbers import whole_number
+from fhirqa.qa.execution.operators.scopes import ROUTES
 from fhirqa.qa.parsing.composition.queries import LANDMARKS, ORDERS, Misfit, Query
 from fhirqa.qa.parsing.concepts.subjects import Subject, X
 from fhirqa.qa.parsing.reading.marks import Mark
@@ -156,9 +157,10 @@ class Selection:
         return "active_during" if goes_on or have_ended else "time_within"
 
 
-def route_in(mark: Mark) -> Text:
+def route_in(mark: Mark, in_chart: frozenset[str]) -> Text:
     """The route's own name, without "via the" and "route"."""
     said = [word for word in mark.plain.replace("-", " ").split() if not has_word(word, "around_a_route")]
-    if not said:
+    is_a_route = has_word(mark.text, ("route",)) or not {*said, " ".join(said)}.isdisjoint({*ROUTES, *in_chart})
+    if not said or not is_a_route:
         raise Misfit(mark)
     return Text(" ".join(said))

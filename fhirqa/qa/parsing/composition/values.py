@@ -69,7 +69,7 @@ def use_of(query: Query, sort: Sort) -> Use:
         is_now=sort is Sort.LIST_NOW and not query.has("ever", "date"),
         needs_course=query.has(_OF_A_COURSE),
         needs_value=not heads and sort not in LISTS,
-        needs_numbers=bool(numbers),
+        needs_numbers=bool(numbers) or (query.has("dose") and not query.is_chosen and sort is Sort.VALUE),
     )
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from fhirqa.normalizer.models.encoder import Vectors
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch, marked
 from fhirqa.qa.parsing.reading.network import Scores
-from fhirqa.qa.parsing.roles import ASIDE, LIMITS, NAMES, ROLES, UNANSWERABLE, UNMARKED, Sort
+from fhirqa.qa.parsing.roles import ASIDE, BEYOND, LIMITS, NAMES, ROLES, UNANSWERABLE, UNMARKED, Sort
+from fhirqa.qa.parsing.wording import small_words
 
 NAME = "name"  # any role of a named thing; which one is settled for the whole span
 _BEAM, _KEPT = 12, 10
@@ -97,7 +98,7 @@ def _stretches(scores: Scores, labels: _Labels) -> Iterator[tuple[list[Stretch],
             ranked = sorted(zip(shares / shares.sum(), NAMES, strict=True), reverse=True)[:2]
             kept = [(own, float(share)) for share, own in ranked if share >= _LEAST_OTHER_NAME or own == ranked[0][1]]
             choices.append([((start, end, own), share / sum(one for _, one in kept)) for own, share in kept])
-        elif role:
+        elif role and not (role == BEYOND and all(scores.words[at].text in small_words("articles") for at in inside)):
             choices.append([((start, end, role), 1.0)])
     best = [own[0] for own in choices]
     for variant in (best, *([*best[:at], own[1], *best[at + 1 :]] for at, own in enumerate(choices) if own[1:])):
