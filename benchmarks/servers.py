@@ -41,6 +41,10 @@ _SEARCHES = {
     "name": lambda one, value: value.lower() in json.dumps(one.get("name")).lower(),
     "category": lambda one, value: _has_code(one.get("category"), value),
     "code": lambda one, value: _has_code(one.get("code"), value),
+    "intent": lambda one, value: one.get("intent") in value.split(","),
+    "status": lambda one, value: one.get("status") in value.split(","),
+    "lifecycle-status": lambda one, value: one.get("lifecycleStatus") in value.split(","),
+    "clinical-status": lambda one, value: _has_code(one.get("clinicalStatus"), value),
 }
 
 

@@ -70,6 +70,7 @@ class Answer:
     records: tuple[Event, ...] = field(default=(), repr=False)
     choices: tuple[str, ...] = ()
     is_trend: bool = False
+    is_from_silence: bool = False  # some of it rests on there being no record
     logical_form: str | None = None
     confidence: float = 0.0
     elapsed_ms: float = 0.0

@@ -12,6 +12,7 @@ from fhirqa.qa.parsing.concepts.absence import is_a_term
 from fhirqa.qa.parsing.concepts.mentions import named_thing
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CUES, NAMES, STAYS
+from fhirqa.qa.phrasing.records import describe, sentence
 from fhirqa.records.model.chart import EVERY_KIND, MEDICATIONS, RESULTS, Extent, Gap, Kind, Section
 
 _DERIVED_FROM = {Kind.PERSON: Kind.ENCOUNTER, Kind.IMMUNIZATION: Kind.PROCEDURE}
@@ -76,7 +77,19 @@ def with_gaps(answer: Answer, form: Form | None, section: Section, plan: FetchPl
         raise DataError(f"this cannot be answered, as the chart could be read only in part: {_listed(blocking)}")
     used = _families(answer) or plan.usual
     unseen = [gap for gap in gaps if gap.kind in used and gap.extent is not Extent.DETAILS]
-    return replace(answer, text=f"{answer.text} Not read: {_listed(unseen)}.") if unseen else answer
+    withheld = [gap for gap in unseen if gap.extent is Extent.WITHHELD]
+    remarks = {"Not read": [gap for gap in unseen if gap not in withheld], "Some records may be withheld": withheld}
+    told = "".join(f" {lead}: {_listed(own)}." for lead, own in remarks.items() if own)
+    text = sentence(f"No: {describe(answer.records[0])}") if withheld and _has_ended(answer, form) else answer.text
+    return replace(answer, text=text + told)
+
+
+def _has_ended(answer: Answer, form: Form | None) -> bool:
+    """Whether "is she still on it?" is denied by a record of its end, and not by silence alone."""
+    is_of_now = (
+        isinstance(form, Call) and form.operator == "delta" and {"is_current", "is_open"} & {*operators_in(form)}
+    )
+    return bool(is_of_now) and answer.value is False and {one.current for one in answer.records} == {False}
 
 
 def _families(answer: Answer) -> set[Kind]:
@@ -98,8 +111,13 @@ def _blocks(gap: Gap, answer: Answer, form: Form | None, section: Section, plan:
         case Extent.SOME:
             # Each code that was found is whole, but a class of things may have others.
             return not answer.records or (is_own and bool(parts) and not any(isinstance(one, Codes) for one in parts))
+        case Extent.WITHHELD:
+            is_silent = (answer.is_from_silence and not _has_ended(answer, form)) or answer.status is Status.NOT_FOUND
+            is_elsewhere = plan.usual.isdisjoint(record.kind for record in answer.records)
+            return gap.kind in plan.usual and (is_silent or is_elsewhere)
         case Extent.DETAILS:
-            return is_own and (answer.status is Status.NOT_FOUND or "has_reason" in operators_in(form))
+            is_asked = not {"has_reason", "at_location"}.isdisjoint(operators_in(form))
+            return (is_own and answer.status is Status.NOT_FOUND) or (is_asked and (is_own or gap.kind in plan.usual))
     # A server that has no administrations still has a medication list; one with no conditions has no problem list.
     withheld = {one.kind for one in section.gaps if one.extent is Extent.NOT_OFFERED}
     family = MEDICATIONS & plan.usual if gap.kind in MEDICATIONS else {gap.kind}

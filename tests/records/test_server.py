@@ -214,7 +214,7 @@ def test_a_server_that_wants_a_category(server):
     del next(one for one in server.by_type["Observation"].values() if "4548-4" in str(one))["category"]
     server.spoil = needs_category
     assert ask(server, COUNT).value == 10
-    with pytest.raises(DataError, match="only by category or code"):
+    with pytest.raises(DataError, match="only by category"):
         ask(server, ABSENT)
 
 

@@ -20,12 +20,21 @@ from fhirqa.records.model.time import Moment
 def answer_to(form: Form, scope: Scope) -> Answer:
     """Abstaining is a status. Raises FormError for a form that cannot run, and UsageError for a bad literal."""
     try:
-        answer = _answer(execute(form, scope))
+        result = execute(form, scope)
+        answer = replace(_answer(result), is_from_silence=_is_from_silence(result))
     except NoAnswer as failure:
         answer = _answer(failure)
     except Abstention as abstention:  # from `scope.link`
         answer = abstention.answer
     return replace(answer, records=tuple(chart_records(answer.records)), logical_form=str(form))
+
+
+def _is_from_silence(result: Result | NoAnswer) -> bool:
+    if isinstance(result, Several):
+        return any(map(_is_from_silence, result.parts))
+    if isinstance(result, Number):
+        return result.is_count and not result.is_difference and not result.quantity.value
+    return isinstance(result, NoAnswer) or (isinstance(result, Verdict) and result.is_from_silence)
 
 
 def _answer(result: Result | NoAnswer) -> Answer:

@@ -111,7 +111,7 @@ class Assembly:
         events = self._resolved(facts, self._read_events)
         self._main_events |= {entry: own[0] for entry, own in events.items() if own}
         if gaps := self._references.take_gaps():
-            self._gaps[None, name] = max(gaps, key=lambda gap: (gap.may_pass, gap.extent is Extent.ALL))
+            self._gaps[None, name] = min(gaps, key=lambda gap: (list(Extent).index(gap.extent), not gap.may_pass))
         self._skipped.update(+skipped)
         return [event for own in events.values() for event in own]
 

@@ -168,7 +168,8 @@ class EventReader:
         return concept
 
     def _named_by(self, node: Any, source: Entry, depth: int) -> Concept:
-        followed = self._follow(node, source) if depth < _MAX_NESTING else None
+        # Where a server withholds a drug or a place, the reference's display names it.
+        followed = self._follow(node, source, not strings(node, "display")) if depth < _MAX_NESTING else None
         if followed is None:
             return Concept(names=unique(map(plain_name, strings(node, "display"))))
         target, holder = followed
@@ -218,7 +219,7 @@ class EventReader:
         named = (one for one in walk(medication, ["identifier"]) if "".join(strings(one, "system")).endswith("name"))
         return [name for identifier in named for name in strings(identifier, "value")]
 
-    def _follow(self, reference: Any, source: Entry) -> tuple[Resource, Entry] | None:
+    def _follow(self, reference: Any, source: Entry, is_needed: bool = True) -> tuple[Resource, Entry] | None:
         target = target_of(reference)
         if target.startswith("#"):
             container = self._container if source is self._entry else source.load()
@@ -226,7 +227,7 @@ class EventReader:
             if resource is None or not self._references.shares_patient(resource, source):
                 return None
             return resource, source
-        entry = self._references.resolve(target, source)
+        entry = self._references.resolve(target, source, is_needed)
         return (entry.load(), entry) if entry else None
 
     def _visit_start(self) -> Moment | None:

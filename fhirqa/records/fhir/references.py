@@ -30,10 +30,10 @@ class References:
     def add(self, entries: list[Entry]) -> None:
         self.entries += entries
 
-    def resolve(self, target: str, source: Entry) -> Entry | None:
+    def resolve(self, target: str, source: Entry, is_needed: bool = True) -> Entry | None:
         """The last version of what `source` refers to, and never a guess between two."""
         found = self.matches(target, source)
-        if not found and (gap := self._fetched.get(target)):
+        if not found and is_needed and (gap := self._fetched.get(target)):
             self._gaps_met.add(gap)
         if len({entry.reference for entry in found}) != 1:
             return None

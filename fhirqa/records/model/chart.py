@@ -120,8 +120,11 @@ class Patient:
 
 
 class Extent(StrEnum):
+    """How much is missing, the gravest first."""
+
     ALL = "all"
     SOME = "some"  # whole concepts may be missing, but not single records of those that are there
+    WITHHELD = "withheld"  # what came is answered from, but its silence shows nothing
     DETAILS = "details"  # reasons, clinicians and places may be missing
     NOT_OFFERED = "not offered"
 

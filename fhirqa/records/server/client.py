@@ -75,16 +75,21 @@ class Client:
         return self._resource(self._base.join(path), expected_types)
 
     def search(self, resource_type: str, query: Query) -> Iterator[Resource]:
-        """Every match, page by page. Raises ServerError unless the server has given them all."""
+        """Every match, page by page, with any OperationOutcome that says some may be withheld.
+
+        Raises ServerError unless the server has given all that it will.
+        """
         url = self._base.join(resource_type).copy_with(params=[*query, ("_count", str(LIMITS["page_size"]))])
-        visited, matches, total = {url}, set[str](), 0
+        visited, matches, total, outcomes = {url}, set[str](), 0, 0
         while True:
             page = self._page(url, is_first=len(visited) == 1)
             total = page["total"] if type(page.get("total")) is int else total
             for resource in walk(page, ["entry.resource"]):
                 kind = isinstance(resource, dict) and resource.get("resourceType")
                 if kind == "OperationOutcome":
-                    _check_outcome(resource)
+                    outcomes = 1  # some servers count it in the total
+                    if _says_withheld(resource, is_first=len(visited) == 1):
+                        yield resource
                 elif kind == resource_type:
                     matches.add(str(resource.get("id") or len(matches)))
                     yield resource
@@ -98,7 +103,7 @@ class Client:
             if len(visited) >= LIMITS["pages" if query else "pages_of_an_export"]:
                 raise ServerError(f"it has more than {len(visited):,} pages")
             visited.add(url := following)
-        if len(matches) < total:
+        if len(matches) + outcomes < total:
             raise ServerError(f"it counted {total:,} and sent {len(matches):,}", may_pass=True)
 
     def _page(self, url: httpx2.URL, is_first: bool) -> Resource:
@@ -190,8 +195,16 @@ def _document(reply: httpx2.Response) -> Resource:
     )
 
 
-def _check_outcome(outcome: Resource) -> None:
+def _says_withheld(outcome: Resource, is_first: bool) -> bool:
+    """Raises ServerError where it says worse."""
+    rules, is_withheld = RULES["outcomes"], False
     for issue in walk(outcome, ["issue"]):
         severity, code = ("".join(strings(issue, key))[:40] for key in ("severity", "code"))
-        if severity in ("error", "fatal") or code in RULES["outcomes"]["incomplete"]:
+        is_error = severity in ("error", "fatal")
+        if is_error and is_first and code in rules["too_wide"]:
+            raise ServerError("it wants another search parameter", status=httpx2.codes.BAD_REQUEST)
+        if not is_error and {code, *strings(issue, "details.coding.code")} & set(rules["withheld"]):
+            is_withheld = True
+        elif is_error or code in rules["incomplete"]:
             raise ServerError(f"it reported that results are missing ({severity}: {code})", may_pass=True)
+    return is_withheld

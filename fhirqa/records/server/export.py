@@ -9,7 +9,8 @@ from fhirqa.records.fhir.assembly import Assembly
 from fhirqa.records.fhir.entries import DOCUMENT, SUPPORTING, Entry
 from fhirqa.records.fhir.layout import LAYOUTS
 from fhirqa.records.fhir.source import Source
-from fhirqa.records.model.chart import Patient
+from fhirqa.records.model.chart import Extent, Patient
+from fhirqa.records.server.searches import SUPPRESSED
 from fhirqa.records.server.source import Server
 from fhirqa.records.store.writer import GapRow
 
@@ -31,11 +32,16 @@ def _resources(server: Server, gaps: list[GapRow]) -> Iterator[Entry]:
     people = server.people()
     yield from (entry for copies in people.values() for entry in copies)
     refused = set()
+    suppressed = set()
     for name in (*LAYOUTS, *sorted(SUPPORTING), DOCUMENT):
         try:
-            yield from server.search(name) if server.may_have(name) else ()
+            for entry in server.search_with_warnings(name) if server.may_have(name) else ():
+                if entry.type == name:
+                    yield entry
+                elif name not in SUPPORTING:
+                    suppressed.add(name)
         except ServerError as error:
-            if error.may_pass or not error.status:
+            if name not in SUPPORTING and (error.may_pass or not error.status):
                 raise DataError(f"{server.url}: {name} could not be read: {error}") from None
             refused.add(name)
     # Many servers search only within one patient, and give drugs and places only by id.
@@ -46,8 +52,12 @@ def _resources(server: Server, gaps: list[GapRow]) -> Iterator[Entry]:
         assembly.read(set(LAYOUTS) if refused & SUPPORTING else refused & LAYOUTS.keys())
         documents = server.records(patient, refused & {DOCUMENT})
         yield from documents.entries
+        gaps += [
+            (server.url, patient, name, name, SUPPRESSED, Extent.WITHHELD.value)
+            for name in sorted(suppressed - refused)
+        ]
         for name, gap in (*assembly.gaps, *documents.gaps.items()):
-            if gap.may_pass:
+            if gap.may_pass and gap.extent is not Extent.DETAILS:
                 raise DataError(f"{server.url}: {gap.what} could not be read: {gap.reason}")
             gaps.append((server.url, patient, name, gap.what, gap.reason, gap.extent.value))
         for entry in assembly.entries:

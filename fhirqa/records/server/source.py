@@ -3,10 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from itertools import islice
-from typing import TypeVar
 from urllib.parse import unquote
 
 from fhirqa.errors import DataError, ServerError
@@ -16,22 +14,15 @@ from fhirqa.records.fhir.layout import TABLE, strings, walk
 from fhirqa.records.fhir.people import Owners, name_words
 from fhirqa.records.fhir.source import Found, Missing, Source
 from fhirqa.records.model.chart import Extent, Gap
-from fhirqa.records.server.client import LIMITS, RULES, Client, Query, escaped
+from fhirqa.records.server.client import RULES, Client, Query, escaped
 from fhirqa.records.server.credentials import Credentials
+from fhirqa.records.server.searches import PatientSearch, concurrently
 
 _ID = re.compile(r"(?!\.+$)[A-Za-z0-9._~-]+")  # wider than FHIR's, as some servers' ids are
 _TOO_WIDE, _NO_SUCH = RULES["statuses"]["too_wide"], RULES["statuses"]["no_such"]
-# Without one of these, a record's drug or a report's result is unknown. Other references only add details.
-_ESSENTIAL = {"Medication", "Observation", "Device"}
+_TYPES = RULES["types"]
 _ENOUGH_TO_CHOOSE_FROM = 11
-_UNAUTHORIZED = 401
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
-
-
-def concurrently(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
-    with ThreadPoolExecutor(LIMITS["concurrent_requests"]) as pool:
-        return list(pool.map(function, items))
+_UNAUTHORIZED, _FORBIDDEN = 401, 403
 
 
 class Server(Source):
@@ -63,6 +54,10 @@ class Server(Source):
         return bool(listed) and resource_type not in listed and error.status in RULES["statuses"]["unknown_type"]
 
     def search(self, resource_type: str, query: Query = ()) -> Iterator[Entry]:
+        return (one for one in self.search_with_warnings(resource_type, query) if one.type == resource_type)
+
+    def search_with_warnings(self, resource_type: str, query: Query = ()) -> Iterator[Entry]:
+        """An OperationOutcome among them says that some may be withheld."""
         return self._entries(self._client.search(resource_type, query))
 
     def _entries(self, resources: Iterable[Resource]) -> Iterator[Entry]:
@@ -118,7 +113,7 @@ class Server(Source):
                 if error.status not in _TOO_WIDE:
                     raise
                 refusals.append(error)
-        if refusals and (refusals[0].status == 403 or len(refusals) == len(attempts)):
+        if refusals and (refusals[0].status == _FORBIDDEN or len(refusals) == len(attempts)):
             raise refusals[0]
         return []
 
@@ -131,51 +126,14 @@ class Server(Source):
         return found
 
     def _of_type(self, patient: str, name: str) -> tuple[list[Entry], Gap | None]:
-        gap = None
         try:
-            try:
-                entries = list(self.search(name, [("patient", patient)]))
-            except ServerError as error:
-                if error.status not in _TOO_WIDE or name not in RULES["categories"]:
-                    raise
-                entries = self._by_category(patient, name, error)
-                gap = Gap(name, "the server gives them only by category or code, so some may be missing", Extent.SOME)
-            return self._own(patient, entries), gap
+            resources, gap = PatientSearch(self._client, patient, name).run()
+            return self._own(patient, list(self._entries(resources))), gap
         except ServerError as error:
             if self.lacks(name, error):
                 return [], Gap(name, "the server does not offer it", Extent.NOT_OFFERED)
-            return [], Gap(name, str(error), Extent.ALL, error.may_pass)
-
-    def _by_category(self, patient: str, name: str, refusal: ServerError) -> list[Entry]:
-        """Each known category; then each code found, in case some of its records are filed elsewhere."""
-
-        def unless_refused(parameter: str, value: str) -> list[Entry] | None:
-            try:
-                return list(self.search(name, [("patient", patient), (parameter, value)]))
-            except ServerError as error:
-                if error.status not in _TOO_WIDE:
-                    raise
-                return None
-
-        results = concurrently(partial(unless_refused, "category"), RULES["categories"][name])
-        if all(result is None for result in results):
-            raise refusal
-        codings = (
-            coding for result in results for entry in result or () for coding in walk(entry.load(), ["code.coding"])
-        )
-        codes = sorted(
-            {
-                "|".join(escaped("".join(strings(coding, key))) for key in ("system", "code"))
-                for coding in codings
-                if strings(coding, "code")
-            }
-        )
-        size = LIMITS["codes_in_a_search"]
-        results += concurrently(
-            partial(unless_refused, "code"),
-            (",".join(codes[start : start + size]) for start in range(0, len(codes), size)),
-        )
-        return list({entry.id: entry for result in results for entry in result or ()}.values())
+            is_secondary = name in _TYPES["secondary"] and error.status in _TOO_WIDE
+            return [], Gap(name, str(error), Extent.WITHHELD if is_secondary else Extent.ALL, error.may_pass)
 
     def _own(self, patient: str, entries: list[Entry]) -> list[Entry]:
         """A server may ignore `patient`, so each record's subject is checked."""
@@ -196,8 +154,7 @@ class Server(Source):
                 )
             except ServerError as error:
                 name = (RESTFUL.fullmatch(target) or ["", "", target.partition("?")[0]])[2]
-                extent = Extent.ALL if name in _ESSENTIAL or error.may_pass else Extent.DETAILS
-                found.gaps[target] = Gap(name, str(error), extent, error.may_pass)
+                found.gaps[target] = Gap(name, str(error), _extent(name, error), error.may_pass)
 
         concurrently(fetch, sorted({target for target, _ in missing}))
         return found
@@ -233,3 +190,10 @@ class Server(Source):
         if not any(entry.subject or entry.type == "Binary" for entry in entries):
             self._shared[target] = entries
         return entries
+
+
+def _extent(name: str, error: ServerError) -> Extent:
+    """Of the loss of one resource that another refers to."""
+    if name not in _TYPES["essential"] and error.status != _UNAUTHORIZED:
+        return Extent.DETAILS
+    return Extent.ALL if name == "Observation" or error.may_pass else Extent.SOME
