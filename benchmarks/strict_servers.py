@@ -105,6 +105,8 @@ def compare(spoil, questions=QUESTIONS, who="demo-1"):
     engine, whole, verdicts = Engine(), open_data().chart(who), {}
     with Loopback(deepcopy(demo_resources()), page_size=50) as server:
         server.spoil = spoil
+        for condition in server.by_type["Condition"].values():  # US Core requires one
+            condition.setdefault("category", [{"coding": [{"code": "problem-list-item"}]}])
         chart = open_data(server.url).chart(who)
         for question in questions:
             expected = engine.ask(question, whole, DEMO_NOW)
