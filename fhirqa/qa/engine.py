@@ -15,7 +15,7 @@ from fhirqa.normalizer.vocabulary.sources import Paths, VocabularySources
 from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.batch import read_batch
 from fhirqa.qa.execution.operators.values import Scope
-from fhirqa.qa.execution.timeframes import parse_now
+from fhirqa.qa.execution.timeframes import on_chart_clock, parse_now
 from fhirqa.qa.execution.views import View, view_of
 from fhirqa.qa.fetch_plan import FetchPlan, is_found, is_settled, plan_for, with_gaps
 from fhirqa.qa.model import Model, starter_model
@@ -69,7 +69,7 @@ class Engine:
         parser = TaughtParser(question, self._model, self._encoder, earlier)
         plan = plan_for([*parser.markings()[0].marks, *(earlier.query.everything() if earlier else ())], self._encoder)
         shifted = _end_of_shifted(chart, plan, moment) if now is None else None
-        moment = shifted or moment
+        moment = shifted or on_chart_clock(moment, now, chart.section(plan.likely))
         # The likely kinds of record are read first. Only the whole chart can show that there is no record.
         for kinds in dict.fromkeys((plan.likely, EVERY_KIND)):
             section = chart.section(kinds)
@@ -115,6 +115,7 @@ class Engine:
 
         started, moment = perf_counter(), parse_now(now)
         form = parse(form) if isinstance(form, str) else form
+        moment = on_chart_clock(moment, now, chart.section(EVERY_KIND))
         view = view_of(chart.section(EVERY_KIND), moment, self._sources)
         answer = answer_to(form, Scope(view.index, moment, partial(linking.codes_in_form, form, view.catalogue)))
         answer = with_gaps(answer, form, view.section, FetchPlan())

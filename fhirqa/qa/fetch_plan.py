@@ -50,6 +50,8 @@ def plan_for(marks: list[Mark], encoder: Encoder) -> FetchPlan:
     if len(names) == 1 and roles & {"for", "except", "before", "after", "during", "from", "and", "or"}:
         likely = likely.union(*(CUES[role].kinds for role in cues))
     likely = likely.union(*(_NEEDS.get(role, ()) for role in roles)) or EVERY_KIND
+    if not names and likely & {Kind.CONDITION, Kind.PROCEDURE}:  # a list needs those that visits contain
+        likely |= {Kind.ENCOUNTER}
     if Kind.PRESCRIPTION in likely and roles & {"sum", "dose", "given", "start"}:
         likely |= {Kind.ENCOUNTER}
     return FetchPlan(likely.union(_DERIVED_FROM[kind] for kind in likely & _DERIVED_FROM.keys()), usual or likely)

@@ -116,5 +116,5 @@ def test_mimic_loads(shared):
     data = open_data(*(path for path in files if path.stat().st_size < 1_000_000))
     smallest = sorted(data.patients, key=data.record_count)[:10]
     found = [one for patient in smallest for one in data.chart(patient.id).events]
-    assert (len(data.patients), len(found)) == (100, 531)
+    assert (len(data.patients), len(found)) == (100, 529)
     assert all(one.concept.codes or one.concept.names for one in found)

@@ -78,3 +78,25 @@ def test_athena_after_an_edit(tmp_path):
     path.write_bytes(f"{text}2\tRash\tmild\tCondition\tX\t8\n".encode())
     with pytest.raises(DataError, match="a row has 6 cells under 5 headings"):
         list(read_concepts(tmp_path))
+
+
+def test_a_comparator_is_kept_and_a_history_is_about_its_value(tmp_path):
+    concepts = [
+        "concept_id,concept_name,domain_id,vocabulary_id,concept_code",
+        "1,Troponin,Measurement,LOINC,6598-7",
+        "2,History of event,Observation,OMOP Extension,OMOP5165859",
+        "3,Family history of clinical finding,Observation,SNOMED,416471007",
+        "4,Gout,Condition,SNOMED,90560007",
+    ]
+    (tmp_path / "CONCEPT.csv").write_text("\n".join(concepts))
+    header = "person_id,measurement_concept_id,operator_concept_id,value_as_number"
+    (tmp_path / "MEASUREMENT.csv").write_text(f"{header}\n1,1,4171756,0.01\n")
+    header = "person_id,observation_id,observation_concept_id,value_as_concept_id"
+    (tmp_path / "OBSERVATION.csv").write_text(f"{header}\n1,1,2,4\n1,2,3,4\n")
+    (work := tmp_path / "work").mkdir()
+    (chart,) = gather([str(tmp_path)], work, None, lambda _: None).charts(0, Counter(), None)
+    assert [(one.kind, one.concept.name, str(one.value)) for one in chart.events] == [
+        ("observation", "Troponin", "<0.01"),
+        ("condition", "Gout", "None"),
+        ("family_history", "Gout", "None"),
+    ]

@@ -39,16 +39,16 @@ def test_concepts(code, codes, name):
         ("Quantity", amount(1.025, "{ratio}"), "1.025"),
         ("Quantity", amount(6.34128, "Cel"), "6.34 °C"),
         ("Quantity", amount(0.004, "ng/mL", comparator="<"), "<0.004 ng/mL"),
-        ("Quantity", {"unit": "mg"}, "None"),
         ("Integer", 0, "0"),
         ("Boolean", False, "False"),
         ("String", "> 60", ">60"),
+        ("String", "9.1 %", "9.1%"),
+        ("String", "less than 5 mg/dL", "<5 mg/dL"),
         ("String", "1:40", "1:40"),
         ("CodeableConcept", text("Positive"), "Positive"),
-        ("CodeableConcept", {}, "None"),
         ("Range", {"low": amount(1, "mg"), "high": amount(2, "mg")}, "1 mg to 2 mg"),
-        ("Range", {"low": amount(1, "mg")}, "at least 1 mg"),
-        ("Range", {"high": amount(2, "mg")}, "up to 2 mg"),
+        ("Range", {"low": amount(1, "mg")}, ">=1 mg"),
+        ("Range", {"high": amount(2, "mg")}, "<=2 mg"),
         ("Ratio", {"numerator": {"value": 1}, "denominator": {"value": 128}}, "1:128"),
         ("Ratio", {"denominator": {"value": 128}}, "None"),
     ],
@@ -84,7 +84,10 @@ RANGE = {"low": amount(4, "mmol/L"), "high": amount(6, "mmol/L")}
 )
 def test_only_a_single_normal_range_is_used(ranges, high):
     found = event(observation(referenceRange=ranges, interpretation=[coded("HH")]))
-    assert (found.normal_high and found.normal_high.value, found.flags) == (high, {"high", "abnormal", "critical"})
+    assert (found.normal_high and found.normal_high.value, found.flags) == (
+        high,
+        {"high", "abnormal", "critical", "lab"},
+    )
 
 
 @pytest.mark.parametrize(

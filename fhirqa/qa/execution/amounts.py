@@ -5,13 +5,18 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from fhirqa.qa.execution.no_answer import NoAnswer, Reason
-from fhirqa.qa.execution.truth import Truth
-from fhirqa.records.model.chart import MEDICATIONS, Event
+from fhirqa.qa.execution.truth import Truth, agreed, any_true
+from fhirqa.records.model.chart import MEDICATIONS, Event, Kind
+from fhirqa.records.model.pressures import side_of
 from fhirqa.records.model.quantity import Quantity
 
 _TEMPERATURES = ("Cel", "[degF]")
 _STRENGTH = re.compile(r"(\d+(?:\.\d+)?) ?((?:mg|mcg|g|unt|units?|meq|iu)(?:/[a-z]+)?)\b", re.IGNORECASE)
 _COUNTED_UNITS = re.compile(r"(?i)|1|tab.*|cap.*|puffs?|\{.*\}")
+_NO_RESULT = re.compile(
+    r"(?i)^[\W_]*$|^(n/?a|qns|tnp|error|pending)\b|ha?emoly[sz]|clotted"
+    r"|cancel|insufficient|unable to|not (done|performed)"
+)
 # No body is this warm in Celsius or this cold in Fahrenheit.
 _TEMPERATURE_DIVIDE = 50
 
@@ -19,13 +24,13 @@ _TEMPERATURE_DIVIDE = 50
 def blood_pressure(event: Event) -> tuple[Event, Event] | None:
     """The systolic and diastolic parts of a reading."""
     found = [
-        next((part for part in event.parts if code in part.concept.codes or word in part.concept.name.lower()), None)
-        for code, word in (("loinc|8480-6", "systolic"), ("loinc|8462-4", "diastolic"))
+        next((part for part in event.parts if side == side_of(part.concept) or side in part.concept.name.lower()), None)
+        for side in ("systolic", "diastolic")
     ]
     if (
         found[0]
         and found[1]
-        and "pressure" in (event.concept.name + found[0].concept.name).lower()
+        and (side_of(found[0].concept) or "pressure" in (event.concept.name + found[0].concept.name).lower())
         and len(event.parts) <= 3
     ):
         return found[0], found[1]
@@ -67,7 +72,7 @@ def amount(event: Event) -> Quantity | None:
         return event.value
     if pair := blood_pressure(event):
         return amount(pair[0])
-    if len(event.parts) == 1:
+    if len(event.parts) == 1 and side_of(event.parts[0].concept) != "diastolic":
         return amount(event.parts[0])
     return dose_of(event) if event.kind in MEDICATIONS else None
 
@@ -103,6 +108,22 @@ def implied(limit: Quantity, value: Quantity) -> Quantity:
     if limit.scale or value.scale not in _TEMPERATURES:
         return limit
     return Quantity(limit.value, "Cel" if limit.value < _TEMPERATURE_DIVIDE else "[degF]")
+
+
+def goes_beyond(event: Event, limit: Quantity, upward: bool, or_equal: bool) -> Truth:
+    """A range does if all of it does, and a run of samples if any does."""
+    truths = (
+        exceeds(one, limit, upward, event.concept.name, or_equal) if one else None
+        for one in event.spread or [amount(event)]
+    )
+    return any_true(*truths) if "sampled" in event.flags else agreed(*truths)
+
+
+def may_hold_a_number(event: Event, upward: bool) -> bool:
+    """Whether a result in words may be the highest, or the lowest. "Hemolyzed" is neither."""
+    if event.kind is not Kind.OBSERVATION or not isinstance(event.value, str) or _NO_RESULT.search(event.value):
+        return False
+    return event.flags.isdisjoint(("negative", "small", "low") if upward else ("large", "high"))
 
 
 def exceeds(value: Quantity, limit: Quantity, upward: bool, analyte: str, or_equal: bool = False) -> Truth:

@@ -41,5 +41,8 @@ def chart_records(records: Iterable[Event]) -> Iterator[Event]:
             yield from chart_records(reversed(record.members))
         elif isinstance(record, Ending):
             yield from chart_records([record.whole])
+        elif "paired" in record.flags:
+            yield record
+            yield from record.parts[1:]
         else:
             yield record

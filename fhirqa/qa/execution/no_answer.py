@@ -28,6 +28,7 @@ class Reason(Enum):
     LENGTH_UNKNOWN = auto()
     PERIOD_UNKNOWN = auto()  # day, month or year
     COURSE_UNKNOWN = auto()
+    DATE_UNKNOWN = auto()
 
     NOT_A_NUMBER = auto()  # the result
     CANNOT_CONVERT = auto()  # the result and the unit

@@ -5,13 +5,16 @@ expression with Earley.
 """
 
 import re
+from bisect import bisect_right
 from contextlib import suppress
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
+from functools import lru_cache
 
 from fhirqa.errors import UsageError
 from fhirqa.qa.execution.time_points import NUMERIC_DATES, Setting, could_be_swapped, day_in_words
 from fhirqa.qa.execution.time_windows import window_of
 from fhirqa.qa.execution.time_words import respelled
+from fhirqa.records.model.chart import Section
 from fhirqa.records.model.time import Interval, Moment
 
 _LONGEST = 200  # characters; points nest, and reading them recurses
@@ -36,6 +39,24 @@ def read_month_first(expression: str) -> str:
                 year = f"'{year}" if len(year) == 2 else year
                 return f"{day_in_words(match['a'], match['b'])} {year}".strip()
     return ""
+
+
+def on_chart_clock(now: datetime, given: datetime | str | None, section: Section) -> datetime:
+    """A date alone ends when that day does where the records were made."""
+    if not isinstance(given, str) or Moment.parse(given.strip()).precision == "time":
+        return now
+    days, offsets = _offsets_by_day(section)
+    return now.replace(tzinfo=timezone(offsets[max(bisect_right(days, now.date()) - 1, 0)])) if days else now
+
+
+@lru_cache(maxsize=256)
+def _offsets_by_day(section: Section) -> tuple[list[date], list[timedelta]]:
+    """Of several on one day, that in which the day ends last."""
+    found = {
+        (one.time.first.date(), one.time.offset) for one in section.events if one.time and one.time.offset is not None
+    }
+    by_day = dict(sorted(found, key=lambda pair: (pair[0], -pair[1])))
+    return list(by_day), list(by_day.values())
 
 
 def parse_now(given: datetime | str | None) -> datetime:

@@ -14,6 +14,8 @@ from fhirqa.normalizer.vocabulary.sources import DEFAULT_SOURCES, VocabularySour
 from fhirqa.qa.execution.operators.values import Index
 from fhirqa.records.model.chart import MEDICATIONS, Event, Kind, Section
 from fhirqa.records.model.concept import Concept
+from fhirqa.records.model.currency import lapses_at
+from fhirqa.records.model.hospital import ALLERGEN_CLASSES
 from fhirqa.records.model.snapshot import as_of
 
 _VIEWS_KEPT = 16
@@ -74,7 +76,14 @@ class View:
             if event.kind is Kind.CONDITION:
                 diagnosed.setdefault(event.concept.name, []).append(event)
         found = [
-            Event(event.reference, Kind.CONDITION, concept, time=event.time, time_is_entry=True)
+            Event(
+                event.reference,
+                Kind.CONDITION,
+                concept,
+                time=event.time,
+                time_is_entry=True,
+                flags=frozenset({"of its visit"}),
+            )
             for event in self.section.events
             for concept in _named_in(event)
             if not any(
@@ -108,9 +117,10 @@ def _views(section: Section) -> dict[object, View]:
 
 @lru_cache(maxsize=256)
 def _boundaries(section: Section, zone: tzinfo | None) -> list[datetime]:
-    moments = {id(one): one for event in section.events for one in (event.time, event.end) if one}
+    moments = {id(one): one for event in section.events for one in (event.time, event.end, event.noted) if one}
     own = [one for one in (section.patient.birth, section.patient.death) if one]
-    return sorted(one.bounds(zone)[0] for one in (*moments.values(), *own))
+    lapses = filter(None, map(lapses_at, section.events))
+    return sorted((*(one.bounds(zone)[0] for one in (*moments.values(), *own)), *lapses))
 
 
 def _with_other_names(events: tuple[Event, ...]) -> tuple[Event, ...]:
@@ -136,11 +146,30 @@ def _with_other_names(events: tuple[Event, ...]) -> tuple[Event, ...]:
         return replace(test, categories=(*test.categories, Concept((SPECIMEN + name,), (name,)))) if name else test
 
     def with_ingredients(drug: Event) -> Event:
+        if drug.kind is Kind.ALLERGY:
+            return _with_allergen_class(drug)
         names = drug.concept.ingredients if drug.kind in MEDICATIONS else ()
         return replace(drug, categories=tuple(Concept(names=(name,)) for name in names)) if names else drug
 
     kept = (one for one in events if "ward" not in one.flags or not is_repeated(one))
     return tuple(with_specimen(one) if "microbiology" in one.flags else with_ingredients(one) for one in kept)
+
+
+def _with_allergen_class(allergy: Event) -> Event:
+    """Where the terms do not know the allergen. They come first, as some systems file every allergy under food."""
+    known = entry_for(allergy.kind, allergy.concept).profile
+    if known.own_terms and not known.unexplained:
+        return allergy
+    is_classed = not known.terms.isdisjoint(ALLERGEN_CLASSES.values())
+    wider = [
+        Concept(names=(term,)) for flag, term in ALLERGEN_CLASSES.items() if flag in allergy.flags and not is_classed
+    ]
+    is_drug = any(code.startswith("rxnorm|") for code in allergy.concept.codes)
+    if is_drug and "code without a name" in allergy.flags and allergy.concept.names and not known.own_terms:
+        # The code is its meaning, and may be any drug. With no name it leaves "no record" in doubt.
+        said = Concept(names=allergy.concept.names)
+        return replace(allergy, concept=Concept(allergy.concept.codes), categories=(said, *allergy.categories, *wider))
+    return replace(allergy, categories=(*allergy.categories, *wider))
 
 
 def _overlap(first: Event, second: Event) -> bool:

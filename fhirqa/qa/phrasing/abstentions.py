@@ -90,6 +90,8 @@ def _clause(failure: NoAnswer) -> str:
             return f"the chart does not say how long this lasted: {record}"
         case Reason.PERIOD_UNKNOWN:
             return f"the chart does not give the {about[0]} of this: {record}"
+        case Reason.DATE_UNKNOWN:
+            return f"the chart does not give the date on which this happened or began: {record}"
         case Reason.COURSE_UNKNOWN:
             orders = f"the first order {happened(records[-1])}, and the last {on(records[0].time)}"
             return f"the chart does not say whether {name(records[0])} was taken without a break: {orders}"

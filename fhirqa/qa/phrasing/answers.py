@@ -10,11 +10,13 @@ from fhirqa.qa.execution.no_answer import NoAnswer
 from fhirqa.qa.execution.operators.values import Scope
 from fhirqa.qa.execution.results import Duration, Entry, Listing, Number, Result, Several, Texts, Time, Verdict
 from fhirqa.qa.phrasing.abstentions import status_of, why
-from fhirqa.qa.phrasing.records import name
+from fhirqa.qa.phrasing.records import name, sentence
 from fhirqa.qa.phrasing.sentences import sentence_for, text_of
 from fhirqa.records.model.chart import Event, Kind
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
+
+_MOST_REMARKS = 2
 
 
 def answer_to(form: Form, scope: Scope) -> Answer:
@@ -26,7 +28,9 @@ def answer_to(form: Form, scope: Scope) -> Answer:
         answer = _answer(failure)
     except Abstention as abstention:  # from `scope.link`
         answer = abstention.answer
-    return replace(answer, records=tuple(chart_records(answer.records)), logical_form=str(form))
+    records = tuple(chart_records(answer.records))
+    remarks = list(dict.fromkeys(sentence(one.remark) for one in records if one.remark))[:_MOST_REMARKS]
+    return replace(answer, text=" ".join((answer.text, *remarks)), records=records, logical_form=str(form))
 
 
 def _is_from_silence(result: Result | NoAnswer) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fhirqa.qa.execution.amounts import blood_pressure
 from fhirqa.qa.execution.derived import Ending, Period
 from fhirqa.qa.execution.results import DAYS_IN, Duration
-from fhirqa.records.model.chart import LASTING, RESULTS, Event, Kind
+from fhirqa.records.model.chart import LASTING, RESULTS, Ages, Event, Kind
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
 
@@ -46,7 +46,8 @@ def period_noun(aggregate: str, length: str) -> str:
 def name(event: Event) -> str:
     if isinstance(event, Period):
         return period_noun(event.aggregate, event.length) + f" of {name(event.members[-1])}" * bool(event.concept.names)
-    own = plain(event.concept.name)
+    is_named_apart = event.kind is Kind.ALLERGY and not event.concept.names and "code without a name" in event.flags
+    own = plain(next((one.name for one in event.concepts if one.names and is_named_apart), event.concept.name))
     if event.kind is Kind.ENCOUNTER and own.casefold() in _ANY_VISIT:
         return next((name for flag, name in STAYS.items() if flag in event.flags), "visit")
     if event.kind is Kind.ALLERGY and "allerg" not in own.lower():
@@ -72,11 +73,23 @@ def on(moment: Moment | None, with_clock: bool = False) -> str:
 
 def happened(event: Event, with_clock: bool = False) -> str:
     """ "was ordered on 2020-01-05"."""
+    if event.ages:
+        return f"{_VERBS.get(event.kind, 'began')} {_at_age(event.ages)}"
     if event.time is None:
         return "is recorded with no date"
     verb = "was recorded" if event.time_is_entry else _VERBS.get(event.kind, "began")
-    verb = "ended" if isinstance(event, Ending) else "was grown" if "organism" in event.flags else verb
+    verb = (
+        "ended"
+        if isinstance(event, Ending) or "no start" in event.flags
+        else "was grown"
+        if "organism" in event.flags
+        else verb
+    )
     return f"{verb} {on(event.time, with_clock)}"
+
+
+def _at_age(ages: Ages) -> str:
+    return f"at the age of {' to '.join(dict.fromkeys(map(str, ages)))}"
 
 
 def result(event: Event) -> str:
@@ -137,6 +150,7 @@ def _particulars(event: Event) -> str:
 def brief(event: Event, with_name: bool) -> str:
     """As an entry of a list: "4.5 mmol/L on 2024-01-01"."""
     own, when = name(event) if with_name else "", on(event.time) if event.time else "(no date)"
+    when = _at_age(event.ages) if event.ages else f"recorded {when}" if event.is_only_noted and event.time else when
     if event.kind is Kind.PERSON and event.value is not None:
         return f"{own} {result(event)}".strip()
     if event.kind in RESULTS and (said := result(event)):

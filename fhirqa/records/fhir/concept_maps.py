@@ -16,6 +16,7 @@ from fhirqa.records.model.concept import Concept, code_of, plain_name
 TESTS = RESULTS | {Kind.ORDER, Kind.PROCEDURE}  # the records that LOINC can name
 TEXT_SYSTEM = "urn:fhirqa:text"  # of tests with no code: their code is "name" or "name; specimen"
 _LOINC = "http://loinc.org"
+_TARGET_SCOPES = ("targetUri", "targetCanonical", "targetScopeUri", "targetScopeCanonical", "targetReference.reference")
 
 _Key = tuple[str, ...]
 
@@ -93,7 +94,10 @@ def has_loinc(concept: Concept) -> bool:
 
 def _mappings(resource: Resource, skipped: Counter[str]) -> Iterator[tuple[_Key, str, str]]:
     for group in walk(resource, ["group"]):
-        system, target_system = (_text(group, side).partition("|")[0] for side in ("source", "target"))
+        system = _text(group, "source").partition("|")[0]
+        # A group may leave its system to the map, which names LOINC or the value set of all its codes.
+        target_system = _text(group, "target") or _text(resource, *_TARGET_SCOPES)
+        target_system = target_system.partition("|")[0].removesuffix("/vs")
         for element in walk(group, ["element"]):
             for target in walk(element, ["target"]) or [{}]:
                 code, key = _text(target, "code"), _key(system, _text(element, "code"), _text(element, "display"))

@@ -3,11 +3,13 @@
 import math
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import orjson
 
+from fhirqa.records.fhir import texts
 from fhirqa.records.fhir.files import Resource
 from fhirqa.records.fhir.layout import TABLE, Layout, strings, walk
 from fhirqa.records.model.chart import Patient, Value
@@ -19,6 +21,7 @@ _UCUM = "http://unitsofmeasure.org"
 _MARITAL = TABLE["marital"]
 _COMPARATORS = ("<", "<=", ">=", ">", "ad")
 _NUMBER_AS_TEXT = re.compile(r"\s*(<=|>=|<|>)?\s*(-?\d+(?:\.\d+)?)\s*")
+_ICD_10 = re.compile(r"[A-UW-Z]\d\d\.[\dA-Z]{1,4}")  # ICD-9 has V codes of this shape
 _parse_moment = lru_cache(maxsize=1 << 12)(Moment.parse)  # the results of one panel share a time
 
 
@@ -55,10 +58,12 @@ def _concept(text: bytes) -> Concept:
     for coding in walk(node, ["coding"]) or [node]:
         system, code = "".join(strings(coding, "system")), "".join(strings(coding, "code"))
         if code and "nullflavor" not in system.lower() and not system.endswith("data-absent-reason"):
-            codes.append(code_of(system, code))
+            codes.append(code_of(system or ("icd10" if _ICD_10.fullmatch(code) else ""), code))
             # Some local systems use the name as the code.
             is_name = system.endswith("name") or " " in code or (code.isalpha() and not code.isupper())
             spelled_out = TABLE["displays"].get(code, "") if "v3" in system or not system else ""
+            if not names and "display" not in coding:
+                spelled_out = spelled_out or TABLE["displays"].get(codes[-1], "")
             names.extend([*(strings(coding, "display") or [code if is_name else ""]), spelled_out])
         elif not code:
             names.extend(strings(coding, "display"))
@@ -147,20 +152,49 @@ def value(node: Resource) -> Value | None:
             case "valueBoolean", bool():
                 return content
             case (("valueString" | "valueTime" | "valueMarkdown"), str()):
-                if number := _NUMBER_AS_TEXT.fullmatch(content):
-                    return quantity({"value": number[2], "comparator": number[1]})
-                return " ".join(content.split())
+                text = " ".join(content.split())
+                return texts.amount(text) or text
             case "valueCodeableConcept", _:
                 coded = concept(content)
                 return coded.name if coded.names or coded.codes else None
             case (("valueDateTime" | "valuePeriod"), _):
                 return moment(node, ["valueDateTime", "valuePeriod.start"])
             case "valueRange", _:
-                return span(content) or None
+                low, high = bounds(content)
+                if low and high:
+                    return low if low == high else span(content)
+                return replace(low, comparator=">=") if low else replace(high, comparator="<=") if high else None
+            case "valueSampledData", _:
+                ends = _sampled(content)
+                return f"samples from {ends[0]} to {ends[1]}" if ends else "sampled data"
             case "valueRatio", _:
                 sides = bounds(content, ("numerator", "denominator"))
                 return ":".join(map(str, sides)) if all(sides) else None
     return None
+
+
+def spread(node: Resource) -> tuple[Quantity, Quantity] | None:
+    """The least and the most of a value that is no one number."""
+    if "valueSampledData" in node:
+        return _sampled(node["valueSampledData"])
+    low, high = (
+        bounds(node["valueRange"]) if "valueRange" in node else texts.bounds("".join(strings(node, "valueString")))
+    )
+    return (low, high) if low and high else None
+
+
+def _sampled(node: Any) -> tuple[Quantity, Quantity] | None:
+    """None for several channels, or where a sample lies beyond what the device can measure (L, U)."""
+    origin = next(map(quantity, walk(node, ["origin"])), None)
+    if origin is None or node.get("dimensions", 1) != 1:
+        return None
+    try:
+        points = (float(one) for one in "".join(strings(node, "data")).split() if one != "E")
+        values = sorted(origin.value + float(node.get("factor", 1)) * point for point in points)
+    except (ValueError, TypeError):
+        return None
+    is_sound = values and all(map(math.isfinite, values))
+    return (replace(origin, value=values[0]), replace(origin, value=values[-1])) if is_sound else None
 
 
 def person_names(resource: Resource) -> tuple[str, ...]:
@@ -182,13 +216,15 @@ def _us_core_trait(patient: Resource, trait: str) -> str:
 
 
 def patient(resource: Resource, own_id: str) -> Patient:
-    death = moment(resource, ["deceasedDateTime"])
+    birth, death = moment(resource, ["birthDate"]), moment(resource, ["deceasedDateTime"])
+    if birth and death and death.last < birth.first:  # a placeholder, such as 1900-01-01
+        death = None
     return Patient(
         id=own_id,
         names=person_names(resource),
         identifiers=unique(strings(resource, "identifier.value")),
         gender="".join(strings(resource, "gender")),
-        birth=moment(resource, ["birthDate"]),
+        birth=birth,
         death=death,
         marital_status=next(
             (_MARITAL.get(label, label) for label in labels(walk(resource, ["maritalStatus"]))[::-1]), ""

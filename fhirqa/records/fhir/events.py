@@ -1,34 +1,52 @@
 """Turns one resource into events, by the table in data/resources.toml."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from fhirqa.records.fhir import datatypes
+from fhirqa.records.fhir import datatypes, times
 from fhirqa.records.fhir.datatypes import any_set, ending, labels, merged, moment, quantity, unique
 from fhirqa.records.fhir.entries import Entry, contained_in, target_of
-from fhirqa.records.fhir.exclusions import reason_to_leave_out, without_void_parts
+from fhirqa.records.fhir.exclusions import exposure, is_absence, lacks_result, reason_to_leave_out, without_void_parts
 from fhirqa.records.fhir.files import Resource
 from fhirqa.records.fhir.layout import LAYOUTS, TABLE, layout_of, paths_present, strings, walk
 from fhirqa.records.fhir.references import References
+from fhirqa.records.fhir.results import flags_of, with_result
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, Event, Kind
 from fhirqa.records.model.concept import Concept, plain_name
-from fhirqa.records.model.hospital import as_stay, classes_of, is_ward, ward_stay
+from fhirqa.records.model.hospital import ALLERGEN_CLASSES, as_stay, classes_of, is_ward, ward_stay
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
 
 _FACTS = ("specimen", "admission_source", "admission_type", "discharge_destination")
 _SPELLED_BY_CODE = ("admission_source", "discharge_destination")
 _QUALIFYING = {"output", "susceptibility"}  # classes without which a name such as "Foley" or "Vancomycin" misleads
+_OF_A_RELATIVE, _CIRCUMSTANCE = (
+    re.compile(TABLE["texts"][name], re.IGNORECASE) for name in ("relative", "circumstance")
+)
+_TOLD_LATER = {
+    Kind.PROCEDURE,
+    Kind.IMMUNIZATION,
+    *(LASTING - {Kind.PRESCRIPTION}),
+}  # a visit may only take their history
 _MAX_NESTING = 3  # panels within panels and mixtures of mixtures; it also ends cycles
 
 
 class EventReader:
     """Reads one resource, following its references."""
 
-    def __init__(self, references: References, entry: Entry, resource: Resource | None = None, depth: int = 0) -> None:
+    def __init__(
+        self,
+        references: References,
+        entry: Entry,
+        resource: Resource | None = None,
+        depth: int = 0,
+        visit: Event | None = None,
+    ) -> None:
+        self._visit = visit  # that contains it
         self._references = references
         self._entry = entry
         self._container = entry.load()
@@ -42,35 +60,81 @@ class EventReader:
         if event.kind is Kind.FAMILY_HISTORY:
             relative = "".join(self._names("relative")[:1]).lower() or "relative"
             return [replace(event, concept=concept, relative=relative) for concept in self._concepts("concept")]
+        if event.kind in MEDICATIONS and is_absence(event.concept):  # said by the Medication that it refers to
+            return []
+        if event.kind is Kind.CONDITION and (kin := _OF_A_RELATIVE.match(event.concept.name)):
+            return [replace(event, kind=Kind.FAMILY_HISTORY, relative=kin[1].lower(), time_is_entry=True)]
+        if event.kind is Kind.ENCOUNTER:
+            return [event, *_inner(event), *self._contained(event)]
         # A contained result may be listed both by its report and by its panel.
         inner = {(part.concept, part.time, part.value, part.is_component): part for part in _inner(event)}
-        return [event, *inner.values()]
+        # The oxygen flow of a saturation that was not measured is no saturation.
+        is_circumstance = event.parts and all(_CIRCUMSTANCE.search(one.concept.name) for one in event.parts)
+        return [*inner.values()] if is_circumstance and lacks_result(self._resource) else [event, *inner.values()]
+
+    def _contained(self, visit: Event) -> Iterator[Event]:
+        """The diagnoses, procedures and other facts that a visit holds."""
+        for resource in self._nodes("contained"):
+            is_fact = isinstance(resource, dict) and resource.get("resourceType") in self._layout["holds"]
+            if is_fact and self._references.shares_patient(resource, self._entry) and not reason_to_leave_out(resource):
+                reader = EventReader(self._references, self._entry, resource, self._depth + 1, visit)
+                for event in reader.events():
+                    yield replace(event, encounter=visit.reference, flags=event.flags | {"contained"})
+
+    def _diagnoses(self) -> Iterator[str]:
+        for target in map(target_of, self._nodes("diagnoses")):
+            if target.startswith("Condition/") and not self._entry.url:  # as written, to spare a server the request
+                yield target.partition("/_history")[0]
+            elif target and not target.startswith("#") and (entry := self._references.resolve(target, self._entry)):
+                yield entry.reference
 
     def _event(self) -> Event:
         resource, layout = self._resource, self._layout
         kind = Kind(str(layout["kind"]))
         statuses = datatypes.statuses(resource, layout)
         status = next((status for status in statuses if status in layout["ended"] + layout["active"]), "")
-        end = ending(resource, layout.get("end", []))
+        paths, flags, remark = self._paths, set[str](), ""
+        time = times.happened(resource, paths)
+        end = ending(resource, paths.get("end", [])) or times.written_date(resource, paths.get("end_text", []))
+        if kind in MEDICATIONS & LASTING and time and not end and status not in layout["ended"]:
+            end = times.course_end(resource, paths, time)
+            remark = f"its course ran out by {end.date}, though no record ends it" if end else ""
+        if end and status not in layout["ended"] and kind is not Kind.CONDITION:
+            flags.add("runs out")
         if status in layout["ended"]:
             end = end or ending(resource, layout.get("end_if_over", []))
         over = status in layout["ended"] or end is not None or any_set(self._nodes("ended_flags"))
-        closed = {"closed"} if kind is Kind.PRESCRIPTION and status in layout["ended"] else set()
+        if kind is Kind.PRESCRIPTION and status in layout["ended"]:
+            flags.add("closed")
         if over and status in layout["active"] and kind in LASTING:
             status = "resolved" if kind is Kind.CONDITION else "ended"
-        time = moment(resource, layout.get("time", []))
-        if "start" in self._paths and (start := moment(resource, layout["start"])) and start.precision == "time":
-            time = start
-        entered = None if time else moment(resource, layout.get("entry_time", [])) or self._visit_start()
+        if end and not time and kind not in LASTING:
+            time = end
+            flags.add("no start")
+        category = " ".join(labels(walk(resource, ["category"])))
+        noted = times.noted(resource, paths) if kind in LASTING or not time else None
+        entered = None if time else noted or self._visit_start()
+        if kind is Kind.CONDITION and self._is_visit_diagnosis(category, has_date=bool(time or noted)):
+            flags.add("visit diagnosis")
+        is_of_visit = "visit diagnosis" in flags or not (noted or kind in _TOLD_LATER)
+        if entered and is_of_visit and "time_text" not in paths:
+            flags.add("of its visit")
+        if any_set(self._nodes("subpotent")):
+            remark = "the dose is recorded as subpotent, and does not count as a full one"
         concept, sites = merged(self._concepts("concept")), self._names("site")
+        if kind is Kind.ALLERGY:
+            concept = merged([concept, *map(datatypes.concept, exposure(resource, "substance"))])
+            flags.update(ALLERGEN_CLASSES.keys() & category.split())
+            flags.update(
+                ["code without a name"] * (not walk(resource, ["code.coding.display", "substance.coding.display"]))
+            )
         if kind in MEDICATIONS and not concept.names:
             concept = replace(concept, names=self._drug_names(concept))
         dose, instructions = self._dosage()
         filed = self._nodes("filed_as")
         has_value = not resource.keys().isdisjoint(("valueQuantity", "valueCodeableConcept", "interpretation"))
-        classes = classes_of(
-            kind, concept, " ".join(labels(walk(resource, ["category"]))), "derivedFrom" in resource, has_value
-        )
+        unit = "" if category else " ".join(strings(resource, "valueQuantity.unit", "valueQuantity.code"))
+        classes = classes_of(kind, concept, category, "derivedFrom" in resource, has_value, unit)
         event = Event(
             reference=self._entry.reference,
             kind=kind,
@@ -80,12 +144,16 @@ class EventReader:
             categories=tuple(self._concepts("categories")),
             time=time or entered,
             time_is_entry=entered is not None,
+            noted=noted,
+            ages=times.ages(resource, paths) if not time and ("age" in paths or "time_text" in paths) else None,
+            remark=remark,
+            diagnoses=tuple(self._diagnoses()) if "diagnoses" in paths else (),
             end=end,
             status=status,
             current=False if over else True if status else None,
             uncertain=any(status in layout["uncertain"] for status in statuses),
             value="; ".join(self._names("outcome")) or None,
-            flags=_flags("severities", labels(self._nodes("severity"))) | closed | classes,
+            flags=flags_of("severities", labels(self._nodes("severity"))) | flags | classes,
             facts=tuple(self._facts()),
             dose=dose,
             instructions=instructions,
@@ -105,10 +173,16 @@ class EventReader:
         if kind is Kind.ENCOUNTER:
             event = self._as_stay(event)
         components = [
-            _with_result(replace(event, concept=datatypes.concept(node.get("code")), is_component=True), node)
+            with_result(replace(event, concept=datatypes.concept(node.get("code")), is_component=True), node)
             for node in walk(resource, ["component"])
         ]
-        return _with_result(event, resource, (*event.parts, *components, *self._members(event)))
+        return with_result(event, resource, (*event.parts, *components, *self._members(event)))
+
+    def _is_visit_diagnosis(self, category: str, has_date: bool) -> bool:
+        """As against an entry of the problem list."""
+        if "problem" in category or "concern" in category:
+            return False
+        return "diagnosis" in category or self._visit is not None or ("encounter" in self._paths and not has_date)
 
     def _as_stay(self, visit: Event) -> Event:
         wards = []
@@ -231,6 +305,8 @@ class EventReader:
         return (entry.load(), entry) if entry else None
 
     def _visit_start(self) -> Moment | None:
+        if self._visit:
+            return self._visit.time
         followed = filter(None, (self._follow(node, self._entry) for node in self._nodes("encounter")))
         visits = (visit for visit, _ in followed if not reason_to_leave_out(visit))
         return next((moment(visit, LAYOUTS["Encounter"]["time"]) for visit in visits), None)
@@ -263,7 +339,13 @@ def _dated(member: Event, panel: Event) -> Event:
     if member.time:
         return member
     parts = tuple(_dated(part, panel) for part in member.parts)
-    return replace(member, time=panel.time, time_is_entry=panel.time_is_entry, parts=parts)
+    return replace(
+        member,
+        time=panel.time,
+        time_is_entry=panel.time_is_entry,
+        flags=member.flags | (panel.flags & {"of its visit"}),
+        parts=parts,
+    )
 
 
 def _inner(event: Event) -> Iterator[Event]:
@@ -297,25 +379,3 @@ def _how_many(dosage: Any, key: str) -> str:
     """A number from a dosage's timing, or a range such as 4-6."""
     numbers = walk(dosage, [f"timing.repeat.{key}", f"timing.repeat.{key}Max"])
     return "-".join(unique(str(quantity({"value": number})) for number in numbers))
-
-
-def _flags(table: str, found: list[str]) -> frozenset[str]:
-    if not found:
-        return frozenset()
-    return frozenset(flag for flag, marks in TABLE[table].items() if any(mark in marks for mark in found))
-
-
-def _with_result(event: Event, node: Resource, parts: tuple[Event, ...] = ()) -> Event:
-    own = datatypes.value(node)
-    value = event.value if own is None else own
-    flags = _flags("flags", labels(walk(node, ["interpretation"])))
-    if isinstance(value, str) and len(value) > 2:
-        flags |= _flags("flags", [value.lower().rstrip(". ")])
-    ranges = walk(node, ["referenceRange"])
-    # Several ranges are for different ages or purposes, and the record does not say which applies.
-    kinds = labels(walk(ranges[0], ["type", "meaning"])) if len(ranges) == 1 else ["several"]
-    normal = ranges[0] if not kinds or "normal" in kinds else {}
-    low, high = datatypes.bounds(normal) if normal else (None, None)
-    if own is None and not (flags or normal or parts):  # most records are no results, and copying one is slow
-        return event
-    return replace(event, value=value, flags=event.flags | flags, normal_low=low, normal_high=high, parts=parts)

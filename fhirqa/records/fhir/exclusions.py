@@ -1,13 +1,17 @@
 """What a resource, or a part of one, holds that is no fact about its patient."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from fhirqa.records.fhir import datatypes
 from fhirqa.records.fhir.files import Resource
 from fhirqa.records.fhir.layout import TABLE, Layout, layout_of, strings, walk
+from fhirqa.records.model.concept import Concept
 
 _VOID = "that is not done, cancelled, refuted or entered in error"
+_ABSENT = 'statement of absence, such as "no known allergy"'
+_NO_RISK = frozenset(TABLE["absence"]["risks"])
 _ABSENCE = re.compile(TABLE["absence"]["names"])
 _PERSON = re.compile(r"(^|/)(Patient|RelatedPerson)/")
 
@@ -22,9 +26,10 @@ def reason_to_leave_out(resource: Resource) -> str | None:
     others = set(strings(resource, "focus.reference")) - set(strings(resource, "subject.reference"))
     if resource["resourceType"] == "Observation" and any(map(_PERSON.search, others)):
         return "observation about another person"
-    if resource["resourceType"] == "Observation" and "dataAbsentReason" in resource:
-        kept, _ = without_void_parts(resource)
-        return None if _has_value(kept) or kept.get("component") else "test without a result"
+    if resource["resourceType"] == "Observation" and lacks_result(resource):
+        return None if without_void_parts(resource)[0].get("component") else "test without a result"
+    if not _NO_RISK.isdisjoint(datatypes.labels(exposure(resource, "exposureRisk"))):
+        return _ABSENT
     if layout.get("needs_part") and not without_void_parts(resource)[0].get(layout["part"]["key"]):
         return f"record that names no {layout['part']['name']}"
     return None
@@ -50,18 +55,49 @@ def _reason(noun: str, node: Any, layout: Layout) -> str | None:
     if layout.get("needs_value") and not _has_value(node):
         return f"{noun} without a result"
     stated = walk(node, layout["concept"]) if layout["may_state_absence"] else []
-    if stated and all(map(_is_absence, stated)):
-        return 'statement of absence, such as "no known allergy"'
+    if stated and all(is_absence(datatypes.concept(one)) for one in stated):
+        return _ABSENT
     return None
 
 
 def _has_value(node: Any) -> bool:
-    return isinstance(node, dict) and any(key.startswith("value") for key in node)
+    return isinstance(node, dict) and any(key.startswith("value") and _is_filled(key, node[key]) for key in node)
 
 
-def _is_absence(node: Any) -> bool:
-    coded = not set(datatypes.concept(node).codes).isdisjoint(TABLE["absence"]["codes"])
-    return coded or any(map(_ABSENCE.match, datatypes.labels([node])))
+def _is_filled(key: str, value: Any) -> bool:
+    """An element may hold only a unit, a null flavour or the reason why it is absent."""
+    if not isinstance(value, dict):
+        return value not in (None, "")
+    if key == "valueCodeableConcept":
+        return datatypes.concept(value) != Concept()
+    return value.get("value") is not None if key == "valueQuantity" else bool(value.keys() - {"extension", "id"})
+
+
+def lacks_result(test: Resource) -> bool:
+    """It has a place for a result, and none there. One that only groups others, or has only a note, lacks nothing."""
+    if _has_value(test):
+        return False
+    if "dataAbsentReason" in test:
+        return "hasMember" not in test
+    has_place = any(key.startswith(("value", "_value", "component")) for key in test)
+    return has_place and test.keys().isdisjoint(("hasMember", "related", "interpretation", "note", "comment"))
+
+
+def exposure(resource: Resource, part: str) -> list[Any]:
+    """A part of the extension substanceExposureRisk, which stands in for an allergy's code."""
+    if resource["resourceType"] != "AllergyIntolerance":
+        return []
+    own = (
+        one for one in walk(resource, ["extension"]) if "".join(strings(one, "url")).endswith("substanceExposureRisk")
+    )
+    parts = (one for extension in own for one in walk(extension, ["extension"]) if strings(one, "url") == [part])
+    return [node for one in parts for node in walk(one, ["valueCodeableConcept"])]
+
+
+@lru_cache(maxsize=1 << 12)
+def is_absence(concept: Concept) -> bool:
+    said = (text.rpartition("|")[2].lower().rstrip(". ") for text in (*concept.codes, *concept.names))
+    return not set(concept.codes).isdisjoint(TABLE["absence"]["codes"]) or any(map(_ABSENCE.match, said))
 
 
 def _modifies(extension: Any) -> bool:

@@ -41,6 +41,7 @@ LASTING = frozenset(
 )
 
 Value = Quantity | Moment | str | bool
+Ages = tuple[Quantity, Quantity]  # the least and the most, in a plural unit of time
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -53,12 +54,15 @@ class Event:
     categories: tuple[Concept, ...] = ()  # wider things that it also is, such as a visit's class
     time: Moment | None = None
     time_is_entry: bool = False  # when it was written down, for want of when it happened
+    noted: Moment | None = None  # when a lasting thing was last written down
+    ages: Ages | None = None  # how old the patient was, where the record gives that and no date
     end: Moment | None = None
     planned_end: Moment | None = None
     status: str = ""
     current: bool | None = None  # None: the record does not say
     uncertain: bool = False
     value: Value | None = None
+    spread: tuple[Quantity, Quantity] | None = None  # the ends of a value that is a range or a run of samples
     parts: tuple["Event", ...] = ()
     is_component: bool = False
     is_test: bool | None = None  # of an observation: whether it is filed as a lab test or a vital sign
@@ -78,6 +82,25 @@ class Event:
     facts: tuple[tuple[str, str], ...] = ()  # such as the specimen, or where the patient was admitted from
     relative: str = ""
     details: tuple[str, ...] = ()
+    diagnoses: tuple[str, ...] = ()  # of a visit: the references of the conditions that it lists
+    remark: str = ""  # what an answer that rests on it must also say
+
+    @property
+    def is_only_noted(self) -> bool:
+        """It happened by its `time`, and perhaps long before."""
+        return self.time_is_entry and "of its visit" not in self.flags
+
+    @property
+    def known_time(self) -> Moment | None:
+        """When it happened, if the record says."""
+        return None if self.is_only_noted else self.time
+
+    @property
+    def possible_time(self) -> Moment | None:
+        """The same or, of one that was only noted, all time up to then."""
+        if self.time is None or not self.is_only_noted:
+            return self.time
+        return Moment(self.time.date, "day", datetime.min, self.time.last)
 
     @property
     def concepts(self) -> tuple[Concept, ...]:
@@ -90,14 +113,18 @@ class Event:
 
     def as_of(self, now: datetime, looking_back: bool = False) -> "Event":
         """An end that has not come yet is only planned. `looking_back`: the chart goes on after `now`."""
-        if self.end is None or not self.end.is_after(now):
+        if self.end is None:
+            return self
+        # A period includes all of its last day or month, unless the status says that it is over.
+        is_within = "runs out" in self.flags and now.replace(tzinfo=None) <= self.end.bounds(now.tzinfo)[1]
+        if not (is_within or self.end.is_after(now)):
             return self
         # An order can be closed before the end that was written on it, and does not say when.
         if "closed" in self.flags and not looking_back:
             return replace(self, end=None)
         if "closed" in self.flags and self.status != "completed":
             return replace(self, end=None, current=None, status="")
-        return replace(self, end=None, planned_end=self.end, current=True, status="active")
+        return replace(self, end=None, planned_end=self.end, current=True, status="active", remark="")
 
 
 @dataclass(frozen=True, slots=True)

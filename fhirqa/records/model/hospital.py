@@ -10,18 +10,25 @@ from fhirqa.records.model.concept import Concept
 
 _PLACES = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in TABLE["places"].items()}
 _CLASSES = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in TABLE["classes"].items()}
+_UNFILED = {name: re.compile(pattern, re.IGNORECASE | re.VERBOSE) for name, pattern in TABLE["unfiled"].items()}
+ALLERGEN_CLASSES: dict[str, str] = TABLE["allergy_categories"]
 _INPATIENT = Concept(names=("inpatient",))
 _DAY = 24 * 60 * 60
 
 
 @lru_cache(maxsize=1 << 12)
-def classes_of(kind: Kind, concept: Concept, filed_as: str, is_derived: bool, has_value: bool) -> frozenset[str]:
-    """`filed_as` is the record's category, in codes and words."""
+def classes_of(
+    kind: Kind, concept: Concept, filed_as: str, is_derived: bool, has_value: bool, unit: str
+) -> frozenset[str]:
+    """`filed_as` is the record's category, in codes and words. With none, its name and `unit` tell."""
     if kind is Kind.PRESCRIPTION and "discharge" in filed_as:
         return frozenset({"discharge"})
     if kind not in (Kind.OBSERVATION, Kind.REPORT):
         return frozenset()
     found = {name for name in ("lab", "vital", "output", "intake") if _CLASSES[name].search(filed_as)}
+    if not filed_as and kind is Kind.OBSERVATION:
+        about = " ".join((*concept.codes, *concept.names))
+        found = set([name for name in ("vital", "lab") if _UNFILED[name].search(f"{about} ({unit})")][:1])
     if not _CLASSES["microbiology"].search(" ".join((filed_as, *concept.codes, *concept.names))):
         return frozenset(found)
     # A culture's organisms, and their susceptibilities, are results that are derived from it.

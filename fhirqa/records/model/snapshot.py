@@ -2,22 +2,40 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from dateutil.relativedelta import relativedelta
 
 from fhirqa.records.model.chart import Event, Kind, Patient, Section, Value
 from fhirqa.records.model.concept import Concept
+from fhirqa.records.model.currency import reconciled
+from fhirqa.records.model.pressures import paired_pressures
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
 
 
 def as_of(chart: Section, now: datetime) -> Section:
     """Without what has not happened yet; with age, sex, birth, death, discharges and readmissions."""
-    past = [event for event in chart.events if not (event.time and event.time.is_after(now))]
-    events = [event.as_of(now, looking_back=len(past) < len(chart.events)) for event in past]
+    birth = chart.patient.birth
+    dated = [_dated_by_age(event, birth) if event.ages and birth else event for event in chart.events]
+    past = [event for event in dated if not (event.time and event.time.is_after(now))]
+    events = [event.as_of(now, looking_back=len(past) < len(dated)) for event in past]
+    if (pressures := list(paired_pressures(events))) or any(event.ages for event in events):
+        events = sorted((*events, *pressures), key=lambda event: event.order)
+    events = reconciled(events, now)
     derived = sorted((*_demographics(chart.patient, now), *_milestones(events)), key=lambda event: event.order)
     return Section(chart.patient, (*events, *derived), chart.gaps)
+
+
+def _dated_by_age(event: Event, birth: Moment) -> Event:
+    """ "At 8" is any time from the eighth birthday up to the ninth."""
+    assert event.ages
+    least, most = event.ages
+    if birth.last.year > 9000:
+        return event
+    first = birth.first + relativedelta(**{least.unit: int(least.value)})  # type: ignore[arg-type]
+    last = birth.last + relativedelta(**{most.unit: int(most.value) + 1}) - timedelta(days=1)  # type: ignore[arg-type]
+    return replace(event, time=Moment(f"{first.year:04}", "year", first, last), time_is_entry=False)
 
 
 def _demographics(patient: Patient, now: datetime) -> Iterator[Event]:
@@ -54,6 +72,7 @@ def _milestones(events: list[Event]) -> Iterator[Event]:
             stay.reference,
             Kind.PERSON,
             stay.concept,
+            diagnoses=stay.diagnoses,
             places=stay.places,
             reasons=stay.reasons,
             facts=stay.facts,

@@ -1,7 +1,9 @@
 """OMOP CDM tables as charts, by the table in data/omop.toml."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from math import isfinite
 from pathlib import Path
@@ -23,6 +25,7 @@ Row = tuple[Any, ...]
 
 _RULES = read_toml("records/data/omop.toml")
 _TABLES: dict[str, dict[str, Any]] = _RULES["tables"]
+_HISTORY = re.compile(_RULES["history"]["names"], re.IGNORECASE)
 _FIELDS = (
     "id",
     "time",
@@ -36,11 +39,13 @@ _FIELDS = (
     "answer",
     "unit",
     "unit_text",
+    "operator",
 )
 _SORTED = """
 CREATE TABLE rows AS SELECT batch, patient, origin, id, time, "end", visit,
     own.system || '|' || own.code, own.names, theirs.system || '|' || theirs.code, theirs.names, source,
-    number, coalesce(text, answer.names[1]), coalesce(unit.code, unit_text)
+    number, coalesce(text, answer.names[1]), coalesce(unit.code, unit_text), operator,
+    answer.system || '|' || answer.code, answer.names, answer.domain
 FROM facts JOIN people USING (patient)
     LEFT JOIN concepts AS own ON own.concept_id = concept
     LEFT JOIN concepts AS theirs ON theirs.concept_id = source_concept
@@ -118,7 +123,7 @@ def _visit(own_id: str | None) -> str:
 def _notes(rows: list[Row], skipped: Counter[str]) -> Notes:
     notes = [
         Note(f"note/{own_id}", text, _moment(time, f"note {own_id}"), _visit(visit))
-        for _, own_id, time, _, visit, *_, text, _ in rows
+        for _, own_id, time, _, visit, *_, text in (row[:12] for row in rows)
         if text
     ]
     unread = +Counter({"note without text": len(rows) - len(notes)})
@@ -128,7 +133,8 @@ def _notes(rows: list[Row], skipped: Counter[str]) -> Notes:
 
 
 def _event(row: Row) -> Event:
-    table, own_id, time, end, visit, code, names, source_code, source_names, source, number, text, unit = row
+    table, own_id, time, end, visit, code, names, source_code, source_names, source, number, text, unit = row[:13]
+    operator, answer_code, answer_names, answer_domain = row[13:]
     place = f"{table} {own_id}" if own_id else table
     # What was not mapped has only its source value, which may be a name or a code.
     is_name = bool(source) and sum(map(str.isalpha, source)) > sum(map(str.isdigit, source))
@@ -137,10 +143,16 @@ def _event(row: Row) -> Event:
     value: Value | None = text
     if number:
         try:
-            value = Quantity(float(number), unit or "") if isfinite(float(number)) else text
+            value = (
+                Quantity(
+                    float(number), unit or "", comparator=_RULES["operators"].get((operator or "").removesuffix(".0"))
+                )
+                if isfinite(float(number))
+                else text
+            )
         except ValueError:
             raise DataError(f"{place}: value_as_number is {number[:30]!r}; write it as 1234.5") from None
-    return Event(
+    event = Event(
         f"{table}/{own_id}",
         Kind(_TABLES[table]["kind"]),
         Concept(tuple(dict.fromkeys(codes)), tuple(dict.fromkeys(map(plain_name, known)))),
@@ -149,4 +161,17 @@ def _event(row: Row) -> Event:
         value=value,
         encounter=_visit(visit),
         is_test=_TABLES[table].get("is_test"),
+    )
+    said = table == "observation" and answer_names and _HISTORY.fullmatch(event.concept.name)
+    if not said or answer_domain not in _RULES["history"]["kinds"]:
+        return event
+    # "History of" is about its value, and is dated by when it was told.
+    return replace(
+        event,
+        kind=Kind.FAMILY_HISTORY if said["family"] else Kind(_RULES["history"]["kinds"][answer_domain]),
+        concept=Concept((answer_code,) if answer_code else (), tuple(dict.fromkeys(map(plain_name, answer_names)))),
+        relative="relative" if said["family"] else "",
+        value=None,
+        time_is_entry=True,
+        is_test=None,
     )

@@ -66,7 +66,11 @@ def counted_once(events: Iterable[Event]) -> tuple[Event, ...]:
     """A panel and its own components are one record."""
 
     def identity(event: Event) -> object:
-        is_apart = "ward" in event.flags or isinstance(event, Period)
+        is_apart = (
+            "ward" in event.flags
+            or ("contained" in event.flags and not event.is_component)
+            or isinstance(event, Period)
+        )
         return event if is_apart else (event.reference, event.relative and event.concept)
 
     return tuple({identity(event): event for event in events}.values())

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fhirqa.qa.execution.amounts import amount, blood_pressure, dose_of, exceeds, has_result, strengths
+from fhirqa.qa.execution.amounts import amount, blood_pressure, dose_of, exceeds, goes_beyond, has_result, strengths
 from fhirqa.qa.execution.operators.registry import operator
 from fhirqa.qa.execution.operators.values import Measure
 from fhirqa.qa.execution.truth import Truth, all_true, any_true
@@ -13,6 +13,8 @@ def lies_beyond(event: Event, measure: Measure, upward: bool, or_equal: bool) ->
     pair = blood_pressure(event)
     if len(measure.quantities) == 2 and not pair:
         return None
+    if event.spread:
+        return goes_beyond(event, measure.quantities[0], upward, or_equal)
     values = [amount(part) for part in pair] if pair else [amount(event)]
     if values[0] is None:
         return None if has_result(event) or event.kind in MEDICATIONS else False
@@ -46,7 +48,8 @@ def at_most(event: Event, measure: Measure) -> Truth:
 
 @operator(in_paper=("greater_than", "less_than"))
 def between(event: Event, low: Measure, high: Measure) -> Truth:
-    return all_true(at_least(event, low), at_most(event, high))
+    inside = all_true(at_least(event, low), at_most(event, high))
+    return None if inside and "sampled" in event.flags else inside  # the samples may lie on both sides
 
 
 @operator(in_paper=())

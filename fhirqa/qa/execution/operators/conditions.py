@@ -13,7 +13,7 @@ from fhirqa.qa.execution.operators.states import is_open
 from fhirqa.qa.execution.operators.values import Events, Scope, Wanted, Window
 from fhirqa.qa.execution.phrase_matching import names_any
 from fhirqa.qa.execution.truth import Truth, opposite
-from fhirqa.records.model.chart import MEDICATIONS, Event, Kind
+from fhirqa.records.model.chart import LASTING, MEDICATIONS, Event, Kind
 from fhirqa.records.model.concept import Concept
 
 _FRAMES = ("history", "pmh", "status", "visit", "plan")
@@ -113,7 +113,7 @@ def of_relative(event: Event, relative: str) -> Truth:
 @operator()
 def time_within(event: Event, window: Window) -> Truth:
     """It happened, or began, in the window."""
-    return window.interval.contains(event.time) if event.time else None
+    return window.interval.contains(time) if (time := event.possible_time) else None
 
 
 @operator(in_paper=("time_within",))
@@ -127,7 +127,8 @@ def ended_within(event: Event, window: Window) -> Truth:
 @operator(in_paper=("time_within",))
 def active_during(event: Event, window: Window) -> Truth:
     """It went on for some of the window."""
-    if began_inside := time_within(event, window):
+    # What is written down as going on does go on at that time.
+    if began_inside := time_within(replace(event, time_is_entry=False) if event.kind in LASTING else event, window):
         return True
     until_then = replace(window.interval, first=window.interval.first.min)
     began = until_then.contains(event.time) if event.time else None
@@ -147,7 +148,8 @@ def before_age(event: Event, age: str, *, scope: Scope) -> Truth:
         return None
     # A birthday begins at midnight. With a partial date of birth it may be any of several days.
     soonest, latest = ((bound + length).date() for bound in (birth.first, birth.last))
-    return True if event.time.last.date() < soonest else False if event.time.first.date() >= latest else None
+    is_later = not event.is_only_noted and event.time.first.date() >= latest
+    return True if event.time.last.date() < soonest else False if is_later else None
 
 
 @operator(in_paper=())

@@ -59,9 +59,7 @@ def lasts_beyond(length: Duration, limit: relativedelta, upward: bool, or_equal:
 
 @operator(in_paper=("duration",))
 def time_since(pick: Pick, unit: str = "days", *, scope: Scope) -> Duration:
-    if pick.event.time is None:
-        raise pick.lacks("date")
-    return in_time_unit(_elapsed(Step("time_since", pick), pick.events, pick.event.time, _now(scope), scope), unit)
+    return in_time_unit(_elapsed(Step("time_since", pick), pick.events, pick.moment(), _now(scope), scope), unit)
 
 
 @operator(in_paper=("duration",))
@@ -75,9 +73,7 @@ def time_since_end(pick: Pick, unit: str = "days", *, scope: Scope) -> Duration:
 def time_between(first: Pick, second: Pick, unit: str = "days", *, scope: Scope) -> Duration:
     if precedes(second.event.time, first.event.time):
         first, second = second, first
-    start, end = first.event.time, second.event.time
-    if not (start and end):
-        raise (second if start else first).lacks("date")
+    start, end = first.moment(), second.moment()
     step = Step("time_between", precedes(start, end) is True)
     return in_time_unit(_elapsed(step, (first.event, second.event), start, end, scope), unit)
 
@@ -85,6 +81,10 @@ def time_between(first: Pick, second: Pick, unit: str = "days", *, scope: Scope)
 def _lasted(records: tuple[Event, ...], start: Moment | None, scope: Scope, pick: Pick | None = None) -> Duration:
     """From `start` to the end of the first record, or else to death or to now."""
     event, death = records[0], scope.index.death.time if scope.index.death else None
+    if any("no start" in one.flags for one in records):
+        start = None
+    if start and records[-1].is_only_noted:
+        raise NoAnswer(Reason.DATE_UNKNOWN, records[::-1])
     if start is None or not (event.end or (event.current and not _FOR_SOME_DAYS.search(event.instructions))):
         raise NoAnswer(Reason.NOT_STATED, records, "end" if start else "start", pick)
     if event.end:

@@ -74,12 +74,12 @@ def ending(pick: Pick) -> Pick:
 
 @operator(in_paper=())
 def before(event: Event, landmark: Pick) -> Truth:
-    return for_any_other(event, landmark, lambda one: precedes(event.time, one.time))
+    return for_any_other(event, landmark, lambda one: precedes(event.possible_time, one.possible_time))
 
 
 @operator(in_paper=())
 def after(event: Event, landmark: Pick) -> Truth:
-    return for_any_other(event, landmark, lambda one: precedes(one.time, event.time))
+    return for_any_other(event, landmark, lambda one: precedes(one.possible_time, event.possible_time))
 
 
 def _with_end(landmark: Pick) -> Pick:
@@ -90,32 +90,42 @@ def _with_end(landmark: Pick) -> Pick:
 
 @operator(in_paper=())
 def before_end(event: Event, landmark: Pick) -> Truth:
-    return for_any(_with_end(landmark), lambda one: precedes(event.time, one.end) if one.end else one.current or None)
+    return for_any(
+        _with_end(landmark), lambda one: precedes(event.possible_time, one.end) if one.end else one.current or None
+    )
 
 
 @operator(in_paper=())
 def after_end(event: Event, landmark: Pick) -> Truth:
-    return for_any(_with_end(landmark), lambda one: not (one.current and not one.end) and precedes(one.end, event.time))
+    return for_any(
+        _with_end(landmark), lambda one: not (one.current and not one.end) and precedes(one.end, event.possible_time)
+    )
 
 
 @operator(in_paper=())
 def soon_after(event: Event, landmark: Pick, length: Length) -> Truth:
-    return for_any_other(event, landmark, lambda one: is_near(event.time, one.time, length, back=False, on=True))
+    return for_any_other(
+        event, landmark, lambda one: is_near(event.possible_time, one.known_time, length, back=False, on=True)
+    )
 
 
 @operator(in_paper=())
 def soon_before(event: Event, landmark: Pick, length: Length) -> Truth:
-    return for_any_other(event, landmark, lambda one: is_near(event.time, one.time, length, back=True, on=False))
+    return for_any_other(
+        event, landmark, lambda one: is_near(event.possible_time, one.known_time, length, back=True, on=False)
+    )
 
 
 @operator(in_paper=())
 def near(event: Event, landmark: Pick, length: Length) -> Truth:
-    return for_any_other(event, landmark, lambda one: is_near(event.time, one.time, length, back=True, on=True))
+    return for_any_other(
+        event, landmark, lambda one: is_near(event.possible_time, one.known_time, length, back=True, on=True)
+    )
 
 
 def _is_long_before(earlier: Event, later: Event, length: Length) -> Truth:
-    is_soon = is_near(later.time, earlier.time, length, back=True, on=True)
-    return all_true(precedes(earlier.time, later.time), opposite(is_soon))
+    is_soon = is_near(later.possible_time, earlier.known_time, length, back=True, on=True)
+    return all_true(precedes(earlier.possible_time, later.possible_time), opposite(is_soon))
 
 
 @operator(in_paper=())
@@ -131,10 +141,10 @@ def long_before(event: Event, landmark: Pick, length: Length) -> Truth:
 @operator(in_paper=())
 def same_day(event: Event, landmark: Pick) -> Truth:
     def shares_day(other: Event) -> Truth:
-        if not (event.time and other.time) or other.time.precision in ("year", "month"):
+        if not (event.possible_time and other.known_time) or other.known_time.precision in ("year", "month"):
             return None
-        day = Moment.parse(other.time.date)
-        return Interval(day.first, day.last).contains(event.time)
+        day = Moment.parse(other.known_time.date)
+        return Interval(day.first, day.last).contains(event.possible_time)
 
     return for_any_other(event, landmark, shares_day)
 

@@ -87,8 +87,9 @@ def time(pick: Pick) -> Result:
     """When it happened or began."""
     if pick.selector == "each" and pick.events[1:]:
         return times(replace(pick.among, sure=pick.events[::-1]))
-    if (moment := pick.event.time) is None:
-        raise pick.lacks("date")
+    if pick.event.ages:
+        raise NoAnswer(Reason.DATE_UNKNOWN, pick.events)
+    moment = pick.moment()
     if pick.selector == "closest" and any(one.time != moment for one in pick.events):
         raise NoAnswer(Reason.TIED, pick.events, pick)
     return Time(Step("time", pick), pick.events, moment)
@@ -103,9 +104,13 @@ def end_time(pick: Pick) -> Time:
 
 @operator(in_paper=())
 def age_at(pick: Pick, *, scope: Scope) -> Number:
-    birth, then = scope.chart.patient.birth, pick.event.time
-    if not (birth and then):
-        raise pick.lacks("date" if birth else "birth")
+    if (ages := pick.event.ages) and ages[0].unit == "years":
+        return Number(
+            Step("age_at", pick), pick.events, replace(ages[0], comparator=None if ages[0] == ages[1] else ">=")
+        )
+    if not (birth := scope.chart.patient.birth):
+        raise pick.lacks("birth")
+    then = pick.moment()
     return Number(Step("age_at", pick), pick.events, age_between(birth, then.first, then.last))
 
 

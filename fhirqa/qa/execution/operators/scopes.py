@@ -70,6 +70,8 @@ def _within(event: Event, whole: Event, scope: Scope) -> Truth:
     if not isinstance(event, Period):
         if event.reference == whole.reference and not whole.is_component:
             return True
+        if event.reference in whole.diagnoses:
+            return True
         is_own_visit = "admission" in event.flags and in_class(event, "visit")
         if (named := event.encounter or (event.reference if is_own_visit else "")) and in_class(whole, "visit"):
             return whole.reference in (named, scope.index.part_of.get(named))

@@ -6,12 +6,12 @@ from datetime import UTC, timedelta
 from itertools import chain, groupby
 
 from fhirqa.errors import FormError
-from fhirqa.qa.execution.amounts import on_one_scale
+from fhirqa.qa.execution.amounts import may_hold_a_number, on_one_scale, reading
 from fhirqa.qa.execution.no_answer import NoAnswer, Reason
 from fhirqa.qa.execution.operators.registry import operator
 from fhirqa.qa.execution.operators.values import Events, Pick, Window
 from fhirqa.qa.execution.results import Step
-from fhirqa.records.model.chart import Event
+from fhirqa.records.model.chart import Event, Kind
 from fhirqa.records.model.time import Interval, Moment
 
 _UNDATED = float("-inf")
@@ -29,7 +29,13 @@ def _best(events: Events, rank: Callable[[Moment], float]) -> list[Event]:
     if any(own_rank(event) > best for event in events.unsure):
         raise events.undecided()
     ties = [event for event, own in ranks.items() if own == best]
-    return sorted(ties, key=lambda event: (event.value is None and not event.parts, event.current is False))
+    # A result with no date may be the first or the last.
+    undated = (one for one in ranks if one.time is None and one.kind is Kind.OBSERVATION and one.value is not None)
+    if best > _UNDATED and (rival := next((one for one in undated if reading(one) != reading(ties[0])), None)):
+        raise NoAnswer(Reason.ORDER_UNKNOWN, (ties[0], rival))
+    return sorted(
+        ties, key=lambda event: (event.value is None and not event.parts, event.current is False, event.is_only_noted)
+    )
 
 
 @operator()
@@ -75,7 +81,11 @@ def closest_to(events: Events, date: Window) -> Pick:
 
 
 def _by_amount(events: Events, sign: int, selector: str) -> Pick:
-    measured = on_one_scale(events.some())
+    # A range or a run of samples ranks by its outer end.
+    ends = {replace(one, value=one.spread[sign > 0]) if one.spread else one: one for one in events.some()}
+    measured = on_one_scale(list(ends))
+    if untold := tuple(one for one in reversed(ends) if may_hold_a_number(one, sign > 0)):
+        raise NoAnswer(Reason.NO_EXACT_NUMBER, untold)
     outward = ">" if sign > 0 else "<"
 
     def rank(comparator: str | None, value: float) -> tuple[float, int]:
@@ -83,6 +93,8 @@ def _by_amount(events: Events, sign: int, selector: str) -> Pick:
 
     best = max(rank(number.comparator, number.value) for _, number in measured)
     ties = [event for event, number in reversed(measured) if rank(number.comparator, number.value) == best]
+    if inexact := tuple(ends[one] for one in ties if one.spread and "sampled" not in one.flags):
+        raise NoAnswer(Reason.NO_EXACT_NUMBER, inexact)
     open_ended = any(rank(number.comparator, number.value)[1] > 0 for _, number in measured)
     return Pick(tuple(ties), events, selector, bound=f"{outward}=" if open_ended and best[1] == 0 else None)
 

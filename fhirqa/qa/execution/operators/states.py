@@ -2,7 +2,7 @@
 
 from fhirqa.normalizer.text.words import TOKEN, fold
 from fhirqa.package_data import phrases, read_toml
-from fhirqa.qa.execution.amounts import exceeds
+from fhirqa.qa.execution.amounts import goes_beyond
 from fhirqa.qa.execution.operators.cultures import culture_outcome
 from fhirqa.qa.execution.operators.registry import operator
 from fhirqa.qa.execution.truth import Truth, any_true, opposite
@@ -31,6 +31,8 @@ def is_open(event: Event) -> Truth:
     """Nothing says that it is over."""
     if event.kind in MEDICATIONS:
         return is_current(event)
+    if "may be over" in event.flags:
+        return None if event.current is None else event.current
     return event.kind not in LASTING or event.current is not False
 
 
@@ -40,9 +42,10 @@ def is_healed(event: Event) -> Truth:
 
 
 def _beyond_range(event: Event, limit: Quantity | None, upward: bool) -> Truth:
-    if not isinstance(event.value, Quantity) or not (event.normal_low or event.normal_high):
+    if not (isinstance(event.value, Quantity) or event.spread) or not (event.normal_low or event.normal_high):
         return None
-    return exceeds(event.value, limit, upward, event.concept.name) if limit else False
+    # Where normal is "<150", 150 is high.
+    return goes_beyond(event, limit, upward, limit.comparator in ("<", ">")) if limit else False
 
 
 @operator()

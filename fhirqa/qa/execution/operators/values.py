@@ -214,6 +214,14 @@ class Pick:
             raise NoAnswer(Reason.TIED, self.events, self)
         return self.event
 
+    def moment(self) -> Moment:
+        """When the record's fact happened or began. When it was written down does not stand in for that."""
+        if self.event.time is None:
+            raise self.lacks("date")
+        if self.event.is_only_noted or {"no start", "admission"} <= self.event.flags:
+            raise NoAnswer(Reason.DATE_UNKNOWN, self.events)
+        return self.event.time
+
     def lacks(self, field: str) -> NoAnswer:
         return NoAnswer(Reason.NOT_STATED, self.events, field, self)
 

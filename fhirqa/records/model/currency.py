@@ -1,0 +1,129 @@
+"""What still goes on, where a record's own status is out of date or another record disagrees."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import lru_cache
+
+from fhirqa.records.fhir.layout import TABLE
+from fhirqa.records.model.chart import LASTING, MEDICATIONS, Event, Kind
+from fhirqa.records.model.concept import Concept
+from fhirqa.records.model.time import TICK, Moment
+
+_RULES = TABLE["currency"]
+_ACUTE, _CHRONIC = (re.compile(_RULES[name], re.IGNORECASE | re.VERBOSE) for name in ("acute", "chronic"))
+_DRUG_LISTS = MEDICATIONS & LASTING
+_WEIGHED = _DRUG_LISTS | {Kind.CONDITION, Kind.ALLERGY}
+_DAY = 24 * 60 * 60
+
+
+def lapses_at(event: Event) -> datetime | None:
+    """When time alone changes what the record says, on the wall clock."""
+    if event.end:
+        return event.end.last + TICK if "runs out" in event.flags and event.end.last < datetime.max else None
+    if "visit diagnosis" not in event.flags or event.current is False or not event.time or event.time.last.year > 9000:
+        return None
+    course = _course_of(event.concept)
+    if course == "chronic" or (event.current and course != "acute"):
+        return None
+    return event.time.last + timedelta(_RULES["days"][course])
+
+
+@lru_cache(maxsize=1 << 12)
+def _course_of(diagnosis: Concept) -> str:
+    names = " ".join(diagnosis.names)
+    return "chronic" if _CHRONIC.search(names) else "acute" if _ACUTE.search(names) else "other"
+
+
+@lru_cache(maxsize=1 << 14)
+def _keys(concept: Concept) -> tuple[str, ...]:
+    """Records are of one thing when they share a code or a name."""
+    return tuple(
+        "; ".join((key, *concept.qualifiers))
+        for key in (*concept.codes, *(one.casefold() for one in concept.names[:1]))
+    )
+
+
+def reconciled(events: list[Event], now: datetime) -> list[Event]:
+    """`events` are as of `now`, oldest first."""
+    listed = [one for one in events if one.kind in _WEIGHED]
+    stops: dict[str, list[Event]] = defaultdict(list)
+    for event in listed:
+        if event.current is False and (told := _stopped_by(event)) and not told.is_after(now):
+            for key in _keys(event.concept):
+                stops[key].append(event)
+    changed = {}
+    for event in listed:
+        if event.current is not False:
+            own = (stop for key in _keys(event.concept) for stop in stops.get(key, ()))
+            changed[event] = _after_stops(_after_visit(event, now), list(own))
+    changed |= dict(_against_doses(events, changed))
+    # A Device that a statement of use refers to is there once.
+    used = {one.concept for one in events if one.kind is Kind.DEVICE and not one.reference.startswith("Device/")}
+    kept = (one for one in events if not (used and one.reference.startswith("Device/") and one.concept in used))
+    return [changed.get(one, one) for one in kept]
+
+
+def _after_visit(event: Event, now: datetime) -> Event:
+    if event.kind is not Kind.CONDITION or not (lapse := lapses_at(event)) or now.replace(tzinfo=None) < lapse:
+        return event
+    remark = f"{event.concept.name} is the diagnosis of a past visit, and that record does not show that it lasts"
+    if _course_of(event.concept) == "acute":
+        return replace(event, current=False, status="past", remark=remark)
+    return replace(event, flags=event.flags | {"may be over"}, remark=remark)
+
+
+def _stopped_by(stop: Event) -> Moment | None:
+    return stop.end or stop.noted or stop.time
+
+
+def _after_stops(event: Event, stops: list[Event]) -> Event:
+    affirmed = max(filter(None, (event.time, event.noted)), key=lambda one: one.instant, default=None)
+    for stop in (
+        sorted(stops, key=lambda one: one.order, reverse=True) if affirmed and event.current is not False else ()
+    ):
+        told = _stopped_by(stop)
+        is_alike = stop.kind is event.kind or {stop.kind, event.kind} <= _DRUG_LISTS
+        if not (is_alike and told and affirmed and affirmed.instant < told.instant and affirmed.date != told.date):
+            continue
+        if event.time and stop.time and stop.time.date == event.time.date:
+            is_ended = True  # the same course, told again
+        elif event.kind in _DRUG_LISTS:
+            # An earlier order gave way to this one, and a course that was finished says nothing of another.
+            if stop.status not in _RULES["stopped"] or (stop.kind is Kind.PRESCRIPTION and stop.order < event.order):
+                continue
+            # Each hospital stay orders and stops a patient's usual drugs.
+            is_ended = stop.kind is not Kind.PRESCRIPTION or stop.encounter in ("", event.encounter)
+        elif event.status and (stop.order < event.order or event.encounter != stop.encounter):
+            continue  # another episode
+        else:
+            is_ended = True
+        remark = (
+            f"{event.reference} has {event.concept.name} as {event.status or 'not ended'}, "
+            f"but {stop.reference} has it as {stop.status or 'ended'} by {told.date}"
+        )
+        if is_ended:
+            return replace(event, current=False, status=stop.status, end=stop.end, planned_end=None, remark=remark)
+        return replace(event, remark=remark)
+    return event
+
+
+def _against_doses(events: list[Event], changed: dict[Event, Event]) -> Iterator[tuple[Event, Event]]:
+    """The last order of each drug, where the last dose given does not fit it."""
+    orders = {key: one for one in events if one.kind is Kind.PRESCRIPTION for key in _keys(one.concept)}
+    doses = {key: one for one in events if one.kind is Kind.ADMINISTRATION and orders for key in _keys(one.concept)}
+    for key, dose in doses.items():
+        if key not in orders or not dose.time or dose.order < orders[key].order:
+            continue
+        order = changed.get(orders[key], orders[key])
+        # Only in one unit: loading the tables of units takes a second.
+        given = dose.dose if dose.dose and order.dose and dose.dose.scale == order.dose.scale != "" else None
+        if order.end and dose.time.instant > order.end.instant + _DAY:
+            remark = f"the order ended on {order.end.date}, but a dose was given on {dose.time.date}"
+        elif order.current and given and order.dose and round(given.value - order.dose.value, 6):
+            remark = f"the order is for {order.dose}, but the last dose given, on {dose.time.date}, was {dose.dose}"
+        else:
+            continue
+        yield orders[key], replace(order, remark=f"{remark} ({dose.reference})")
