@@ -86,3 +86,10 @@ def test_r5_drafts_and_conditions(tmp_path):
         read(tmp_path, resource)
     with pytest.raises(DataError, match="holds no ConceptMap"):
         read(tmp_path, {"resourceType": "Patient"})
+
+
+@pytest.mark.parametrize("uri", ["http://loinc.org", "http://loinc.org/vs"])
+def test_the_map_may_name_loinc_for_its_groups(tmp_path, uri):
+    resource = concept_map_resource(LINKS[:1]) | {"targetUri": uri}
+    del resource["group"][0]["target"]
+    assert "loinc|2951-2" in read(tmp_path, resource).apply(event([f"{LAB}|NA1"])).concept.codes

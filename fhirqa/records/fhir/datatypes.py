@@ -72,8 +72,13 @@ def _concept(text: bytes) -> Concept:
 
 def labels(nodes: list[Any]) -> list[str]:
     """Every code and name in these elements, in lower case, for comparing with the table."""
-    found = [concept(node) for node in nodes]
-    return [text.rpartition("|")[2].lower().rstrip(". ") for one in found for text in (*one.codes, *one.names)]
+    return list(_labels(orjson.dumps(nodes))) if nodes else []
+
+
+@lru_cache(maxsize=1 << 12)
+def _labels(text: bytes) -> tuple[str, ...]:
+    found = map(concept, orjson.loads(text))
+    return tuple(own.rpartition("|")[2].lower().rstrip(". ") for one in found for own in (*one.codes, *one.names))
 
 
 def statuses(node: Any, layout: Layout) -> list[str]:
