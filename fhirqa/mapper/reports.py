@@ -59,7 +59,7 @@ def _from_table(path: Path, skipped: Counter[str]) -> Iterator[Report]:
 def _from_fhir(path: Path, skipped: Counter[str]) -> Iterator[Report]:
     data = open_data(path)
     for patient in data.patients:
-        chart, texts = data.chart(patient.id), defaultdict(list)
+        chart, texts = data.chart_by_id(patient.id), defaultdict(list)
         notes = chart.notes()
         skipped.update(notes.unread)
         for note in notes.notes:

@@ -44,7 +44,7 @@ def terms_in_data(data: Dataset) -> list[Term]:
 
 def _uncoded(data: Dataset) -> Iterator[Event]:
     for patient in data.patients:
-        section = data.chart(patient.id).section(RESULTS)
+        section = data.chart_by_id(patient.id).section(RESULTS)
         for gap in section.gaps:
             if gap.extent is Extent.ALL:
                 raise DataError(f"{gap.what} could not be read: {gap.reason}")

@@ -24,6 +24,7 @@ from fhirqa.qa.parsing.parser import Parse, QuestionParser, labels_of
 from fhirqa.qa.parsing.reading.evidence import named_patient
 from fhirqa.qa.parsing.readings import Reading
 from fhirqa.qa.parsing.taught_parser import TaughtParser
+from fhirqa.qa.partial_charts import unless_partial
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.qa.phrasing.answers import answer_to
 from fhirqa.records.dataset import Dataset
@@ -78,7 +79,8 @@ class Engine:
             is_whole = not any(one.is_absent for one in parse.reading.subjects)
             if kinds == EVERY_KIND and not is_found(answer) and Kind.CONDITION in plan.usual:
                 answer = _unless_mentioned(answer, parse, parser, view, moment)
-            answer = with_gaps(answer, parse.form, section, plan)
+            again = partial(self._ask_again, parser, moment, kinds == EVERY_KIND)
+            answer = unless_partial(with_gaps(answer, parse.form, section, plan), parse.form, section, plan, again)
             if (is_whole and is_settled(answer, plan)) or not parse.reading.marking.marks:
                 break
         remark = (
@@ -87,6 +89,13 @@ class Engine:
             else _later_records(answer, section, moment)
         )
         return _signed(replace(answer, text=answer.text + remark), chart, moment, started)
+
+    def _ask_again(
+        self, parser: QuestionParser, now: datetime, checks_absence: bool, section: Section
+    ) -> tuple[Answer, Form | None, View]:
+        view = view_of(section, now, self._sources)
+        answer, parse = _answer(parser, view, now, checks_absence)
+        return answer, parse.form, view
 
     def ask_batch(
         self, file: str | PathLike[str], data: Dataset, patient: str | None = None, now: datetime | str | None = None
@@ -116,9 +125,14 @@ class Engine:
         started, moment = perf_counter(), parse_now(now)
         form = parse(form) if isinstance(form, str) else form
         moment = on_chart_clock(moment, now, chart.section(EVERY_KIND))
-        view = view_of(chart.section(EVERY_KIND), moment, self._sources)
-        answer = answer_to(form, Scope(view.index, moment, partial(linking.codes_in_form, form, view.catalogue)))
-        answer = with_gaps(answer, form, view.section, FetchPlan())
+
+        def run(section: Section) -> tuple[Answer, Form, View]:
+            view = view_of(section, moment, self._sources)
+            scope = Scope(view.index, moment, partial(linking.codes_in_form, form, view.catalogue))
+            return answer_to(form, scope), form, view
+
+        section, plan = chart.section(EVERY_KIND), FetchPlan()
+        answer = unless_partial(with_gaps(run(section)[0], form, section, plan), form, section, plan, run)
         return _signed(replace(answer, confidence=1.0), chart, moment, started)
 
 

@@ -72,16 +72,16 @@ def is_settled(answer: Answer, plan: FetchPlan) -> bool:
 
 def with_gaps(answer: Answer, form: Form | None, section: Section, plan: FetchPlan) -> Answer:
     """Raises DataError where what was not read could change the answer."""
-    gaps = [gap for gap in section.gaps if gap.kind in plan.likely]
+    gaps = [gap for gap in section.gaps if gap.kind in plan.likely and gap.extent is not Extent.PART and not gap.events]
     if answer.status is Status.UNSUPPORTED and not any(gap.extent is Extent.ALL for gap in gaps):
         return answer
     if blocking := [gap for gap in gaps if _blocks(gap, answer, form, section, plan)]:
-        raise DataError(f"this cannot be answered, as the chart could be read only in part: {_listed(blocking)}")
-    used = _families(answer) or plan.usual
+        raise DataError(f"this cannot be answered, as the chart could be read only in part: {listed(blocking)}")
+    used = families(answer) or plan.usual
     unseen = [gap for gap in gaps if gap.kind in used and gap.extent is not Extent.DETAILS]
     withheld = [gap for gap in unseen if gap.extent is Extent.WITHHELD]
     remarks = {"Not read": [gap for gap in unseen if gap not in withheld], "Some records may be withheld": withheld}
-    told = "".join(f" {lead}: {_listed(own)}." for lead, own in remarks.items() if own)
+    told = "".join(f" {lead}: {listed(own)}." for lead, own in remarks.items() if own)
     text = sentence(f"No: {describe(answer.records[0])}") if withheld and _has_ended(answer, form) else answer.text
     return replace(answer, text=text + told)
 
@@ -94,7 +94,7 @@ def _has_ended(answer: Answer, form: Form | None) -> bool:
     return bool(is_of_now) and answer.value is False and {one.current for one in answer.records} == {False}
 
 
-def _families(answer: Answer) -> set[Kind]:
+def families(answer: Answer) -> set[Kind]:
     kinds = {record.kind for record in answer.records}
     if any(record.kind is Kind.PERSON and not record.reference.startswith("Patient/") for record in answer.records):
         kinds.add(Kind.ENCOUNTER)
@@ -102,13 +102,13 @@ def _families(answer: Answer) -> set[Kind]:
 
 
 def _blocks(gap: Gap, answer: Answer, form: Form | None, section: Section, plan: FetchPlan) -> bool:
-    is_own, parts = gap.kind in _families(answer), list(nodes(form)) if form else []
+    is_own, parts = gap.kind in families(answer), list(nodes(form)) if form else []
     match gap.extent:
         case Extent.ALL if answer.value is True and isinstance(form, Call) and form.operator == "delta":
             return gap.kind in {record.kind for record in answer.records}
         case Extent.ALL:
             return (
-                is_own or not is_found(answer) or (gap.kind in plan.usual and plan.usual.isdisjoint(_families(answer)))
+                is_own or not is_found(answer) or (gap.kind in plan.usual and plan.usual.isdisjoint(families(answer)))
             )
         case Extent.SOME:
             # Each code that was found is whole, but a class of things may have others.
@@ -126,7 +126,7 @@ def _blocks(gap: Gap, answer: Answer, form: Form | None, section: Section, plan:
     return not answer.records and gap.kind in plan.usual and (family <= withheld or gap.kind is Kind.PRESCRIPTION)
 
 
-def _listed(gaps: list[Gap]) -> str:
+def listed(gaps: list[Gap]) -> str:
     by_reason: dict[str, dict[str, None]] = {}
     for gap in gaps:
         by_reason.setdefault(gap.reason, {})[gap.what] = None

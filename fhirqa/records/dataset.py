@@ -2,20 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from dataclasses import replace
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any, Self
 
 from fhirqa.errors import DataError, UsageError
+from fhirqa.records.fhir import datatypes
 from fhirqa.records.fhir.assembly import Assembly
+from fhirqa.records.fhir.bundles import is_bundle, unpack
 from fhirqa.records.fhir.concept_maps import ConceptMap
-from fhirqa.records.fhir.entries import Entry, entries_of
-from fhirqa.records.fhir.files import is_bundle, unpack
-from fhirqa.records.fhir.people import check_one_person, matching, patient_from
+from fhirqa.records.fhir.doubts import readable_part
+from fhirqa.records.fhir.entries import UNIQUE_LENGTH, Entry, Index, entries_of
+from fhirqa.records.fhir.layout import strings
+from fhirqa.records.fhir.links import Links, UnderId
+from fhirqa.records.fhir.people import check_one_person, matching
 from fhirqa.records.fhir.source import Memory, Source
-from fhirqa.records.model.chart import Chart, Patient
+from fhirqa.records.fhir.versions import newest
+from fhirqa.records.model.chart import EVERY_KIND, Chart, Extent, Gap, Kind, Patient
 
 _CHARTS_KEPT = 256
 _PATIENTS_LISTED = 10
+_RECORDED = EVERY_KIND - {Kind.PERSON}
 
 
 class Dataset:
@@ -45,16 +52,31 @@ class Dataset:
 
     @cached_property
     def patients(self) -> tuple[Patient, ...]:
-        return tuple(patient_from(own_id, copies) for own_id, copies in sorted(self._people(None).items()))
+        """Each person once, under the id in use."""
+        people = sorted(self._people(None).items())
+        return tuple(_patient(one, copies)[0] for one, copies in people if self._links.ids_of(one, True)[0] == one)
+
+    def linked_ids(self) -> list[list[str]]:
+        """The ids of each person who has several, the one in use first."""
+        groups = {tuple(self._links.ids_of(entry.id)) for source in self._sources for entry in source.linking()}
+        return [list(group) for group in sorted(groups) if len(group) > 1]
 
     def record_count(self, patient: Patient) -> int | None:
         """None where a server would have to be asked."""
-        counts = [source.record_count(patient.id) for source in self._sources]
+        ids = self._links.ids_of(patient.id, is_listed=True)
+        counts = [source.record_count(one) for source in self._sources for one in ids]
         return None if None in counts else sum(filter(None, counts))
 
     def chart(self, who: str | None = None) -> Chart:
-        """The chart of the patient with this id, identifier value or name; or of the only patient."""
+        """The chart of the patient with this id, identifier value or name; or of the only patient.
+
+        `Patient/ID` means that id, though it is another patient's identifier too.
+        """
         return self._chart(self._identify(who or ""))
+
+    def chart_by_id(self, own_id: str) -> Chart:
+        """For an id that a program chose, which may be another patient's identifier too."""
+        return self.chart("Patient/" + own_id.removeprefix("Patient/"))
 
     def _people(self, who: str | None) -> dict[str, list[Entry]]:
         people: dict[str, list[Entry]] = {}
@@ -63,15 +85,25 @@ class Dataset:
                 people[own_id] = people.get(own_id, []) + copies
         return people
 
+    def _copies(self, own_id: str) -> list[Entry]:
+        return [entry for source in self._sources for entry in source.people(own_id).get(own_id, ())]
+
+    @cached_property
+    def _links(self) -> Links:
+        everyone = cache(lambda: Index(entry for copies in self._people(None).values() for entry in copies))
+        return Links([entry for source in self._sources for entry in source.linking()], self._copies, everyone)
+
     def _find_id(self, typed: str) -> str:
         who = typed.strip().removeprefix("Patient/")
         people = self._people(who)
         if known := next((one for one in (typed, who) if one in people), None):
-            return known
-        patients = [patient_from(own_id, copies) for own_id, copies in sorted(people.items())]
+            if not typed.strip().startswith("Patient/") and len(known) < UNIQUE_LENGTH:
+                self._check_is_no_identifier(known)
+            return self._links.ids_of(known)[0]
+        patients = [_patient(own_id, copies)[0] for own_id, copies in sorted(people.items())]
         matches = matching(patients, who) if who else patients
-        if len(matches) == 1:
-            return matches[0].id
+        if len({self._links.ids_of(one.id, is_listed=True)[0] for one in matches}) == 1:
+            return self._links.ids_of(matches[0].id)[0]
         if not matches:
             raise DataError(
                 f"no patient {who!r} in the data; `qa patients` lists them" if who else "no patient in the data"
@@ -81,12 +113,46 @@ class Dataset:
         more = ", ..." if len(matches) > _PATIENTS_LISTED else ""
         raise UsageError(f"{problem}; choose one with --patient: {listing}{more}")
 
+    def _check_is_no_identifier(self, own_id: str) -> None:
+        others = {one for source in self._sources for one in source.identified(own_id)}
+        if others := others - set(self._links.ids_of(own_id)):
+            raise UsageError(
+                f"{own_id!r} is one patient's id and another's identifier; choose with --patient: "
+                + " or ".join(f"Patient/{one}" for one in (own_id, *sorted(others)))
+            )
+
     def _build_chart(self, own_id: str) -> Chart:
-        held = {source: people[own_id] for source in self._sources if own_id in (people := source.people(own_id))}
-        copies = [entry for entries in held.values() for entry in entries]
-        check_one_person(copies)
-        patient = patient_from(own_id, copies)
-        # Files may hold the drugs and places that another source's records name.
-        sources = [source for source in self._sources if source in held or isinstance(source, Memory)]
-        assembly = Assembly(patient, copies, sources, self._left_out, self._concept_map)
+        copies: list[Entry] = []
+        sources: list[Source] = []
+        for one in self._links.ids_of(own_id):
+            held = {source: people[one] for source in self._sources if one in (people := source.people(one))}
+            check_one_person(own := [entry for entries in held.values() for entry in entries])
+            copies += own
+            # Files may hold the drugs and places that another source's records name.
+            asked = (source for source in self._sources if source in held or isinstance(source, Memory))
+            sources += asked if one == own_id else (UnderId(source, one) for source in asked)
+        patient, gaps = _patient(own_id, [entry for entry in copies if entry.id == own_id])
+        earlier = (value for entry in copies if entry.id != own_id for value in _names_of(entry))
+        patient = replace(patient, identifiers=tuple(dict.fromkeys((*patient.identifiers, *earlier))))
+        if successor := self._links.missing_successor(own_id):
+            gaps += [
+                Gap(f"Patient/{successor}", "it replaces this patient", Extent.PART, kind=one) for one in _RECORDED
+            ]
+        assembly = Assembly(patient, copies, sources, self._left_out, self._concept_map, gaps)
         return Chart(patient, assembly.section, assembly.notes, assembly.resource)
+
+
+def _names_of(patient: Entry) -> list[str]:
+    return [patient.id, *strings(patient.load(), "identifier.value")]
+
+
+def _patient(own_id: str, copies: list[Entry]) -> tuple[Patient, list[Gap]]:
+    """A malformed element spoils only the questions about the person."""
+    if not copies:
+        return Patient(own_id), []
+    entry, read = newest(copies), partial(datatypes.patient, own_id=own_id)
+    try:
+        return read(entry.load()), []
+    except datatypes.MalformedError as error:
+        gap = Gap(entry.reference, f"{entry.origin}, {entry.reference}: {error}", Extent.ALL, kind=Kind.PERSON)
+        return read(readable_part(entry.load(), read)), [gap]

@@ -15,7 +15,7 @@ from fhirqa.records.dataset import Dataset
 from fhirqa.records.fhir.concept_maps import ConceptMap
 from fhirqa.records.fhir.entries import DOCUMENT, TYPES_READ, Entry, Index
 from fhirqa.records.fhir.files import is_store
-from fhirqa.records.fhir.source import Found, Missing, Source, names_for
+from fhirqa.records.fhir.source import Found, Missing, Source, linking_among, names_for
 from fhirqa.records.model.chart import Chart, Extent, Gap
 from fhirqa.records.omop import source as omop
 from fhirqa.records.server.credentials import Credentials
@@ -72,7 +72,8 @@ class Population:
                 sources[source].gaps[patient][name] = Gap(what, reason, Extent(extent))
         for own_id in sorted(ids):
             data = Dataset(*sources, concept_map=concept_map)
-            yield data.chart(own_id)
+            if (chart := data.chart_by_id(own_id)).patient.id == own_id:  # else it is read under the id in use
+                yield chart
             skipped.update(data.skipped - concept_map.skipped if concept_map else data.skipped)
 
 
@@ -101,9 +102,17 @@ def gather(
         database.execute(f"""CREATE TABLE people AS
             SELECT patient, (row_number() OVER (ORDER BY patient) - 1) // {size} AS batch
             FROM everyone ORDER BY batch""")
+        _keep_together(database, stores)
         omop.sort(database) if tables else _sort_stores(database, len(stores), unread)
         database.execute("CHECKPOINT store")
     return Population(str(path), list(map(str, stores)), count, -(-count // size), dict(+skipped), dict(+unread))
+
+
+def _keep_together(database: duckdb.DuckDBPyConnection, stores: list[Path]) -> None:
+    """The ids of one person go in one batch."""
+    for first, *others in Dataset(*map(Store, stores)).linked_ids():
+        query = "UPDATE people SET batch = (SELECT batch FROM people WHERE patient = ?) WHERE list_contains(?, patient)"
+        database.execute(query, [first, others])
 
 
 def _as_stores(
@@ -160,6 +169,9 @@ class _Batch(Source):
 
     def people(self, who: str | None = None) -> dict[str, list[Entry]]:
         return {who: self._people[who]} if who in self._people else {}
+
+    def linking(self) -> list[Entry]:
+        return linking_among(self._people)
 
     def records(self, patient: str, types: set[str]) -> Found:
         return Found(self._records[patient], self.gaps[patient], is_everything=True)

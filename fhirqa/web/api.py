@@ -62,14 +62,14 @@ router = APIRouter(responses={code: {"model": Answer, "description": text} for c
 @router.post("/api/ask", response_model=Answer)
 def ask(call: Question, site: Served) -> Response:
     """Answer a question about one patient."""
-    answer = site.engine.ask(call.question, site.chart(call.patient), site.moment(call.now))
+    answer = site.engine.ask(call.question, site.typed_chart(call.patient), site.moment(call.now))
     return JSONResponse(answer.to_json(call.explain))
 
 
 @router.post("/api/run", response_model=Answer)
 def run(call: LogicalForm, site: Served) -> Response:
     """Execute a logical form over one patient's chart."""
-    return JSONResponse(site.engine.run(call.form, site.chart(call.patient), site.moment(call.now)).to_json())
+    return JSONResponse(site.engine.run(call.form, site.typed_chart(call.patient), site.moment(call.now)).to_json())
 
 
 @router.get("/api/patients")

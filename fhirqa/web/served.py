@@ -51,8 +51,13 @@ class Site:
     def patients(self) -> tuple[Patient, ...]:
         return tuple(self.data.chart(who).patient for who in self.listed) or self.data.patients
 
-    def chart(self, who: str | None) -> Chart:
+    def typed_chart(self, who: str | None) -> Chart:
+        """By an id, identifier or name that a caller gave."""
         return self.data.chart(who or self.default_patient)
+
+    def chart(self, who: str | None) -> Chart:
+        """The pages name a patient by id."""
+        return self.data.chart_by_id(who) if who else self.typed_chart(None)
 
     def moment(self, given: str | None = None) -> datetime:
         """The clock is read to the end of its minute, so that questions share one view of a chart."""

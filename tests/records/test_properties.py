@@ -82,7 +82,7 @@ def test_wrong_type_at_any_place_loads_or_is_a_data_error(wrong):
             with suppress(DataError):
                 dataset = Dataset.from_resources([data])
                 for patient in dataset.patients:
-                    as_of(dataset.chart(patient.id).section(EVERY_KIND), datetime(2020, 3, 15, tzinfo=UTC))
+                    as_of(dataset.chart_by_id(patient.id).section(EVERY_KIND), datetime(2020, 3, 15, tzinfo=UTC))
             node[key] = right
 
 

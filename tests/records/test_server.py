@@ -55,6 +55,7 @@ def test_only_the_types_needed_are_fetched_and_only_once(server):
     assert ask(data, COUNT).value == 10
     assert {one.path for one in server.requests} <= {
         "metadata",
+        "Patient",
         "Patient/demo-1",
         "Observation",
         "DiagnosticReport",

@@ -72,7 +72,7 @@ def test_values(key, content, shown):
 def test_malformed_element_is_named_and_stops_only_its_chart(elements, message):
     data = load(record("Observation", **elements), observation(of="Patient/q"))
     with pytest.raises(DataError, match=f"Observation/r: {message}"):
-        data.chart("p").section(EVERY_KIND)
+        _ = data.chart("p").events
     assert len(data.chart("q").events) == 1
 
 

@@ -61,7 +61,10 @@ class History:
     def of(cls, chart: Chart, skipped: Counter[str], unread: Counter[str]) -> Self:
         """`skipped` gains what a server withheld, and `unread` the notes that could not be read."""
         section, notes = chart.section(EVERY_KIND), chart.notes()
-        events, gaps = section.events, (gap for gap in section.gaps if gap.extent in (Extent.ALL, Extent.SOME))
+        events, gaps = (
+            section.events,
+            (gap for gap in section.gaps if gap.extent in (Extent.ALL, Extent.PART, Extent.SOME)),
+        )
         skipped.update({f"patient whose {gap.what} the server withheld ({gap.reason})" for gap in gaps})
         unread.update(notes.unread)
         encounters = {one.reference: one for one in events if one.kind is Kind.ENCOUNTER and not one.is_component}

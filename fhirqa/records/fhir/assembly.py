@@ -1,21 +1,27 @@
 """Builds one patient's events from the sources, a resource type at a time, as questions need them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from threading import Lock
 from typing import TypeVar
 
-from fhirqa.errors import DataError
+import orjson
+
+from fhirqa.records.fhir.completeness import EVERY_TYPE
 from fhirqa.records.fhir.concept_maps import ConceptMap
 from fhirqa.records.fhir.datatypes import MalformedError
+from fhirqa.records.fhir.doubts import is_about_another, readable_part, without_modifiers
 from fhirqa.records.fhir.entries import DOCUMENT, Entry
 from fhirqa.records.fhir.events import EventReader
 from fhirqa.records.fhir.exclusions import reason_to_leave_out, without_void_parts
+from fhirqa.records.fhir.files import Resource
 from fhirqa.records.fhir.layout import LAYOUTS
+from fhirqa.records.fhir.people import of_other_servers
 from fhirqa.records.fhir.references import References
+from fhirqa.records.fhir.removals import deleted
 from fhirqa.records.fhir.source import Source
-from fhirqa.records.fhir.versions import newest, without_duplicates
+from fhirqa.records.fhir.versions import newest, repeats, with_rivals, without_duplicates
 from fhirqa.records.model.chart import Event, Extent, Gap, Kind, Notes, Patient, Section
 
 KIND_OF = {name: Kind(layout["kind"]) for name, layout in LAYOUTS.items()}
@@ -32,12 +38,17 @@ class Assembly:
         sources: list[Source],
         skipped: Counter[str],
         concept_map: ConceptMap | None = None,
+        own_gaps: Sequence[Gap] = (),
     ) -> None:
+        self._own_gaps = own_gaps
         self._patient, self._sources, self._skipped, self._concept_map = patient, sources, skipped, concept_map
         self._references = References(patient.id, copies, sources)
         self._unasked = {source: set(LAYOUTS) for source in sources}
         self._entries: dict[str, list[Entry]] = defaultdict(list, Patient=list(copies))
         self._gaps: dict[tuple[Source | None, str], Gap] = {}
+        self._doubts: dict[str, list[Gap]] = {}
+        self._foreign: set[Entry] = set()
+        self._same_visits: dict[str, str] = {}
         self._events: dict[str, list[Event]] = {}
         self._sections: dict[frozenset[Kind], Section] = {}
         self._main_events: dict[Entry, Event] = {}
@@ -53,7 +64,15 @@ class Assembly:
             events = sorted(
                 (event for name in sorted(types) for event in self._events[name]), key=lambda one: one.order
             )
-            gaps = tuple(replace(gap, kind=KIND_OF[name]) for name, gap in self.gaps if name in types)
+            if same := self._same_visits:
+                events = [
+                    replace(one, encounter=same[one.encounter]) if one.encounter in same else one for one in events
+                ]
+            doubts = ((name, gap) for name, own in self._doubts.items() for gap in own)
+            gaps = (
+                *(replace(gap, kind=KIND_OF[name]) for name, gap in (*self.gaps, *doubts) if name in types),
+                *(gap for gap in self._own_gaps if gap.kind in kinds),
+            )
             section = Section(self._patient, tuple(events), gaps)
             if not any(gap.may_pass for gap in gaps):
                 self._sections[kinds] = section
@@ -91,35 +110,103 @@ class Assembly:
             if not (wanted := types & unasked):
                 continue
             found = source.records(self._patient.id, wanted)
+            if deletions := [one for other in self._sources if other is not source for one in other.deletions]:
+                gone = set(deleted(deletions, ((entry, self._patient.id) for entry in found.entries)))
+                found = replace(found, entries=[entry for entry in found.entries if entry not in gone])
+            self._foreign |= of_other_servers(self._patient.id, self._entries["Patient"], found.entries)
             unasked -= set(LAYOUTS) if found.is_everything else wanted
             unasked |= {name for name, gap in found.gaps.items() if gap.may_pass}
-            self._gaps |= {(source, name): gap for name, gap in found.gaps.items()}
+            self._gaps |= {(source, name): gap for name, gap in found.gaps.items() if name != EVERY_TYPE}
+            if wide := found.gaps.get(EVERY_TYPE):
+                own = (name for name in LAYOUTS if wide.extent is Extent.PART or name not in found.gaps)
+                self._gaps |= {(source, name): wide for name in own}
             self._references.add(found.entries)
             for entry in found.entries:
                 self._entries[entry.type].append(entry)
 
     def _events_of(self, name: str) -> list[Event]:
         skipped: Counter[str] = Counter()
-        facts = []
-        for entry in without_duplicates(self._entries[name], skipped):
-            resource = entry.load()
-            if reason := reason_to_leave_out(resource):
-                skipped[reason] += 1
-            else:
-                skipped.update(without_void_parts(resource)[1])
-                facts.append(entry)
-        events = self._resolved(facts, self._read_events)
+        self._doubts[name] = []
+        latest = with_rivals(self._entries[name], skipped)
+        facts = self._about_the_patient([entry for entry in latest if self._states_a_fact(entry, skipped)], skipped)
+        events = {}
+        for entry, own in self._resolved(facts, self._read_events).items():
+            if isinstance(own, MalformedError):
+                self._doubt(entry, entry.load(), f"{entry.origin}, {entry.reference}: {own}", Extent.DAMAGED)
+                skipped["record with an element that cannot be read"] += 1
+                continue
+            events[entry] = own
+            for rival in latest[entry]:
+                self._doubt(rival, rival.load(), "two copies differ, and nothing shows which is later", unless=own)
+        for entry, same in repeats({entry: own[0] for entry, own in events.items() if own}).items():
+            del events[entry]
+            skipped["record that another states under a different id"] += 1
+            if name == "Encounter" and entry.reference != same.reference:
+                self._same_visits[entry.reference] = same.reference
         self._main_events |= {entry: own[0] for entry, own in events.items() if own}
         if gaps := self._references.take_gaps():
             self._gaps[None, name] = min(gaps, key=lambda gap: (list(Extent).index(gap.extent), not gap.may_pass))
         self._skipped.update(+skipped)
         return [event for own in events.values() for event in own]
 
-    def _read_events(self, entry: Entry) -> list[Event]:
+    def _states_a_fact(self, entry: Entry, skipped: Counter[str]) -> bool:
+        resource = entry.load()
         try:
-            events = EventReader(self._references, entry).events()
+            reason = reason_to_leave_out(resource)
+            reasons = [reason] if reason else without_void_parts(resource)[1]
+        except MalformedError:  # reading its events meets the same error
+            return True
+        skipped.update(reasons)
+        if reasons and '"modifierExtension"' in entry.json and (plain := without_modifiers(resource)) != resource:
+            self._doubt(entry, plain, "it has a modifier extension, which may change its meaning")
+        return not reason
+
+    def _about_the_patient(self, entries: list[Entry], skipped: Counter[str]) -> list[Entry]:
+        focused = [entry for entry in entries if entry.type == "Observation" and '"focus"' in entry.json]
+        verdicts = self._resolved(focused, lambda entry: is_about_another(entry, self._references))
+        for entry, verdict in verdicts.items():
+            skipped["observation about another person"] += verdict is not False
+            if verdict is None:
+                self._doubt(entry, entry.load(), "its focus may be another person")
+        own = [entry for entry in entries if verdicts.get(entry, False) is False]
+        for entry in filter(self._foreign.__contains__, own):
+            skipped["record of a patient with the same id on another server"] += 1
+            self._doubt(entry, entry.load(), f"it is from {entry.base or entry.subject}, and may be another person's")
+        return [entry for entry in own if entry not in self._foreign]
+
+    def _doubt(
+        self,
+        entry: Entry,
+        resource: Resource,
+        reason: str,
+        extent: Extent = Extent.DOUBTED,
+        unless: Sequence[Event] = (),
+    ) -> None:
+        """Keeps what can be read of a record that is left out, `unless` it says just what these events say."""
+
+        def read(part: Resource) -> list[Event]:
+            return (
+                [] if reason_to_leave_out(part) else self._events_in(replace(entry, json=orjson.dumps(part).decode()))
+            )
+
+        def said(events: Sequence[Event]) -> list[object]:
+            return [(one.value, one.dose, one.time, one.end, one.current) for one in events]
+
+        part = readable_part(resource, read)
+        events = self._resolved([entry], lambda _: read(part))[entry]
+        if part != resource and not any(one.concept.codes or one.concept.names for one in events):
+            self._doubts[entry.type].append(Gap(entry.reference, reason, Extent.ALL))
+        elif events and said(events) != said(unless):
+            self._doubts[entry.type].append(Gap(entry.reference, reason, extent, events=tuple(events)))
+
+    def _read_events(self, entry: Entry) -> list[Event] | MalformedError:
+        try:
+            return self._events_in(entry)
         except MalformedError as error:
-            raise DataError(f"{entry.origin}, {entry.reference}: {error}") from None
+            return error
+
+    def _events_in(self, entry: Entry) -> list[Event]:
+        events = EventReader(self._references, entry).events()
         return list(map(self._concept_map.apply, events)) if self._concept_map else events
 
     def _resolved(self, entries: list[Entry], read: Callable[[Entry], _Result]) -> dict[Entry, _Result]:

@@ -18,7 +18,9 @@ from fhirqa.records.fhir.layout import LAYOUTS, TABLE, strings, walk
 SUPPORTING = frozenset({"Medication", "Practitioner", "Organization", "Location", "Specimen"})
 DOCUMENT = "DocumentReference"
 NOTE_TYPES = frozenset({DOCUMENT, "Binary"})  # questions never need these
-TYPES_READ = frozenset({"Patient", *LAYOUTS, *SUPPORTING, *NOTE_TYPES})
+_FOCUSES = frozenset({"RelatedPerson", "BodyStructure"})  # read only to tell what an Observation is about
+TYPES_READ = frozenset({"Patient", *LAYOUTS, *SUPPORTING, *NOTE_TYPES, *_FOCUSES})
+UNIQUE_LENGTH = 16  # shorter ids may be counted from 1 in each export
 RESTFUL = re.compile(r"(?:(https?://.+)/|/)?([A-Z][A-Za-z]+)/([^/?]+)(?:/_history/[^/]+)?")
 BY_IDENTIFIER = re.compile(r"([A-Z][A-Za-z]+)\?identifier=(?:([^|&]*)\|)?([^&]+)")
 
@@ -115,6 +117,8 @@ def entries_of(located: Iterable[tuple[Resource, str, str]]) -> Iterator[Entry]:
         entry = Entry(
             kind, str(resource.get("id") or _id_in(url) or _digest(resource)), url, subject_of(resource), origin, text
         )
+        if kind in _FOCUSES:
+            entry.subject = ""
         if type(meta := resource.get("meta")) is dict and ("lastUpdated" in meta or "versionId" in meta):
             entry.stamp = f"{meta.get('lastUpdated', '')} {meta.get('versionId', '')}"
         person = contained_in(resource, entry.subject) if entry.subject.startswith("#") and kind in LAYOUTS else None

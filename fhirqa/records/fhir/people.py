@@ -6,10 +6,8 @@ from dataclasses import replace
 from itertools import combinations
 
 from fhirqa.errors import DataError
-from fhirqa.records.fhir import datatypes
-from fhirqa.records.fhir.entries import RESTFUL, Entry, Index
+from fhirqa.records.fhir.entries import RESTFUL, UNIQUE_LENGTH, Entry, Index, base_of
 from fhirqa.records.fhir.layout import strings
-from fhirqa.records.fhir.versions import newest
 from fhirqa.records.model.chart import Patient
 
 # What a record's subject may be. Before R4, a Goal may name only the Condition that it addresses.
@@ -54,30 +52,44 @@ class Owners:
         )
 
 
-def patient_from(own_id: str, copies: list[Entry]) -> Patient:
-    if not copies:
-        return Patient(own_id)
-    entry = newest(copies)
-    try:
-        return datatypes.patient(entry.load(), own_id)
-    except datatypes.MalformedError as error:
-        raise DataError(f"{entry.origin}, {entry.reference}: {error}") from None
-
-
 def check_one_person(copies: list[Entry]) -> None:
     """Different systems may give one id to two people, whose records must not mix."""
     people = {}
     for entry in copies:
         person = entry.load()
         traits = tuple(frozenset(text.casefold() for text in strings(person, path)) for path in _TRAITS)
-        people[traits, entry.base] = entry
-    for ((traits, base), entry), ((other_traits, other_base), other) in combinations(people.items(), 2):
-        differences = sum(bool(a and b and a.isdisjoint(b)) for a, b in zip(traits, other_traits, strict=True))
-        # One difference is a correction or a marriage.
-        if differences > 1 or (differences and base and other_base and base != other_base):
+        people[traits, _host(entry.base or entry.origin)] = entry
+    for ((traits, host), entry), ((other_traits, other_host), other) in combinations(people.items(), 2):
+        pairs = dict(zip(_TRAITS, zip(traits, other_traits, strict=True), strict=True))
+        differences = sum(bool(a and b and a.isdisjoint(b)) for a, b in pairs.values())
+        shared = {path for path, (a, b) in pairs.items() if a & b}
+        is_proven = not differences and ("identifier.value" in shared or {"birthDate", "name.family"} <= shared)
+        # One difference is a correction or a marriage. Between two servers, a shared id is no evidence.
+        is_foreign = host and other_host and host != other_host and traits != other_traits
+        if differences > 1 or (is_foreign and not is_proven):
             raise DataError(
                 f"{entry.reference} is one person in {entry.origin} and another in {other.origin}; keep these apart"
             )
+
+
+def _host(url: str) -> str:
+    return url.partition("://")[2].rstrip("/") if url.startswith(("http://", "https://")) else ""
+
+
+def of_other_servers(own_id: str, copies: list[Entry], records: list[Entry]) -> set[Entry]:
+    """Records of Patient/1 on two servers are one person's only if each server's Patient is there to show it."""
+    if len(own_id) >= UNIQUE_LENGTH:
+        return set()
+    known = {_host(entry.base) for entry in copies} - {""}
+    # A server behind a proxy may have one address in its links and another in its references.
+    hosts = {
+        entry: host
+        for entry in records
+        if entry.subject.endswith(f"Patient/{own_id}") and (host := _host(entry.base or base_of(entry.subject)))
+    }
+    return (
+        {entry for entry, host in hosts.items() if host not in known} if len({*known, *hosts.values()}) > 1 else set()
+    )
 
 
 def name_words(text: str) -> set[str]:

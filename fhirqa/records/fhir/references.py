@@ -78,5 +78,8 @@ class References:
             self.concepts.clear()
         return gaps
 
+    def is_patient_of(self, entry: Entry, target: str) -> bool:
+        return target == entry.subject or (not target.startswith("#") and self._owners.agree(entry, target))
+
     def shares_patient(self, contained: Resource, container: Entry) -> bool:
         return self._owners.agree(container, subject_of(contained))

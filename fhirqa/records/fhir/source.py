@@ -2,13 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 
+from fhirqa.records.fhir.bundles import DELETION, NOTICES, PAGE
+from fhirqa.records.fhir.completeness import gaps_from, unmet
 from fhirqa.records.fhir.entries import TYPES_READ, Entry, Index, base_of, spellings
-from fhirqa.records.fhir.layout import LAYOUTS
+from fhirqa.records.fhir.layout import LAYOUTS, strings
 from fhirqa.records.fhir.people import Owners
-from fhirqa.records.model.chart import Gap
+from fhirqa.records.fhir.removals import deleted, moved
+from fhirqa.records.model.chart import Extent, Gap
 
 Missing = set[tuple[str, str]]  # references, each with the URL of the resource that makes it
 
@@ -22,6 +26,7 @@ class Found:
 
 class Source(ABC):
     skipped: Counter[str]
+    deletions: Sequence[Entry] = ()  # which apply to the other sources too
 
     @abstractmethod
     def people(self, who: str | None = None) -> dict[str, list[Entry]]:
@@ -38,15 +43,39 @@ class Source(ABC):
     def record_count(self, patient: str) -> int | None:
         return None
 
+    def identified(self, value: str) -> set[str]:
+        """The ids of the patients who have this identifier value."""
+        return set()
+
+    def linking(self) -> list[Entry]:
+        """The copies of the Patients who link to others, where they can be listed."""
+        return []
+
 
 def names_for(missing: Missing) -> set[str]:
     return {name for target, url in missing for names in spellings(target, base_of(url)) for name in names}
 
 
+def linking_among(people: dict[str, list[Entry]]) -> list[Entry]:
+    return [entry for copies in people.values() if any('"link"' in one.json for one in copies) for entry in copies]
+
+
+def _gone(entries: list[Entry], deletions: list[Entry], owners: Owners, skipped: Counter[str]) -> set[Entry]:
+    erased = set(deleted(deletions, ((one, owners.of(one)) for one in entries if one.json))) if deletions else set()
+    stamped = [entry for entry in entries if entry.stamp and entry.subject and entry.json]
+    counts = Counter(entry.id for entry in stamped)
+    refiled = set(moved((one, owners.of(one)) for one in stamped if counts[one.id] > 1)) - erased
+    skipped.update({"record that was deleted": len(erased), "record that was moved to another patient": len(refiled)})
+    return erased | refiled
+
+
 class Memory(Source):
     def __init__(self, entries: Iterable[Entry], skipped: Counter[str]) -> None:
-        everything = []
+        everything, notices = [], defaultdict(list)
         for entry in entries:
+            if entry.type in NOTICES:
+                notices[entry.type].append(entry)
+                continue
             if entry.type not in TYPES_READ:
                 skipped[f"{entry.type} (a type that is not read)"] += 1
                 entry.json = ""
@@ -55,10 +84,12 @@ class Memory(Source):
         self._people: dict[str, list[Entry]] = {}
         self._records: dict[str, list[Entry]] = defaultdict(list)
         self._shared = Index()
+        gone = _gone(everything, notices[DELETION], owners, skipped)
         for entry in owners.patients:
-            self._people.setdefault(entry.id, []).append(entry)
+            if entry not in gone:
+                self._people.setdefault(entry.id, []).append(entry)
         for entry in everything:
-            if not entry.json or entry.type == "Patient":
+            if not entry.json or entry.type == "Patient" or entry in gone:
                 continue
             if owner := owners.of(entry):
                 self._people.setdefault(owner, [])
@@ -66,13 +97,38 @@ class Memory(Source):
             else:
                 skipped["record that belongs to no patient"] += entry.type in LAYOUTS
                 self._shared.add([] if entry.subject else [entry])
-        self.skipped = +skipped
+        self.skipped, self.deletions = +skipped, notices[DELETION]
+        self._gaps: dict[str, dict[str, Gap]] = defaultdict(dict)
+        for _, patient, name, gap in gaps_from(unmet(notices[PAGE]), owners, cache(self._origins)):
+            if gap.extent is Extent.PART or name not in self._gaps[patient]:
+                self._gaps[patient][name] = gap
+
+    def _origins(self) -> dict[str, set[str]]:
+        origins = defaultdict(set)
+        for patient, entries in (*self._people.items(), *self._records.items()):
+            for entry in entries:
+                origins[entry.origin].add(patient)
+        return origins
+
+    @cached_property
+    def _by_identifier(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        for patient, copies in self._people.items():
+            for value in (value for entry in copies for value in strings(entry.load(), "identifier.value")):
+                found[value].add(patient)
+        return found
+
+    def identified(self, value: str) -> set[str]:
+        return self._by_identifier.get(value, set())
+
+    def linking(self) -> list[Entry]:
+        return linking_among(self._people)
 
     def people(self, who: str | None = None) -> dict[str, list[Entry]]:
         return {who: self._people[who]} if who in self._people else self._people
 
     def records(self, patient: str, types: set[str]) -> Found:
-        return Found(self._records.get(patient, []), is_everything=True)
+        return Found(self._records.get(patient, []), self._gaps.get(patient, {}), is_everything=True)
 
     def referenced(self, patient: str, missing: Missing) -> Found:
         return Found(list({entry for name in names_for(missing) for entry in self._shared.named(name)}))

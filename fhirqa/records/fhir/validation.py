@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from fhirqa.records.fhir.bundles import NOTICES
 from fhirqa.records.fhir.entries import Entry
 from fhirqa.records.fhir.files import Resource
 
@@ -42,7 +43,7 @@ def problems(resource: Resource) -> list[str] | None:
 
 def validated(entries: Iterable[Entry], invalid: Counter[str], examples: dict[str, str]) -> Iterator[Entry]:
     for entry in entries:
-        found = problems(entry.load())
+        found = [] if entry.type in NOTICES else problems(entry.load())
         for problem in ["not a type of STU3, R4 or R5"] if found is None else found:
             invalid[key := f"{entry.type}, {problem}"] += 1
             examples.setdefault(key, f"{entry.reference} in {entry.origin}")

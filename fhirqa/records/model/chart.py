@@ -152,6 +152,9 @@ class Extent(StrEnum):
     ALL = "all"
     SOME = "some"  # whole concepts may be missing, but not single records of those that are there
     WITHHELD = "withheld"  # what came is answered from, but its silence shows nothing
+    PART = "part"  # any record may be missing, as when a file holds one page of several
+    DOUBTED = "doubted"  # some records are left out, as their meaning is in doubt
+    DAMAGED = "damaged"  # some records are left out, as an element of each cannot be read
     DETAILS = "details"  # reasons, clinicians and places may be missing
     NOT_OFFERED = "not offered"
 
@@ -165,6 +168,7 @@ class Gap:
     extent: Extent
     may_pass: bool = False
     kind: Kind | None = None  # of the records that it affects
+    events: tuple[Event, ...] = ()  # what can be read of those that are doubted or damaged
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,6 +210,6 @@ class Chart:
     def events(self) -> tuple[Event, ...]:
         """All of them. Raises DataError if a resource type could not be read."""
         whole = self.section(EVERY_KIND)
-        if failed := [gap for gap in whole.gaps if gap.extent is Extent.ALL]:
+        if failed := [gap for gap in whole.gaps if gap.extent in (Extent.ALL, Extent.DAMAGED)]:
             raise DataError(f"{failed[0].what} could not be read: {failed[0].reason}")
         return whole.events

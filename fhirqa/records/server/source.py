@@ -91,6 +91,13 @@ class Server(Source):
         self._people |= people
         return people
 
+    def identified(self, value: str) -> set[str]:
+        try:
+            found = list(islice(self.search("Patient", [("identifier", escaped(value))]), _ENOUGH_TO_CHOOSE_FROM))
+        except ServerError:  # where identifiers cannot be searched for, nobody is asking by one
+            return set()
+        return {entry.id for entry in found if value in strings(entry.load(), "identifier.value")}
+
     def _find(self, who: str) -> list[Entry]:
         """A server that ignores a parameter sends other patients too; the caller chooses among them."""
         attempts: list[Callable[[], Iterable[Entry]]] = [

@@ -73,7 +73,7 @@ def load_store(
             report.replaced = writer.settle(gaps)
             report.resources, report.patients, report.skipped["record that belongs to no patient"] = writer.totals()
             database.execute("CHECKPOINT store")  # closing would do it too, and keep quiet about a full disk
-    report.unread.update(f"{what}: {reason}" for _, _, _, what, reason, _ in gaps)
+    report.unread.update(f"{what}: {reason}" for _, _, _, what, reason, _ in (*gaps, *writer.partial))
     report.skipped = +report.skipped
     return report
 

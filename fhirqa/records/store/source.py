@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import orjson
 
 from fhirqa.errors import DataError
 from fhirqa.records.fhir.entries import DOCUMENT, NOTE_TYPES, TYPES_READ, Entry
-from fhirqa.records.fhir.layout import LAYOUTS
+from fhirqa.records.fhir.layout import LAYOUTS, strings
 from fhirqa.records.fhir.source import Found, Missing, Source, names_for
 from fhirqa.records.model.chart import Extent, Gap
 
@@ -65,12 +66,12 @@ def entries_in(
     chosen = {row[0]: row[1:] for row in database.execute(query, parameters).fetchall()}
     if not chosen:
         return []
-    query = f"SELECT grp, id, url, json FROM resources WHERE grp IN ({','.join(map(str, chosen))})"
+    query = f"SELECT grp, id, url, json, updated FROM resources WHERE grp IN ({','.join(map(str, chosen))})"
     rows = database.execute(f"{query} AND id IN (SELECT unnest(?))", [ids]) if ids else database.execute(query)
     entries = []
-    for group, own_id, url, json in rows.fetchall():
+    for group, own_id, url, json, stamp in rows.fetchall():
         kind, subject, origin, delivery = chosen[group]
-        entries.append(Entry(kind, own_id, url, subject, origin, json, delivery))
+        entries.append(Entry(kind, own_id, url, subject, origin, json, delivery, stamp=stamp))
     return entries
 
 
@@ -106,6 +107,20 @@ class Store(Source):
         with self.cursor() as cursor:
             return dict(cursor.execute(query, [DOCUMENT, [*LAYOUTS, DOCUMENT]]).fetchall())
 
+    def _patients_with(self, text: str) -> list[Entry]:
+        query = """SELECT DISTINCT id FROM resources
+            WHERE grp IN (SELECT grp FROM groups WHERE type = 'Patient') AND contains(json, ?)"""
+        with self.cursor() as cursor:
+            ids = [row[0] for row in cursor.execute(query, [text]).fetchall()]
+            return entries_in(cursor, "type = 'Patient' AND patient IN (SELECT unnest(?))", [ids]) if ids else []
+
+    def identified(self, value: str) -> set[str]:
+        found = self._patients_with(f'"value":{orjson.dumps(value).decode()}')
+        return {entry.id for entry in found if value in strings(entry.load(), "identifier.value")}
+
+    def linking(self) -> list[Entry]:
+        return self._patients_with('"link"')
+
     def record_count(self, patient: str) -> int:
         return self._counts.get(patient, 0)
 
@@ -113,7 +128,8 @@ class Store(Source):
         wanted = types if DOCUMENT in types else TYPES_READ - NOTE_TYPES - {"Patient"}
         with self.cursor() as cursor:
             entries = entries_in(cursor, "patient = ? AND list_contains(?, type)", [patient, sorted(wanted)])
-            gaps = cursor.execute("SELECT type, what, reason, extent FROM gaps WHERE patient = ?", [patient]).fetchall()
+            query = "SELECT type, what, reason, extent FROM gaps WHERE patient = ? ORDER BY extent = 'part'"
+            gaps = cursor.execute(query, [patient]).fetchall()
         return Found(
             entries,
             {name: Gap(what, reason, Extent(extent)) for name, what, reason, extent in gaps},

@@ -3,16 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import islice
 from typing import Any
 
 import duckdb
 import numpy as np
 
+from fhirqa.records.fhir.bundles import DELETION, PAGE
+from fhirqa.records.fhir.completeness import gaps_from, unmet
 from fhirqa.records.fhir.entries import TYPES_READ, Entry, base_of
 from fhirqa.records.fhir.layout import LAYOUTS
 from fhirqa.records.fhir.people import SUBJECT_TYPES, Owners, check_one_person
-from fhirqa.records.fhir.versions import version_of
+from fhirqa.records.fhir.removals import deleted, moved, target_of_deletion
+from fhirqa.records.fhir.versions import is_later
 from fhirqa.records.store.source import entries_in
 
 ROWS_AT_A_TIME = 16_384
@@ -33,20 +37,16 @@ related AS (
     HAVING bool_or(patient IN (FROM fresh)) OR bool_and(patient = '') OR NOT EXISTS (FROM fresh)
 ),
 -- A bundle about another patient keeps its own drugs and places.
-apart AS (SELECT delivery, origin FROM earlier WHERE patient NOT IN (FROM fresh) AND EXISTS (FROM fresh)),
-ids_are_local AS (
-    SELECT type FROM held WHERE patient <> '' GROUP BY type, id, delivery = $1 HAVING min(patient) <> max(patient)
-)
-SELECT old.place AS old, new.place AS new, old.updated <> '' AND old.updated <> new.updated AS is_dated
-FROM (FROM held WHERE delivery < $1) AS old JOIN (FROM held WHERE delivery = $1) AS new USING (type, id)
-WHERE CASE
-    WHEN old.patient = '' AND new.patient = '' THEN
-        old.delivery IN (FROM related) AND (old.delivery, old.origin) NOT IN (SELECT (delivery, origin) FROM apart)
-    WHEN old.patient = new.patient THEN true
-    -- The record was filed under the wrong patient, unless its id may simply have been used twice.
-    ELSE type NOT IN (FROM ids_are_local)
-        AND (old.patient IN (FROM fresh) OR new.patient IN (SELECT patient FROM earlier) OR length(id) >= 16)
-END
+apart AS (SELECT delivery, origin FROM earlier WHERE patient NOT IN (FROM fresh) AND EXISTS (FROM fresh))
+SELECT old.place AS old, new.place AS new, old.updated AS was, new.updated AS is_now, old.patient = '' AS is_shared
+FROM (FROM held WHERE delivery < $1) AS old JOIN (FROM held WHERE delivery = $1) AS new USING (type, id, patient)
+WHERE old.patient <> '' OR starts_with(type, 'fhirqa-')
+    OR (old.delivery IN (FROM related) AND (old.delivery, old.origin) NOT IN (SELECT (delivery, origin) FROM apart))
+"""
+# The records of a delivery ($1) whose ids other patients have too, with those others.
+_CONTESTED = """
+SELECT type || '/' || id FROM resources JOIN groups USING (grp) WHERE patient <> '' GROUP BY type, id
+HAVING min(patient) <> max(patient) AND max(delivery) = $1 AND (min(delivery) < $1 OR min(updated) <> max(updated))
 """
 
 
@@ -57,6 +57,7 @@ class Writer:
             "SELECT coalesce(max(delivery), 0) + 1, coalesce(max(grp), 0) + 1 FROM groups"
         )
         self._contained: list[Entry] = []
+        self.partial: Sequence[GapRow] = []  # what this delivery's files say that they lack
 
     def _row(self, query: str, *parameters: Any) -> Any:
         return self._database.execute(query, parameters).fetchall()[0]
@@ -112,13 +113,18 @@ class Writer:
 
     def settle(self, gaps: list[GapRow]) -> int:
         """Gives each group its patient and removes what is replaced, of which it returns the number."""
-        self._assign_patients()
+        owners = self._assign_patients()
         query = "DELETE FROM gaps WHERE (origin, patient) IN (SELECT (origin, patient) FROM groups WHERE delivery = ?)"
         self._database.execute(query, [self._delivery])
         self._insert("gaps", gaps)
-        return self._replace() if self._delivery > 1 else 0
+        count = (self._replace() if self._delivery > 1 else 0) + self._remove()
+        if count:
+            self._database.execute("DELETE FROM groups WHERE grp NOT IN (SELECT grp FROM resources)")
+            self._database.execute("DELETE FROM names WHERE grp NOT IN (SELECT grp FROM groups)")
+        self._note_partial_charts(owners)
+        return count
 
-    def _assign_patients(self) -> None:
+    def _assign_patients(self) -> Owners:
         people = entries_in(self._database, "type = 'Patient'", [])
         copies: dict[str, list[Entry]] = defaultdict(list)
         for entry in people:
@@ -163,32 +169,72 @@ class Writer:
             WHERE (groups.delivery, groups.origin, groups.base, groups.subject)
                 = (owners.delivery, owners.origin, owners.base, owners.subject)
             AND (groups.type = 'Goal') = (owners.is_goal = 1) AND groups.patient = ''""")
+        return owners
 
     def _replace(self) -> int:
         database = self._database
         database.execute(_REPLACED, [self._delivery])
-        database.execute("""CREATE TEMP TABLE dated AS SELECT old, new, a.updated AS was, b.updated AS is_now
-            FROM replaced JOIN resources AS a ON a.rowid = old JOIN resources AS b ON b.rowid = new WHERE is_dated""")
-        pairs = database.execute("SELECT DISTINCT was, is_now FROM dated WHERE is_now <> ''").fetchall()
-        database.execute("CREATE TEMP TABLE backwards (was TEXT, is_now TEXT)")
-        self._insert("backwards", [pair for pair in pairs if _version(pair[0]) > _version(pair[1])])
-        # An older export does not undo a newer one.
-        (count,) = self._row("""DELETE FROM resources WHERE rowid IN (
-            (SELECT old FROM replaced EXCEPT SELECT old FROM dated JOIN backwards USING (was, is_now))
-            UNION SELECT new FROM dated JOIN backwards USING (was, is_now))""")
-        database.execute("DELETE FROM groups WHERE grp NOT IN (SELECT grp FROM resources)")
-        database.execute("DELETE FROM names WHERE grp NOT IN (SELECT grp FROM groups)")
+        pairs = database.execute("SELECT DISTINCT was, is_now FROM replaced WHERE was <> is_now").fetchall()
+        database.execute("CREATE TEMP TABLE versions (was TEXT, is_now TEXT, step INT)")
+        self._insert("versions", [(old, new, is_later(new, old) - is_later(old, new)) for old, new in pairs])
+        database.execute("""CREATE TEMP TABLE steps AS SELECT old, new, is_shared, coalesce(step, 0) AS step
+            FROM replaced LEFT JOIN versions USING (was, is_now)""")
+        # Copies that differ, with no version to order them, both stay: charts choose among them as they do in files.
+        (count,) = self._row("""
+            WITH digests AS MATERIALIZED (SELECT rowid AS place, hash(json) AS digest FROM resources)
+            DELETE FROM resources WHERE rowid IN (
+                SELECT new FROM steps WHERE step < 0
+                UNION SELECT old FROM steps JOIN digests AS a ON a.place = old JOIN digests AS b ON b.place = new
+                WHERE step > 0 OR (step = 0 AND (is_shared OR a.digest = b.digest)))""")
         return int(count)
+
+    def _held(self, references: list[str]) -> dict[Entry, tuple[str, int]]:
+        """Each copy of these resources, with its patient and its row."""
+        query = """SELECT type, id, url, subject, origin, json, delivery, false, updated, patient, resources.rowid
+            FROM resources JOIN groups USING (grp) WHERE type || '/' || id IN (SELECT unnest(?))"""
+        rows = self._database.execute(query, [references]).fetchall() if references else []
+        return {Entry(*row[:-2]): row[-2:] for row in rows}
+
+    def _remove(self) -> int:
+        """Deletions are kept, so that an older export cannot bring a record back."""
+        deletions = entries_in(self._database, "type = ?", [DELETION])
+        named = self._held(sorted(set(map(target_of_deletion, deletions))))
+        contested = self._held([row[0] for row in self._database.execute(_CONTESTED, [self._delivery]).fetchall()])
+        rows = [named[one][1] for one in deleted(deletions, ((one, own[0]) for one, own in named.items()))]
+        rows += [contested[one][1] for one in moved((one, own[0]) for one, own in contested.items() if own[0])]
+        if rows:
+            self._database.execute("DELETE FROM resources WHERE rowid IN (SELECT unnest(?))", [rows])
+        return len(set(rows))
+
+    def _note_partial_charts(self, owners: Owners) -> None:
+        """A notice stands until the missing pages come, or a load replaces all that came with it for that patient."""
+        database, reasons = self._database, unmet(entries_in(self._database, "type = ?", [PAGE]))
+        keys = {entry: f"{PAGE} {entry.delivery} {entry.id}" for entry in reasons}
+        database.execute(
+            f"""DELETE FROM gaps WHERE starts_with(origin, '{PAGE} ') AND (
+                origin NOT IN (SELECT unnest($2::TEXT[]))
+                OR patient IN (SELECT patient FROM groups WHERE delivery = $1 AND type = 'Patient')
+                AND (patient, split_part(origin, ' ', 2)) NOT IN (SELECT (patient, delivery::TEXT) FROM groups))""",
+            [self._delivery, list(keys.values())],
+        )
+
+        @cache
+        def origins() -> dict[str, set[str]]:
+            query = "SELECT origin, list(DISTINCT patient) FROM groups WHERE patient <> '' GROUP BY origin"
+            return {origin: set(patients) for origin, patients in database.execute(query).fetchall()}
+
+        fresh = {entry: reason for entry, reason in reasons.items() if entry.delivery == self._delivery}
+        rows = [
+            (keys[entry], patient, name, gap.what, gap.reason, gap.extent.value)
+            for entry, patient, name, gap in gaps_from(fresh, owners, origins)
+        ]
+        self._insert("gaps", rows)
+        self.partial = rows
 
     def totals(self) -> tuple[int, int, int]:
         """Resources, patients, and this delivery's records that belong to no patient."""
         query = """SELECT count(*), count(DISTINCT nullif(patient, '')),
             count(*) FILTER (patient = '' AND delivery = ? AND list_contains(?, type))
-            FROM resources JOIN groups USING (grp)"""
+            FROM resources JOIN groups USING (grp) WHERE NOT starts_with(type, 'fhirqa-')"""
         resources, patients, orphans = self._row(query, self._delivery, list(LAYOUTS))
         return resources, patients, orphans
-
-
-def _version(stamp: str) -> tuple[float, float]:
-    updated, _, number = stamp.partition(" ")
-    return version_of({"meta": {"lastUpdated": updated, "versionId": number}})

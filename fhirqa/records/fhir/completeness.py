@@ -1,0 +1,94 @@
+"""Whose charts some files hold only in part, by the notices of their pages and errors."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import PurePath
+from urllib.parse import parse_qsl, urlsplit
+
+from fhirqa.records.fhir.entries import DOCUMENT, Entry
+from fhirqa.records.fhir.files import Resource
+from fhirqa.records.fhir.layout import LAYOUTS
+from fhirqa.records.fhir.people import Owners
+from fhirqa.records.model.chart import Extent, Gap
+
+EVERY_TYPE = "*"
+_TYPES = frozenset({*LAYOUTS, DOCUMENT})
+_PATIENT = re.compile(r"[?&](?:patient|subject)(?::Patient|%3APatient)?=(?:Patient(?:/|%2F))?([^&]+)|Patient/([^/?]+)/")
+
+
+def _address(url: str) -> tuple[object, ...]:
+    """Proxies change the host, and servers the order of the parameters."""
+    parts = urlsplit(url.replace("[", ""))
+    return parts.path.rstrip("/").rpartition("/")[2], *sorted(parse_qsl(parts.query))
+
+
+def unmet(notices: list[Entry]) -> dict[Entry, str]:
+    """The notices that still stand when all the pages are taken together, each with its reason."""
+    pages = {entry: entry.load() for entry in notices}
+    links = {
+        entry: {name.removesuffix("ious"): _address(url) for name, url in page.get("links", {}).items()}
+        for entry, page in pages.items()
+    }
+    linked = {(name, address) for own in links.values() for name, address in own.items()}
+    counts: dict[object, dict[object, int]] = defaultdict(dict)
+    for page in pages.values():
+        counts[_search(page)][tuple(page.get("first", ()))] = page.get("count", 0)
+    reasons = {}
+    for entry, page in pages.items():
+        own, total = links[entry], page.get("total", 0)
+        ends = [
+            ("self", own[name]) in linked or (back, own.get("self")) in linked
+            for name, back in (("next", "prev"), ("prev", "next"))
+            if name in own
+        ]
+        is_chained = any(ends) or ("next", own.get("self")) in linked
+        pieces = counts[_search(page)]
+        is_short = sum(pieces.values()) < total
+        if not all(ends) and (is_short or not total or len(pieces) == 1):
+            reasons[entry] = "a page of the search is missing"
+        elif is_short and not is_chained:
+            reasons[entry] = f"the search found {total} records, and the file holds {page['count']}"
+        elif "problem" in page:
+            reasons[entry] = page["problem"]
+    return reasons
+
+
+def _search(page: Resource) -> tuple[object, ...]:
+    """What the pages of one search have in common, where their links do not join them."""
+    subjects = page.get("subjects", ())
+    return page.get("total"), subjects[0] if len(subjects) == 1 else ""
+
+
+def gaps_from(
+    reasons: dict[Entry, str], owners: Owners, origins: Callable[[], Mapping[str, set[str]]]
+) -> Iterator[tuple[Entry, str, str, Gap]]:
+    """Each notice, with a patient and a type that it affects. `origins` gives the patients of each file."""
+
+    @cache
+    def in_folder(folder: PurePath) -> set[str]:
+        """An export's errors may lie in a folder of their own."""
+        found = {one for origin, own in origins().items() if folder in PurePath(origin).parents for one in own}
+        return found or (in_folder(folder.parent) if folder != folder.parent else set().union(*origins().values()))
+
+    for entry, reason in reasons.items():
+        page = entry.load()
+        urls = " ".join(url for name, url in page.get("links", {}).items() if name in ("self", "first", "next"))
+        searched = set(re.findall(r"(?:^|[/ ])([A-Z][A-Za-z]+)(?=/?(?:_search|_history)?(?:[? ]|$))", urls))
+        if "_revinclude" in urls:
+            searched = set()
+        is_filtered = reason == page.get("problem") and "is_filtered" in page
+        told = set(re.findall(r"\w+", page.get("text", ""))) & _TYPES if reason == page.get("problem") else set()
+        types = (searched or told or {EVERY_TYPE}) & {*_TYPES, EVERY_TYPE}
+        named = [f"Patient/{one}" for pair in _PATIENT.findall(urls.replace(" ", "&")) for one in pair if one]
+        subjects = page.get("subjects") or named or re.findall(r"\bPatient/[\w.-]*\w", page.get("text", ""))
+        patients = {owners.of(replace(entry, subject=subject)) for subject in subjects} - {""}
+        # The missing pages of a search over many patients may be anyone's.
+        if not patients or (len(patients) > 1 and not named and "links" in page):
+            patients |= in_folder(PurePath(entry.origin).parent)
+        for name in sorted(types):
+            what = "records of any type" if name == EVERY_TYPE else name
+            gap = Gap(what, f"{PurePath(entry.origin).name}: {reason}", Extent.WITHHELD if is_filtered else Extent.PART)
+            yield from ((entry, patient, name, gap) for patient in sorted(patients))

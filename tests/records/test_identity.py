@@ -1,0 +1,226 @@
+"""Whose a record is, which copy counts, and what a partial chart can tell: the same from files and from a store."""
+
+import json
+from itertools import permutations
+
+import pytest
+
+from fhirqa import DataError, Engine, UsageError, load_store, open_data
+from fhirqa.records.population import gather
+from tests.records.builders import DAY, LATER, PATIENT, bundle, observation, record, ref, text
+
+ENGINE = Engine()
+OTHER = {"resourceType": "Patient", "id": "q"}
+BASE = "https://ward.example/fhir"
+LAST = "value(latest(lambda x.has_concept(x, 'Glucose')))"
+COUNT = "count(lambda x.has_concept(x, 'Glucose'))"
+HAS_GLUCOSE, HAS_GOUT = (f"delta(lambda x.has_concept(x, '{name}'))" for name in ("Glucose", "Gout"))
+GLUCOSE = observation(effectiveDateTime=DAY)
+
+
+@pytest.fixture
+def every_way(tmp_path):
+    """These documents as files, and as a store loaded with them in each order."""
+
+    def opened(*documents):
+        paths = [tmp_path / f"{number}.json" for number in range(len(documents))]
+        for path, document in zip(paths, documents, strict=True):
+            path.write_text(json.dumps(document))
+        yield open_data(*paths)
+        for number, ordered in enumerate(permutations(paths)):
+            for path in ordered:
+                load_store(path, out=tmp_path / f"{number}.store")
+            yield open_data(tmp_path / f"{number}.store")
+
+    return opened
+
+
+def told(data, *forms, who="p"):
+    answers = (ENGINE.run(form, data.chart(who), "2025-01-01") for form in forms)
+    return [one.value if one.status == "answered" else one.status for one in answers]
+
+
+def version(number):
+    return {"versionId": str(number), "lastUpdated": f"202{number}-01-01T00:00:00Z"}
+
+
+def deletion(url, kind="transaction", **response):
+    entry = {"request": {"method": "DELETE", "url": url}, "response": response}
+    return {"resourceType": "Bundle", "type": kind, "entry": [entry]}
+
+
+def page(*resources, total=None, **links):
+    listed = [{"relation": name, "url": f"{BASE}/{url}"} for name, url in links.items()]
+    return bundle(*resources) | {"type": "searchset", "link": listed, "total": total}
+
+
+def outcome(severity, code, said=""):
+    return {"resourceType": "OperationOutcome", "issue": [{"severity": severity, "code": code, "diagnostics": said}]}
+
+
+@pytest.mark.parametrize(
+    ("notice", "left"),
+    [
+        (deletion("Observation/r"), 0),
+        (deletion(f"{BASE}/Observation/r/_history/3", "history"), 0),
+        (deletion("Observation/r", "history", lastModified="2021-01-01T00:00:00Z"), 1),
+        ([OTHER, deletion("Observation/r", status="403 Forbidden")], 1),
+        (deletion("Condition/r"), 1),
+    ],
+)
+def test_deletions(every_way, notice, left):
+    for data in every_way(bundle(PATIENT, observation(meta=version(2))), notice):
+        assert len(data.chart("p").events) == left
+
+
+def test_a_file_deletes_from_a_store_that_is_read_with_it(every_way, tmp_path):
+    list(every_way([PATIENT, GLUCOSE]))
+    (tmp_path / "deleted.ndjson").write_text(json.dumps(deletion("Observation/r")))
+    assert open_data(tmp_path / "0.store", tmp_path / "deleted.ndjson").chart().events == ()
+
+
+@pytest.mark.parametrize("metas", [({}, {}), (version(1), version(2)), (version(1), {})])
+def test_an_older_export_brings_no_stopped_drug_back(every_way, metas):
+    orders = (
+        record("MedicationRequest", status=status, medicationCodeableConcept=text("Warfarin"), meta=meta)
+        for status, meta in zip(("active", "stopped"), metas, strict=True)
+    )
+    for data in every_way(*(bundle(PATIENT, one) for one in orders)):
+        assert [one.status for one in data.chart().events] == ["stopped"]
+
+
+@pytest.mark.parametrize(("name", "left"), [("Gout", 0), ("Asthma", 1)])
+def test_a_later_version_moves_a_record_but_a_reused_id_does_not(every_way, name, left):
+    first = record("Condition", code=text("Gout"), meta=version(1))
+    second = record("Condition", of="Patient/q", code=text(name), meta=version(2))
+    for data in every_way(bundle(PATIENT, OTHER, first), second):
+        assert [len(data.chart(who).events) for who in "pq"] == [left, 1]
+
+
+def test_two_facts_under_one_id(every_way):
+    others = [observation(name="Sodium", effectiveDateTime=DAY), observation(value=7, effectiveDateTime=LATER)]
+    for data in every_way([PATIENT, GLUCOSE], others):
+        assert (len(data.chart().events), told(data, LAST)) == (3, [7])
+
+
+def test_copies_that_disagree_decide_nothing(every_way):
+    for data in every_way([PATIENT, GLUCOSE, observation(value=9, effectiveDateTime=DAY)]):
+        assert told(data, LAST, HAS_GLUCOSE) == ["ambiguous", True]
+
+
+@pytest.mark.parametrize(("change", "count"), [({}, 1), ({"effectiveDateTime": LATER}, 2), ({"code": text("pH")}, 2)])
+def test_one_fact_under_two_ids(every_way, change, count):
+    first = GLUCOSE | {"identifier": [{"system": "urn:lab", "value": "7"}]}
+    for data in every_way([PATIENT, first, first | {"id": "again"} | change]):
+        assert len(data.chart().events) == count
+
+
+@pytest.mark.parametrize(
+    ("holder", "kind"), [("p", "replaces"), ("q", "replaced-by"), ("q", "refer"), ("p", "seealso")]
+)
+def test_linked_patients_are_one(every_way, holder, kind):
+    link = {"link": [{"type": kind, "other": ref("Patient/q" if holder == "p" else "Patient/p")}]}
+    people = [one | link if one["id"] == holder else one for one in (PATIENT, OTHER)]
+    for data in every_way([*people, observation("a"), observation("b", of="Patient/q")]):
+        charts = [data.chart(who) for who in (None, "p", "q")]
+        assert {(one.patient.id, len(one.events)) for one in charts} == {("p", 2)}
+        assert [(one.id, data.record_count(one)) for one in data.patients] == [("p", 2)]
+
+
+def test_linked_patients_are_one_in_a_population(tmp_path):
+    people = [OTHER | {"id": f"p{number}"} for number in range(20)]
+    old = OTHER | {"link": [{"type": "replaced-by", "other": ref("Patient/p")}]}
+    (tmp_path / "a.json").write_text(json.dumps([PATIENT, *people, old, observation(of="Patient/q")]))
+    population = gather([str(tmp_path / "a.json")], tmp_path, None, lambda _: None)
+    charts = [one for batch in range(population.batches) for one in population.charts(batch, open_data().skipped)]
+    assert (len(charts), [one.patient.id for one in charts if one.events]) == (21, ["p"])
+
+
+def test_a_chart_whose_successor_is_missing_is_partial(every_way):
+    for data in every_way([PATIENT | {"link": [{"type": "replaced-by", "other": ref("Patient/new")}]}, GLUCOSE]):
+        assert told(data, HAS_GOUT, HAS_GLUCOSE) == ["ambiguous", True]
+
+
+def test_an_id_that_is_anothers_identifier(every_way):
+    for data in every_way([PATIENT | {"identifier": [{"value": "q"}]}, OTHER]):
+        with pytest.raises(UsageError, match="Patient/q or Patient/p"):
+            data.chart("q")
+        assert data.chart("Patient/q").patient.id == "q"
+
+
+def test_one_id_on_two_servers(every_way):
+    here, there = (f"{BASE}/Patient/p", PATIENT), "https://clinic.example"
+    assert told(next(every_way(bundle(here, (f"{there}/Observation/r", GLUCOSE)))), LAST) == ["ambiguous"]
+    with pytest.raises(DataError, match="keep these apart"):
+        next(every_way(bundle(here, (f"{there}/Patient/p", PATIENT | {"birthDate": "1970"})))).chart()
+
+
+@pytest.mark.parametrize(
+    ("focus", "last"),
+    [
+        (ref("urn:uuid:fetus"), 5),
+        (ref("#baby"), 5),
+        ({"type": "Patient", "identifier": {"value": "9"}}, 5),
+        (ref("urn:uuid:p"), 9),
+        (ref("urn:uuid:arm"), 9),
+        ({"display": "Twin A"}, "ambiguous"),
+    ],
+)
+def test_focus(every_way, focus, last):
+    focused = observation("f", 9, effectiveDateTime=LATER, focus=[focus], contained=[OTHER | {"id": "baby"}])
+    fetus, arm = record("RelatedPerson"), record("BodyStructure")
+    for data in every_way(bundle(PATIENT, GLUCOSE, focused, ("urn:uuid:fetus", fetus), ("urn:uuid:arm", arm))):
+        assert told(data, LAST) == [last]
+
+
+WHOLE = [5, 1, True, False]
+NO_RESULTS, NOTHING = ["ambiguous", "ambiguous", True], ["ambiguous", "ambiguous", True, "ambiguous"]
+
+
+@pytest.mark.parametrize(
+    ("documents", "expected"),
+    [
+        ([page(PATIENT, GLUCOSE, next="?page=2")], NOTHING),
+        ([page(PATIENT, GLUCOSE, total=9)], NOTHING),
+        ([page(PATIENT, GLUCOSE, previous="?page=1")], NOTHING),
+        ([page(PATIENT, GLUCOSE, outcome("warning", "incomplete"))], NOTHING),
+        ([page(GLUCOSE, self="Observation?patient=p", next="?page=2")], NO_RESULTS),
+        ([[PATIENT, GLUCOSE, outcome("error", "exception")]], NOTHING),
+        ([[PATIENT, GLUCOSE, outcome("error", "exception", "Condition failed")]], [5, 1, True, "ambiguous"]),
+        ([[PATIENT, GLUCOSE, outcome("information", "informational")]], WHOLE),
+        ([page(PATIENT, GLUCOSE, total=2, self="Patient/p/$everything")], WHOLE),
+        ([page(GLUCOSE, self="?page=1", next="?page=2"), page(PATIENT, self="?page=2")], WHOLE),
+        ([page(GLUCOSE, total=2, next="?page=2"), page(PATIENT, total=2)], WHOLE),
+        ([[PATIENT, GLUCOSE], page(OTHER, self="Patient/q/$everything", next="?page=2")], WHOLE),
+    ],
+)
+def test_a_partial_chart_gives_no_absence_count_or_extreme(every_way, documents, expected):
+    for data in every_way(*documents):
+        assert told(data, LAST, COUNT, HAS_GLUCOSE, HAS_GOUT)[: len(expected)] == expected
+
+
+def test_a_whole_export_ends_a_partial_one(tmp_path):
+    for document in (page(PATIENT, GLUCOSE, next="?page=2"), [PATIENT, GLUCOSE]):
+        (tmp_path / "a.json").write_text(json.dumps(document))
+        load_store(tmp_path / "a.json", out=tmp_path / "store")
+    assert told(open_data(tmp_path / "store"), COUNT) == [1]
+
+
+MODIFIER = {"modifierExtension": [{"url": "source", "valueString": "home"}]}
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        (observation("o", 9, effectiveDateTime=LATER, **MODIFIER), ["ambiguous", "ambiguous", True, False]),
+        (observation("o", 9, effectiveDateTime="2001", **MODIFIER), [5, "ambiguous", True, False]),
+        (record("Condition", code=text("Gout"), **MODIFIER), [5, 1, True, "ambiguous"]),
+        (observation("o", 9, effectiveDateTime=1700000000000), ["ambiguous", "ambiguous", True, False]),
+        (observation("o", 9, "Sodium", effectiveDateTime=1700000000000), WHOLE),
+        (PATIENT | {"birthDate": "soon"}, [5, 1, True]),
+    ],
+)
+def test_a_bad_record_spoils_only_what_it_could_change(every_way, other, expected):
+    for data in every_way([GLUCOSE, other]):
+        forms = (LAST, COUNT, HAS_GLUCOSE, HAS_GOUT)[: len(expected)]
+        assert told(data, *forms) == expected
