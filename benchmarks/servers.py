@@ -23,6 +23,7 @@ class Request:
     path: str  # below the base
     query: dict
     headers: object
+    method: str
 
 
 def _subject(resource):
@@ -61,7 +62,7 @@ class Loopback:
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                status, body, headers = (*reply(self.path, self.headers), {})[:3]
+                status, body, headers = (*reply(self.path, self.headers, self.command), {})[:3]
                 content = body if isinstance(body, bytes) else json.dumps(body).encode()
                 self.send_response(status)
                 for header in (
@@ -70,6 +71,8 @@ class Loopback:
                     self.send_header(*header)
                 self.end_headers()
                 self.wfile.write(content)
+
+            do_DELETE = do_GET
 
             def log_message(self, *_):
                 pass
@@ -88,9 +91,9 @@ class Loopback:
         self._server.shutdown()
         self._server.server_close()
 
-    def _reply(self, target, headers):
+    def _reply(self, target, headers, method):
         parts = urlsplit(target)
-        request = Request(parts.path.removeprefix("/fhir/"), dict(parse_qsl(parts.query)), headers)
+        request = Request(parts.path.removeprefix("/fhir/"), dict(parse_qsl(parts.query)), headers, method)
         self.requests.append(request)
         kind, _, own_id = request.path.partition("/")
         if kind == "metadata":

@@ -10,9 +10,12 @@ from fhirqa.commands.terminal import print_json, print_table, progress_bar, say,
 
 
 def load(
-    sources: Annotated[list[str], Argument(metavar="SRC...", help="FHIR files, folders or servers.")],
+    sources: Annotated[
+        list[str], Argument(metavar="SRC...", help="FHIR files, folders, servers or their $export URLs.")
+    ],
     out: Annotated[Path, Option(metavar="STORE", help="The store to make or update.", show_default=False)],
     validate: Annotated[bool, Option("--validate", help="Report what fhir.resources rejects.")] = False,
+    files_from: Annotated[str, Option(metavar="URL", help="Another origin that holds the files of an $export.")] = "",
     as_json: options.Json = False,
     encoding: options.Encoding = None,
 ) -> None:
@@ -21,7 +24,11 @@ def load(
 
     with progress_bar() as progress:
         report = load_store(
-            *sources, out=out, validate=validate, progress=lambda done: progress("Resources", done, None)
+            *sources,
+            out=out,
+            validate=validate,
+            files_from=files_from,
+            progress=lambda done: progress("Resources", done, None),
         )
     options.report_skipped(report.skipped)
     for gap, patients in report.unread.most_common():

@@ -1,9 +1,9 @@
 """Requests to one FHIR server. Nothing is ever sent to another origin, but for signing in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx2
 import orjson
@@ -19,6 +19,7 @@ from fhirqa.records.server.tokens import Tokens, check_private
 RULES = read_toml("records/data/servers.toml")
 LIMITS = RULES["limits"]
 Query = Sequence[tuple[str, str]]
+_Result = TypeVar("_Result")
 
 _HEADERS = {"Accept": "application/fhir+json, application/json+fhir;q=0.9, application/json;q=0.8"}
 _REASONS = {
@@ -27,6 +28,10 @@ _REASONS = {
     404: "not found",
     429: "too many requests",
 }
+
+
+class OtherOriginError(ServerError):
+    """A link or a redirect leads away from the server."""
 
 
 def escaped(value: str) -> str:
@@ -46,13 +51,18 @@ def _is_worth_retrying(error: BaseException) -> bool:
     )
 
 
-def _retry_after(header: str) -> float:
+def retry_after(reply: httpx2.Response) -> float:
+    header = reply.headers.get("Retry-After", "")
     try:
         return (
             int(header) if header.isdecimal() else (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
         )
     except (ValueError, TypeError):
         return 0
+
+
+def _origin(url: httpx2.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
 
 
 class Client:
@@ -68,8 +78,16 @@ class Client:
         if credentials != Credentials():
             check_private(self._base)
         self.url = str(self._base).rstrip("/")
+        self._origins = {_origin(self._base)}
         self._http = httpx2.Client(headers=_HEADERS, timeout=LIMITS["timeout_seconds"])
         self._tokens = Tokens(credentials, self._smart_configuration, LIMITS["timeout_seconds"])
+
+    def allow(self, url: str) -> None:
+        """Lets links lead to this other origin too. It gets no token."""
+        try:
+            self._origins.add(_origin(httpx2.URL(url)))
+        except httpx2.InvalidURL as error:
+            raise UsageError(f"{url} is not a valid URL ({error})") from None
 
     def read(self, path: str, *expected_types: str) -> Resource:
         return self._resource(self._base.join(path), expected_types)
@@ -94,7 +112,7 @@ class Client:
                     matches.add(str(resource.get("id") or len(matches)))
                     yield resource
             links = [link for link in walk(page, ["link"]) if strings(link, "relation") == ["next"]]
-            following = next((self._joined(url, one) for link in links for one in strings(link, "url")), None)
+            following = next((self.joined(url, one) for link in links for one in strings(link, "url")), None)
             if following in visited and not (total and len(matches) >= total):
                 raise ServerError("its pages go round in a circle")
             if following is None or following in visited:
@@ -114,52 +132,65 @@ class Client:
                 raise
             raise ServerError(f"a later page failed: {error}", may_pass=True) from None
 
-    def _joined(self, url: httpx2.URL, link: str) -> httpx2.URL:
+    def joined(self, url: httpx2.URL, link: str) -> httpx2.URL:
         try:
             joined = url.join(link)
         except httpx2.InvalidURL:
             raise ServerError("it gave a link that is not a URL") from None
-        if (joined.scheme, joined.host, joined.port, joined.userinfo) != (url.scheme, url.host, url.port, b""):
-            raise ServerError(
-                f"it pointed to another origin, {joined.scheme}://{joined.netloc.decode()}, which is not followed"
-            )
+        if joined.userinfo or _origin(joined) not in self._origins:
+            raise OtherOriginError(f"it pointed to another origin, {_origin(joined)}, which is not followed")
         return joined
 
     def _smart_configuration(self) -> Any:
         try:
-            return self._retried(self._base.join(".well-known/smart-configuration"), "")
+            return self.request(self._base.join(".well-known/smart-configuration"), document, is_signed=False)
         except ServerError as error:
             raise ServerError(f"its SMART configuration cannot be read: {error}", may_pass=error.may_pass) from None
 
     def _resource(self, url: httpx2.URL, expected_types: tuple[str, ...]) -> Resource:
-        token = self._tokens.get()
-        try:
-            document = self._retried(url, token)
-        except ServerError as error:
-            if error.status != httpx2.codes.UNAUTHORIZED or (renewed := self._tokens.get(refused=token)) == token:
-                raise
-            document = self._retried(url, renewed)
-        if document.get("resourceType") not in expected_types:
+        resource = self.request(url, document)
+        if resource.get("resourceType") not in expected_types:
             raise ServerError(
-                f"it sent {str(document.get('resourceType', 'other JSON'))[:40]}, not a {expected_types[0]}"
+                f"it sent {str(resource.get('resourceType', 'other JSON'))[:40]}, not a {expected_types[0]}"
             )
-        return document
+        return resource
 
-    def _retried(self, url: httpx2.URL, token: str) -> Resource:
+    def request(
+        self,
+        url: httpx2.URL,
+        read: Callable[[httpx2.Response], _Result],
+        headers: Mapping[str, str] | None = None,
+        method: str = "GET",
+        is_signed: bool = True,
+    ) -> _Result:
+        """What `read` makes of a successful reply. Passing failures are retried, and a refused token is renewed."""
         attempts = stop_after_attempt(LIMITS["attempts"])
-        return Retrying(stop=attempts, wait=_pause, retry=retry_if_exception(_is_worth_retrying), reraise=True)(
-            self._get, url, token
-        )
+        retrying = Retrying(stop=attempts, wait=_pause, retry=retry_if_exception(_is_worth_retrying), reraise=True)
+        token = self._tokens.get() if is_signed else ""
+        try:
+            return retrying(self._send, method, url, headers or {}, token, read)
+        except ServerError as error:
+            is_refused = is_signed and error.status == httpx2.codes.UNAUTHORIZED
+            if not is_refused or (renewed := self._tokens.get(refused=token)) == token:
+                raise
+            return retrying(self._send, method, url, headers or {}, renewed, read)
 
-    def _get(self, url: httpx2.URL, token: str) -> Resource:
+    def _send(
+        self,
+        method: str,
+        url: httpx2.URL,
+        headers: Mapping[str, str],
+        token: str,
+        read: Callable[[httpx2.Response], _Result],
+    ) -> _Result:
         for _ in range(LIMITS["redirects"]):
+            signature = {"Authorization": f"Bearer {token}"} if token and _origin(url) == _origin(self._base) else {}
             try:
-                with self._http.stream(
-                    "GET", url, headers={"Authorization": f"Bearer {token}"} if token else {}
-                ) as reply:
+                with self._http.stream(method, url, headers={**headers, **signature}) as reply:
                     if not reply.has_redirect_location:
-                        return _document(reply)
-                    url = self._joined(url, reply.headers["Location"])
+                        _check_status(reply)
+                        return read(reply)
+                    url = self.joined(url, reply.headers["Location"])
             except httpx2.TimeoutException:
                 raise ServerError(f"no reply in {LIMITS['timeout_seconds']} seconds", is_temporary=True) from None
             except httpx2.HTTPError as error:
@@ -168,7 +199,7 @@ class Client:
         raise ServerError("it redirects without end")
 
 
-def _document(reply: httpx2.Response) -> Resource:
+def _check_status(reply: httpx2.Response) -> None:
     """The body is never quoted in an error: it may hold patient data or the token."""
     status = reply.status_code
     if not reply.is_success:
@@ -177,16 +208,19 @@ def _document(reply: httpx2.Response) -> Resource:
             status=status,
             may_pass=status == httpx2.codes.UNAUTHORIZED,
             is_temporary=status in RULES["statuses"]["temporary"],
-            retry_after=_retry_after(reply.headers.get("Retry-After", "")),
+            retry_after=retry_after(reply),
         )
+
+
+def document(reply: httpx2.Response) -> Resource:
     body = bytearray()
     for chunk in reply.iter_bytes():
         body += chunk
         if len(body) > LIMITS["reply_megabytes"] << 20:
             raise ServerError(f"a reply is larger than {LIMITS['reply_megabytes']} MB")
     try:
-        if isinstance(document := orjson.loads(body.removeprefix(b"\xef\xbb\xbf")), dict):
-            return document
+        if isinstance(content := orjson.loads(body.removeprefix(b"\xef\xbb\xbf")), dict):
+            return content
     except orjson.JSONDecodeError:
         pass
     is_html = "html" in reply.headers.get("Content-Type", "") or b"<html" in body[:500].lower()

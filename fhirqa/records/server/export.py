@@ -1,4 +1,4 @@
-"""Everything that a server will give, for a store."""
+"""Everything that a server's searches will give, for a store."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,7 +8,6 @@ from fhirqa.errors import DataError, ServerError
 from fhirqa.records.fhir.assembly import Assembly
 from fhirqa.records.fhir.entries import DOCUMENT, SUPPORTING, Entry
 from fhirqa.records.fhir.layout import LAYOUTS
-from fhirqa.records.fhir.source import Source
 from fhirqa.records.model.chart import Extent, Patient
 from fhirqa.records.server.searches import SUPPRESSED
 from fhirqa.records.server.source import Server
@@ -18,10 +17,12 @@ _ATTACHING = (DOCUMENT, "DiagnosticReport")
 _ATTACHING_AT_A_TIME = 200
 
 
-def export(server: Source, gaps: list[GapRow]) -> Iterator[Entry]:
+def export(server: Server, gaps: list[GapRow]) -> Iterator[Entry]:
     """Adds to `gaps` what the server withholds for good. A failure that may pass ends the load."""
-    assert isinstance(server, Server)
-    entries = _resources(server, gaps)
+    return with_binaries(server, _resources(server, gaps))
+
+
+def with_binaries(server: Server, entries: Iterator[Entry]) -> Iterator[Entry]:
     while chunk := list(islice(entries, _ATTACHING_AT_A_TIME)):
         yield from chunk
         # Binaries cannot be searched for.

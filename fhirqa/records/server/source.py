@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from itertools import islice
 from urllib.parse import unquote
 
-from fhirqa.errors import DataError, ServerError
+from fhirqa.errors import DataError, ServerError, UsageError
 from fhirqa.records.fhir.entries import BY_IDENTIFIER, RESTFUL, TYPES_READ, Entry, entries_of
 from fhirqa.records.fhir.files import Resource
 from fhirqa.records.fhir.layout import TABLE, strings, walk
@@ -19,6 +19,7 @@ from fhirqa.records.server.credentials import Credentials
 from fhirqa.records.server.searches import PatientSearch, concurrently
 
 _ID = re.compile(r"(?!\.+$)[A-Za-z0-9._~-]+")  # wider than FHIR's, as some servers' ids are
+_EXPORT = re.compile(r"(?P<base>.+?)(?:(?P<level>/Patient|/Group/[\w.-]+)(?:/\$export)?|/\$export)/?")
 _TOO_WIDE, _NO_SUCH = RULES["statuses"]["too_wide"], RULES["statuses"]["no_such"]
 _TYPES = RULES["types"]
 _ENOUGH_TO_CHOOSE_FROM = 11
@@ -27,8 +28,11 @@ _UNAUTHORIZED, _FORBIDDEN = 401, 403
 
 class Server(Source):
     def __init__(self, url: str, credentials: Credentials) -> None:
-        self._client = Client(url, credentials)
-        self.url = self._client.url
+        export = _EXPORT.fullmatch(url.strip().replace("%24", "$"))
+        # A shell drops an unquoted $export, so the level alone means the same.
+        self.export_path = f"{export['level'] or ''}/$export" if export else ""
+        self.client = Client(export["base"] if export else url, credentials)
+        self.url = self.client.url
         self.skipped = Counter()
         self._people: dict[str, list[Entry]] = {}
         self._shared: dict[str, list[Entry]] = {}
@@ -37,7 +41,7 @@ class Server(Source):
     def _capabilities(self) -> tuple[str, set[str]]:
         """The first digit of its FHIR version, and the types that it lists."""
         try:
-            statement = self._client.read("metadata", "CapabilityStatement", "Conformance")
+            statement = self.client.read("metadata", "CapabilityStatement", "Conformance")
         except ServerError as error:
             raise DataError(f"{self.url}: cannot be read as a FHIR server: {error}") from None
         own = [rest for rest in walk(statement, ["rest"]) if strings(rest, "mode") != ["client"]]
@@ -58,7 +62,7 @@ class Server(Source):
 
     def search_with_warnings(self, resource_type: str, query: Query = ()) -> Iterator[Entry]:
         """An OperationOutcome among them says that some may be withheld."""
-        return self._entries(self._client.search(resource_type, query))
+        return self._entries(self.client.search(resource_type, query))
 
     def _entries(self, resources: Iterable[Resource]) -> Iterator[Entry]:
         # No fullUrl is kept: behind a proxy, a server's idea of its own address is often wrong.
@@ -68,7 +72,7 @@ class Server(Source):
         if not _ID.fullmatch(own_id):
             return []
         try:
-            resource = self._client.read(f"{resource_type}/{own_id}", resource_type)
+            resource = self.client.read(f"{resource_type}/{own_id}", resource_type)
         except ServerError as error:
             if error.status in _NO_SUCH:
                 return []
@@ -76,6 +80,8 @@ class Server(Source):
         return [entry for entry in self._entries([resource]) if entry.id == own_id]
 
     def people(self, who: str | None = None) -> dict[str, list[Entry]]:
+        if self.export_path:
+            raise UsageError("an export is read by `qa load`; to ask the server, give its base URL")
         if who in self._people:
             return {who: self._people[who]}
         self.may_have("Patient")  # a URL that is no FHIR server should say so, not that it lacks the patient
@@ -87,7 +93,10 @@ class Server(Source):
             )
             people = {entry.id: [entry] for entry in found}
         except ServerError as error:
-            raise DataError(f"{self.url}: patients cannot be {'looked up' if who else 'listed'}: {error}") from None
+            fix = "" if who or error.may_pass else "; give --patient, or load its Group/ID/$export"
+            raise DataError(
+                f"{self.url}: patients cannot be {'looked up' if who else 'listed'}: {error}{fix}"
+            ) from None
         self._people |= people
         return people
 
@@ -134,7 +143,7 @@ class Server(Source):
 
     def _of_type(self, patient: str, name: str) -> tuple[list[Entry], Gap | None]:
         try:
-            resources, gap = PatientSearch(self._client, patient, name).run()
+            resources, gap = PatientSearch(self.client, patient, name).run()
             return self._own(patient, list(self._entries(resources))), gap
         except ServerError as error:
             if self.lacks(name, error):
@@ -145,7 +154,7 @@ class Server(Source):
     def _own(self, patient: str, entries: list[Entry]) -> list[Entry]:
         """A server may ignore `patient`, so each record's subject is checked."""
         addressed = {one.subject for one in entries if one.type == "Goal" and "Condition/" in one.subject}
-        conditions = [one for target in addressed for one in self._follow(target)]
+        conditions = [one for target in addressed for one in self.follow(target)]
         owners = Owners([*self.people(patient)[patient], *conditions])
         own = [entry for entry in entries if owners.of(entry) == patient]
         self.skipped.update("record of another patient, or of none" for _ in range(len(entries) - len(own)))
@@ -156,9 +165,7 @@ class Server(Source):
 
         def fetch(target: str) -> None:
             try:
-                found.entries.extend(
-                    one for one in self._follow(target) if not one.subject or owners.of(one) == patient
-                )
+                found.entries.extend(one for one in self.follow(target) if not one.subject or owners.of(one) == patient)
             except ServerError as error:
                 name = (RESTFUL.fullmatch(target) or ["", "", target.partition("?")[0]])[2]
                 found.gaps[target] = Gap(name, str(error), _extent(name, error), error.may_pass)
@@ -171,7 +178,7 @@ class Server(Source):
 
         def fetch(url: str) -> list[Entry]:
             try:
-                return self._follow(url)
+                return self.follow(url)
             except ServerError as error:
                 if error.is_temporary or error.status == _UNAUTHORIZED:
                     raise DataError(f"{self.url}: a Binary could not be read: {error}") from None
@@ -183,7 +190,7 @@ class Server(Source):
         }
         return [entry for found in concurrently(fetch, sorted(urls)) for entry in found]
 
-    def _follow(self, target: str) -> list[Entry]:
+    def follow(self, target: str) -> list[Entry]:
         if target in self._shared:
             return self._shared[target]
         entries: list[Entry] = []

@@ -14,12 +14,16 @@ from itertools import chain
 from os import PathLike
 from pathlib import Path
 
+from duckdb import DuckDBPyConnection
+
 from fhirqa.errors import UsageError
 from fhirqa.files.writing import locked
 from fhirqa.records.fhir.entries import Entry, entries_of
 from fhirqa.records.fhir.files import is_store, read_source
+from fhirqa.records.fhir.source import Source
 from fhirqa.records.server.credentials import Credentials
 from fhirqa.records.sources import Location, sort_out
+from fhirqa.records.store.exports import bookmark_of, save_bookmark
 from fhirqa.records.store.source import SCHEMA, Store, attach, check_format, reporting
 from fhirqa.records.store.writer import ROWS_AT_A_TIME, GapRow, Writer
 
@@ -46,8 +50,12 @@ def load_store(
     validate: bool = False,
     credentials: Credentials | None = None,
     progress: Callable[[int], None] = lambda _: None,
+    files_from: str = "",
 ) -> LoadReport:
-    """Make or update the store `out`. `progress` is told how many resources have been read so far."""
+    """Make or update the store `out`. `progress` is told how many resources have been read so far.
+
+    `files_from` is another origin from which the files of a server's Bulk export may be fetched.
+    """
     store, report = Path(out).resolve(), LoadReport()
     if store.exists() and not is_store(store) and (store.is_dir() or store.stat().st_size):
         raise UsageError(f"{out} exists and is not a store; name a new file")
@@ -56,19 +64,17 @@ def load_store(
         raise UsageError("name the FHIR files, folders or servers to load; one store is not loaded into another")
     gaps: list[GapRow] = []
     entries: Iterable[Entry] = entries_of(one for path in files for one in read_source(path, report.skipped))
-    if others:
-        from fhirqa.records.server.export import export
-
-        entries = chain(entries, *(export(server, gaps) for server in others))
-    if validate:
-        from fhirqa.records.fhir.validation import validated
-
-        entries = validated(entries, report.invalid, report.invalid_examples)
     with reporting(store, "written, and is as it was"), _working_copy(store) as copy:
         is_new = not copy.exists()
         with attach(copy, _FILE_OPTIONS, memory_limit=_MEMORY, temp_directory=str(copy.with_name("spill"))) as database:
             database.execute(SCHEMA) if is_new else check_format(database, store)
             writer = Writer(database)
+            served = (_served(server, database, copy.parent, gaps, report, files_from) for server in others)
+            entries = chain(entries, *served)
+            if validate:
+                from fhirqa.records.fhir.validation import validated
+
+                entries = validated(entries, report.invalid, report.invalid_examples)
             report.read = writer.append(entries, progress)
             report.replaced = writer.settle(gaps)
             report.resources, report.patients, report.skipped["record that belongs to no patient"] = writer.totals()
@@ -76,6 +82,30 @@ def load_store(
     report.unread.update(f"{what}: {reason}" for _, _, _, what, reason, _ in (*gaps, *writer.partial))
     report.skipped = +report.skipped
     return report
+
+
+def _served(
+    server: Source,
+    database: DuckDBPyConnection,
+    folder: Path,
+    gaps: list[GapRow],
+    report: LoadReport,
+    files_from: str,
+) -> Iterator[Entry]:
+    from fhirqa.records.server.bulk_load import BulkLoad
+    from fhirqa.records.server.export import export
+    from fhirqa.records.server.source import Server
+
+    assert isinstance(server, Server)
+    if not server.export_path:
+        yield from export(server, gaps)
+        return
+    if files_from:
+        server.client.allow(files_from)
+    with database.cursor() as cursor:  # the writer's thread is using the connection
+        bookmark = bookmark_of(cursor.execute("USE store"), server.url + server.export_path)
+        yield from BulkLoad(server, bookmark, folder, gaps, report.skipped).entries()
+        save_bookmark(cursor, bookmark)
 
 
 @contextmanager
