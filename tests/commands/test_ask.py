@@ -86,3 +86,11 @@ def test_chart_text_stays_text(qa, tmp_path):
     (file := tmp_path / "c.json").write_text(json.dumps(resource | {"code": {"text": "Gout [/bold] :x: \x1b[2J {0}"}}))
     output = qa("ask", "Does she have gout?", "--data", file, color=True).stdout
     assert output.count("Gout [/bold] :x: \ufffd[2J {0}") == 2
+
+
+def test_a_batch_of_plain_text_in_a_code_page(qa, chart, tmp_path):
+    (batch := tmp_path / "batch.txt").write_text("last a1c\nГлюкоза?\n", encoding="cp1251")
+    result = qa("ask", "--batch", batch, *chart, "--json", "--encoding", "cp1251")
+    assert [json.loads(line)["question"] for line in result.stdout.splitlines()] == ["last a1c", "Глюкоза?"]
+    assert qa("ask", "--batch", batch, *chart).exit_code == 1
+    assert qa("ask", "--batch", batch, *chart, "--encoding", "klingon").exit_code == 2

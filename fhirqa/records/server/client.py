@@ -166,14 +166,17 @@ class Client:
         """What `read` makes of a successful reply. Passing failures are retried, and a refused token is renewed."""
         attempts = stop_after_attempt(LIMITS["attempts"])
         retrying = Retrying(stop=attempts, wait=_pause, retry=retry_if_exception(_is_worth_retrying), reraise=True)
+        send: Callable[[str], _Result] = retrying.wraps(
+            lambda token: self._send(method, url, headers or {}, token, read)
+        )
         token = self._tokens.get() if is_signed else ""
         try:
-            return retrying(self._send, method, url, headers or {}, token, read)
+            return send(token)
         except ServerError as error:
             is_refused = is_signed and error.status == httpx2.codes.UNAUTHORIZED
             if not is_refused or (renewed := self._tokens.get(refused=token)) == token:
                 raise
-            return retrying(self._send, method, url, headers or {}, renewed, read)
+            return send(renewed)
 
     def _send(
         self,
