@@ -12,11 +12,6 @@ from fhirqa.qa.parsing.concepts.linking import codes_in_form
 from fhirqa.records.model.chart import EVERY_KIND, Extent, Gap, Kind, Section
 
 Asking = Callable[[Section], tuple[Answer, Form | None, View]]
-# A "yes" to these conditions stays one, whatever else the chart holds.
-_ONLY_ADDING = {
-    *("delta", "has_concept", "has_problem", "has_family_history", "has_doctor", "of_kind", "either", "time_within"),
-    *("greater_than", "less_than", "has_dose", "has_route", "in_class", "is_current", "is_high", "is_low", "affirms"),
-}
 
 
 def unless_partial(answer: Answer, form: Form | None, section: Section, plan: FetchPlan, ask: Asking) -> Answer:
@@ -40,8 +35,20 @@ def unless_partial(answer: Answer, form: Form | None, section: Section, plan: Fe
 
 
 def _only_adds(form: Form | None) -> bool:
-    is_plain = isinstance(form, Call) and all(isinstance(one, Lambda) for one in form.arguments)
-    return is_plain and {*operators_in(form)} <= _ONLY_ADDING
+    """Whether it asks only if some record exists, so that a "yes" stays one whatever else the chart holds."""
+    is_existence = isinstance(form, Call) and form.operator == "delta" and isinstance(form.arguments[0], Lambda)
+    return is_existence and _sets_in(form) == 1
+
+
+def _sets_in(form: Form | None) -> int:
+    return sum(isinstance(one, Lambda) for one in nodes(form)) if form else 0
+
+
+def _is_too_old(gap: Gap, answer: Answer, form: Form | None) -> bool:
+    """Whether the last of something is asked for, and these records are known to be earlier."""
+    is_of_last = _sets_in(form) == 1 and "latest" in operators_in(form) and is_found(answer)
+    last = answer.records[0].time if is_of_last else None
+    return bool(last) and all(one.known_time and last and one.known_time.last < last.first for one in gap.events)
 
 
 def _withheld(answer: Answer, text: str) -> Answer:
@@ -71,5 +78,8 @@ def _that_matter(answer: Answer, doubts: list[Gap], section: Section, ask: Askin
     if (other.status, other.value) != (answer.status, answer.value):
         return list(filter(is_named, doubts)) or doubts
     # The element that could not be read may be the time or the value that would have changed the answer.
-    is_sure = answer.value is True and _only_adds(form)
-    return [gap for gap in doubts if gap.extent is Extent.DAMAGED and is_named(gap) and not is_sure]
+    if answer.value is True and _only_adds(form):
+        return []
+    return [
+        gap for gap in doubts if gap.extent is Extent.DAMAGED and is_named(gap) and not _is_too_old(gap, answer, form)
+    ]

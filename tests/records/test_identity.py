@@ -2,6 +2,7 @@
 
 import json
 from itertools import permutations
+from pathlib import Path
 
 import pytest
 
@@ -10,12 +11,25 @@ from fhirqa.records.population import gather
 from tests.records.builders import DAY, LATER, PATIENT, bundle, observation, record, ref, text
 
 ENGINE = Engine()
+FOLDER = Path(__file__).parents[1] / "cases" / "identity"  # model-written and model-labelled
+CASES = [json.loads(line) for line in (FOLDER / "cases.jsonl").read_text(encoding="utf-8").splitlines()]
 OTHER = {"resourceType": "Patient", "id": "q"}
 BASE = "https://ward.example/fhir"
 LAST = "value(latest(lambda x.has_concept(x, 'Glucose')))"
 COUNT = "count(lambda x.has_concept(x, 'Glucose'))"
 HAS_GLUCOSE, HAS_GOUT = (f"delta(lambda x.has_concept(x, '{name}'))" for name in ("Glucose", "Gout"))
 GLUCOSE = observation(effectiveDateTime=DAY)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["data"])
+def test_case(every_way, case):
+    for data in every_way(json.loads((FOLDER / case["data"]).read_text(encoding="utf-8"))):
+        try:
+            answer = ENGINE.ask(case["question"], data.chart(case.get("patient")), case["now"])
+            given = {"abstain": True} if answer.status == "ambiguous" else {"value": answer.value}
+        except UsageError:
+            given = {"abstain": True}
+        assert given == case["expect"]
 
 
 @pytest.fixture
@@ -173,6 +187,7 @@ def test_focus(every_way, focus, last):
         assert told(data, LAST) == [last]
 
 
+MANIFEST = {"transactionTime": DAY, "output": [], "error": [{"type": "OperationOutcome", "url": f"{BASE}/1"}]}
 WHOLE = [5, 1, True, False]
 NO_RESULTS, NOTHING = ["ambiguous", "ambiguous", True], ["ambiguous", "ambiguous", True, "ambiguous"]
 
@@ -187,7 +202,8 @@ NO_RESULTS, NOTHING = ["ambiguous", "ambiguous", True], ["ambiguous", "ambiguous
         ([page(GLUCOSE, self="Observation?patient=p", next="?page=2")], NO_RESULTS),
         ([[PATIENT, GLUCOSE, outcome("error", "exception")]], NOTHING),
         ([[PATIENT, GLUCOSE, outcome("error", "exception", "Condition failed")]], [5, 1, True, "ambiguous"]),
-        ([[PATIENT, GLUCOSE, outcome("information", "informational")]], WHOLE),
+        ([[PATIENT, GLUCOSE, MANIFEST, outcome("information", "informational")]], WHOLE),
+        ([[PATIENT, GLUCOSE, MANIFEST]], NOTHING),
         ([page(PATIENT, GLUCOSE, total=2, self="Patient/p/$everything")], WHOLE),
         ([page(GLUCOSE, self="?page=1", next="?page=2"), page(PATIENT, self="?page=2")], WHOLE),
         ([page(GLUCOSE, total=2, next="?page=2"), page(PATIENT, total=2)], WHOLE),
@@ -216,6 +232,7 @@ MODIFIER = {"modifierExtension": [{"url": "source", "valueString": "home"}]}
         (observation("o", 9, effectiveDateTime="2001", **MODIFIER), [5, "ambiguous", True, False]),
         (record("Condition", code=text("Gout"), **MODIFIER), [5, 1, True, "ambiguous"]),
         (observation("o", 9, effectiveDateTime=1700000000000), ["ambiguous", "ambiguous", True, False]),
+        (observation("o", [9], effectiveDateTime="2001"), [5, "ambiguous", True, False]),
         (observation("o", 9, "Sodium", effectiveDateTime=1700000000000), WHOLE),
         (PATIENT | {"birthDate": "soon"}, [5, 1, True]),
     ],

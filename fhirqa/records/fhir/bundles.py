@@ -30,10 +30,11 @@ def unpack(document: Any, origin: str, skipped: Counter[str]) -> Iterator[tuple[
             pending.extend((item, "") for item in document)
         elif not isinstance(document, dict) or not isinstance(document.get("resourceType"), str):
             skipped["JSON that is not a FHIR resource"] += 1
+            if isinstance(document, dict) and "transactionTime" in document and document.get("error"):
+                yield {"resourceType": PAGE, "is_manifest": True}, "", origin
         elif document["resourceType"] == "OperationOutcome":
             yield document, full_url, origin
-            if problems := _problems([document]):
-                yield {"resourceType": PAGE, **problems}, "", origin
+            yield {"resourceType": PAGE, "is_outcome": True, **_problems([document])}, "", origin
         elif not is_bundle(document):
             yield document, full_url, origin
         else:
@@ -120,7 +121,6 @@ def _page(bundle: _Json) -> _Json | None:
         "total": int(total) if total.isdecimal() else 0,
         "count": len(entries) - sum(map(_is_outcome, resources)),
         "first": names[:1] + names[-1:],  # tells it from another page, and from a copy
-        "types": sorted({name.partition("/")[0] for name in names}),
         "subjects": sorted(subjects | {name for name in names if name.startswith("Patient/")}),
         **_problems(list(filter(_is_outcome, resources))),
     }

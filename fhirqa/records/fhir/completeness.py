@@ -36,7 +36,7 @@ def unmet(notices: list[Entry]) -> dict[Entry, str]:
     counts: dict[object, dict[object, int]] = defaultdict(dict)
     for page in pages.values():
         counts[_search(page)][tuple(page.get("first", ()))] = page.get("count", 0)
-    reasons = {}
+    reasons, has_outcomes = {}, any("is_outcome" in page for page in pages.values())
     for entry, page in pages.items():
         own, total = links[entry], page.get("total", 0)
         ends = [
@@ -51,6 +51,8 @@ def unmet(notices: list[Entry]) -> dict[Entry, str]:
             reasons[entry] = "a page of the search is missing"
         elif is_short and not is_chained:
             reasons[entry] = f"the search found {total} records, and the file holds {page['count']}"
+        elif "is_manifest" in page and not has_outcomes:
+            reasons[entry] = "the export's manifest lists an error file, which is not in the data"
         elif "problem" in page:
             reasons[entry] = page["problem"]
     return reasons
