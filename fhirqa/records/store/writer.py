@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from fhirqa.records.fhir.bundles import DELETION, PAGE
+from fhirqa.records.fhir.bundles import DELETION, NOTICES, PAGE
 from fhirqa.records.fhir.completeness import gaps_from, unmet
 from fhirqa.records.fhir.entries import TYPES_READ, Entry, base_of
 from fhirqa.records.fhir.layout import LAYOUTS
@@ -57,6 +57,7 @@ class Writer:
             "SELECT coalesce(max(delivery), 0) + 1, coalesce(max(grp), 0) + 1 FROM groups"
         )
         self._contained: list[Entry] = []
+        self._notices = 0  # these are no resources of the user's
         self.partial: Sequence[GapRow] = []  # what this delivery's files say that they lack
 
     def _row(self, query: str, *parameters: Any) -> Any:
@@ -81,7 +82,7 @@ class Writer:
                 writing = thread.submit(self._write, dict(zip(("groups", "resources", "names"), tables, strict=True)))
                 progress(count := count + len(tables[1]))
             writing.result()
-        return count
+        return count - self._notices
 
     def _write(self, tables: dict[str, list[Any]]) -> None:
         for table, rows in tables.items():
@@ -94,6 +95,7 @@ class Writer:
             if entry.is_contained:
                 self._contained.append(entry)
                 continue
+            self._notices += entry.type in NOTICES
             is_patient = entry.type == "Patient"
             key = (
                 entry.origin,
