@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from fhirqa import DataError, Engine, Status, UsageError
@@ -247,6 +247,7 @@ _WORDS = (
 @given(st.lists(st.sampled_from(_WORDS) | st.text(max_size=4), min_size=1, max_size=7))
 def test_any_words_get_a_status_and_exact_offsets(ask, parts):
     question = " ".join([*parts, "?"])
+    assume("patient" not in question)  # to name another patient is an error
     answer = ask(question)
     assert (answer.value is not None) == (answer.status is Status.ANSWERED)
     assert all(question[span.start : span.end] == span.text != "" for span in answer.explanation.spans)
@@ -256,7 +257,7 @@ def test_model_folder(tmp_path):
     starter_model().save(tmp_path)
     assert type(starter_model()).load(tmp_path).ranker == starter_model().ranker
     file = tmp_path / "model.json"
-    file.write_text(file.read_text().replace('"format_version": 1', '"format_version": 99'))
+    file.write_text(file.read_text().replace('"format_version": 2', '"format_version": 99'))
     with pytest.raises(DataError, match="format 99"):
         Engine(tmp_path)
     file.write_text("[]")

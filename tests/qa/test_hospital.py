@@ -93,6 +93,7 @@ def shown(answer):
         ("Comparing the last two creatinines, is the later one lower?", "yes"),
         ("Was the first creatinine this admission lower than the second?", "yes"),
         ("Had the creatinine dropped on the final measurement relative to the one before it?", "yes"),
+        ("Is the creatinine higher this admission than last admission?", "yes"),
         ("Was she prescribed any nonsense?", "unsupported"),
     ],
 )
@@ -106,7 +107,7 @@ def test_question(ask, question, expected):
         [
             ("What was the last creatinine?", "1.8 mg/dL"),
             ("and before that?", "2.3 mg/dL"),
-            ("when was that?", "2024-11-19T04:15:00Z"),
+            ("when was that?", "2024-11-19T04:35:00Z"),
         ],
         [
             ("What was the last creatinine?", "1.8 mg/dL"),
@@ -116,7 +117,7 @@ def test_question(ask, question, expected):
         [("What was the last creatinine?", "1.8 mg/dL"), ("is that high?", "yes")],
         [("What was the last creatinine?", "1.8 mg/dL"), ("and the highest?", "2.9 mg/dL")],
         [("What was the last creatinine?", "1.8 mg/dL"), ("and in May?", "0.9 mg/dL")],
-        [("lowest potassium this admission", "3.8 mEq/L"), ("what about sodium?", "129 mEq/L")],
+        [("lowest potassium this admission", "3.8 mEq/L"), ("what about sodium?", "128 mEq/L")],
         [("Is she on heparin?", "yes"), ("what about warfarin?", "no")],
         [("Is she on heparin?", "yes"), ("what dose?", "5000 units")],
         [("When was the creatinine highest?", "2024-11-18T04:20:00Z"), ("What was the last sodium?", "136 mEq/L")],

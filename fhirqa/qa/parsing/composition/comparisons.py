@@ -86,6 +86,9 @@ def comparison_form(build: Build, sides: Sides, sort: Sort) -> Form:
     ):
         rest = rest.implying("sum" if rest.has("output", "intake", "drug") and not rest.has("dose") else "count")
     completed = _completed(sides.this + rest, sides.other)
+    for side in (one for one in completed if one.has(NAMES.keys() - {"visit"})):
+        if stays := side.of(STAYS - {"any_visit"}):
+            raise Misfit(*stays)  # another derivation has it say when
     this, other = (build(one, Sort.COUNT if one.has("count") else Sort.VALUE) for one in completed)
     if sort in YES_OR_NO and not limits:
         return _verdict(this, other, directions, shared)
@@ -114,6 +117,8 @@ def _verdict(this: Form, other: Form, directions: list[Mark], shared: Query) -> 
 
 def _completed(this: Query, other: Query) -> tuple[Query, Query]:
     """Each side takes what it leaves unsaid from the other."""
+    if this.has(NAMES.keys() - {"visit"}, "any_drug", "any_lab", "intake", "output") and other.head in other.of(STAYS):
+        other = _in_that_stay(other, this)
     if not this.head:
         this += other.only(SUBJECTS)
     elif not other.head:
@@ -132,6 +137,15 @@ def _completed(this: Query, other: Query) -> tuple[Query, Query]:
     if not other.has(CHOICES, SLICES) and not other.is_scoped:  # "is the last sodium above the chloride?"
         other += this.only(CHOICES) + this.scope
     return this, other
+
+
+def _in_that_stay(stay: Query, this: Query) -> Query:
+    """ "Higher than last admission" is higher than it was then."""
+    if not stay.has(ORDERS, "current") and not stay.is_scoped:
+        return Query().implying("at_discharge" if stay.has("discharge") else "arrival")
+    if any(one.query.has("current") for one in this.modified("during")) and stay.has("last"):
+        stay = stay.without("last").implying("previous")
+    return as_modifier("during", stay)
 
 
 def _fronted(side: Query) -> Query:

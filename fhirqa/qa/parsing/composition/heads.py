@@ -4,7 +4,7 @@ from fhirqa.qa.execution.measurements import read_unit
 from fhirqa.qa.parsing.composition.queries import HEADS, SUBJECTS, Misfit, Query, is_bare_comparison
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import AGGREGATES, EXTREMES, LIMITS, PERIODS, SAID_BY, STAYS, YES_OR_NO, Sort
-from fhirqa.qa.parsing.wording import has_word, small_words
+from fhirqa.qa.parsing.wording import has_word, is_plural, small_words
 
 HEAD_OF = {Sort.TIME: "when", Sort.COUNT: "count", Sort.DURATION: "how_long"}
 SORT_OF = {head: sort for sort, head in HEAD_OF.items()} | {"since": Sort.DURATION}
@@ -19,9 +19,11 @@ def tidied(query: Query, sort: Sort) -> Query:
     if query.has("current") and query.has("max", "min") and query.has("test"):
         raise Misfit(*query.of("current", "max", "min"))  # "how low is it now?" is not about the lowest
     if (sort in YES_OR_NO or sort is Sort.COUNT) and (
-        homes := [one for one in query.of("discharge") if has_word(one.text, ("home",))]
+        homes := [one for one in query.of(STAYS, "discharge") if has_word(one.text, ("home",))]
     ):
         raise Misfit(*homes)  # not every discharge is to home
+    if sort not in YES_OR_NO and sort not in HEAD_OF and query.modified("during") and not (query.marks or query.groups):
+        raise Misfit(*(one.joint for one in query.modified("during")))  # "what was done during it?" names nothing
     return _about_its_stay(_without_repeats(_with_implied(query, sort), sort))
 
 
@@ -31,6 +33,9 @@ def _with_implied(query: Query, sort: Sort) -> Query:
         query = query.implying(HEAD_OF[sort])
     if not query.head and not query.modifiers and any(has_word(one.text, "of_a_stay") for one in query.of("how_long")):
         query = query.implying("admission")
+    for step in query.modified("before", "after") if sort not in YES_OR_NO and not query.is_chosen else ():
+        if has_word(step.joint.text, "at_once") and query.head and not is_plural(query.head.text):
+            return query.implying("last" if step.role == "before" else "first")
     return query
 
 

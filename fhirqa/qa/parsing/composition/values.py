@@ -158,7 +158,8 @@ def _records(selection: Selection, sort: Sort) -> Form:
     if subject.is_a_test_without_results:
         return call("result", selection.record())  # "what is her blood type?" is not answered by its being tested
     is_after = query.modified("after") and not query.modified("before")
-    return selection.record("earliest" if is_after or query.has("start") else "latest")
+    record = selection.record("earliest" if is_after or query.has("start") else "latest")
+    return call(OPERATOR_OF["where"], record) if subject.within == "ward" else record
 
 
 def _aggregate(selection: Selection, head: Mark) -> Form:

@@ -47,7 +47,7 @@ def _check_no_one_else(marking: Marking) -> None:
     """ "Did her doctor prescribe it?" is about her, and "does her doctor have it?" is not."""
     is_done_by_them = marking.of("prescribed", "given", "start", "end", "who", "any_order", "any_visit", "visit")
     for owner, word in pairwise(marking.unmarked):
-        if owner in ("her", "his", "their", "s") and word in small_words("other_people") and not is_done_by_them:
+        if owner in small_words("third_person") and word in small_words("other_people") and not is_done_by_them:
             raise _someone_else(Mark("person", word))
 
 
@@ -59,6 +59,8 @@ def _check_name(mark: Mark, view: View) -> None:
 
 
 def _is_someone_else(mark: Mark, marking: Marking, view: View) -> bool:
+    if not small_words("third_person").isdisjoint((*mark.gap[-1:], mark.plain.split()[0])):
+        return True  # "my mum" may be the patient, and "her mum" is not
     sex = view.section.patient.gender
     if any(
         has_word(mark.text, phrases(words))

@@ -1,5 +1,6 @@
 """From the reader's scores to the likeliest markings."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -22,6 +23,7 @@ _OTHER_COLUMNS = [at for at in range(len(ROLES)) if at not in _NAME_COLUMNS + _S
 _CLASSES = (UNMARKED, NAME, *(ROLES[at] for at in _OTHER_COLUMNS))
 # Two spans of any other role side by side mean what one does.
 _REPEATED = {NAME, "date", "length", *LIMITS}
+_DECIMAL = re.compile(r"\d+\.\d+")  # no span ends inside one
 _Labels = tuple[tuple[str, int], ...]  # for each word, its class and the word at which its span opens
 
 
@@ -62,12 +64,16 @@ def _beam(scores: Scores, given: Sequence[Stretch]) -> list[tuple[_Labels, float
         inside = [at for at, word in enumerate(scores.words) if start <= word.start < end]
         if forced.keys().isdisjoint(inside):
             forced |= dict.fromkeys(inside, (role, inside[0]) if inside else ("", 0))
+    decimals = [range(one.start() + 1, one.end()) for one in _DECIMAL.finditer(scores.question)]
     beam: list[tuple[_Labels, float, float]] = [((), 1.0, 1.0)]
     for at, (row, opens) in enumerate(zip(classes(scores), scores.opens.tolist(), strict=True)):
         options = [(_CLASSES[one], float(row[one])) for one in np.flatnonzero(row >= min(_LEAST_WORD, row.max()))]
         longer = []
         for labels, chance, weakest in beam:
-            steps = [(forced[at], 1.0)] if at in forced else _steps(labels, options, opens, at - 1 in forced)
+            if at in forced or (at and any(scores.words[at].start in one for one in decimals)):
+                steps = [(forced[at] if at in forced else labels[-1], 1.0)]
+            else:
+                steps = _steps(labels, options, opens, at - 1 in forced)
             longer += [((*labels, label), chance * own, min(weakest, own)) for label, own in steps]
         beam = sorted(longer, key=lambda one: -one[1])[:_BEAM]
     return beam
