@@ -16,7 +16,7 @@ from fhirqa.qa.parsing.concepts import absence
 from fhirqa.qa.parsing.concepts.mentions import NamedThing
 from fhirqa.qa.parsing.concepts.subjects import Linker
 from fhirqa.qa.parsing.reading.decoding import markings
-from fhirqa.qa.parsing.reading.evidence import known_spans
+from fhirqa.qa.parsing.reading.evidence import known_spans, told_of
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch
 from fhirqa.qa.parsing.readings import Reading, readings, refusal
 from fhirqa.qa.parsing.roles import ASIDE, BEYOND, CUES, LIMITS, NAMES, OPERATOR_OF, PEOPLE
@@ -64,7 +64,9 @@ class QuestionParser:
     def markings(self, catalogue: Catalogue | None = None) -> list[Marking]:
         given = tuple(self.given_spans(catalogue))
         if given not in self._markings:
-            self._markings[given] = markings(self._scores, given)
+            found = markings(self._scores, given)
+            told = [] if self._earlier else told_of(found[0], self._model.reader)
+            self._markings[given] = markings(self._scores, [*given, *told]) if told else found
         return self._markings[given]
 
     def readings(self, view: View) -> list[Reading]:

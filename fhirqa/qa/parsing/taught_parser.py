@@ -11,12 +11,12 @@ from fhirqa.qa.execution.views import View
 from fhirqa.qa.model import Model
 from fhirqa.qa.parsing.composition.follow_ups import Understood
 from fhirqa.qa.parsing.parser import Parse, QuestionParser, explanation_of
-from fhirqa.qa.parsing.reading.decoding import markings
+from fhirqa.qa.parsing.reading.decoding import markings, without_sorts
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch
 from fhirqa.qa.parsing.readings import Reading
 from fhirqa.qa.parsing.roles import UNANSWERABLE, UNMARKED, Sort
 from fhirqa.qa.parsing.taught_readings import ReadQuestion, in_time_frame
-from fhirqa.qa.parsing.taught_spans import reread, taught_spans, without_sorts
+from fhirqa.qa.parsing.taught_spans import reread, taught_spans
 
 
 class TaughtParser(QuestionParser):

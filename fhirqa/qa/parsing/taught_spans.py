@@ -1,10 +1,8 @@
 """The spans of a question that a site has taught: its words for operators, and its names for concepts."""
 
 import re
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
-
-import numpy as np
 
 from fhirqa.normalizer.linking.catalogue import Catalogue
 from fhirqa.normalizer.linking.verify import Phrase
@@ -80,11 +78,6 @@ def name_role(scores: Scores, start: int, end: int, kind: Kind | None) -> str:
     if kind is None or NAME in _read_as(scores, start, end):
         return NAME
     return next((role for role, kinds in NAMES.items() if family_of(kinds[0]) == family_of(kind)), NAME)
-
-
-def without_sorts(scores: Scores, sorts: Collection[Sort]) -> Scores:
-    left = (scores.sorts + 1e-9) * np.array([one not in sorts for one in Sort], dtype=np.float32)
-    return replace(scores, sorts=left / left.sum())
 
 
 def _occurrences(question: str, phrases: Container[str]) -> Iterator[tuple[int, int, str]]:

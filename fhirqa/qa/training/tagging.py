@@ -6,11 +6,10 @@ from fhirqa.corpus.annotations import Annotation, Tag
 from fhirqa.qa.model import starter_model
 from fhirqa.qa.parsing.composition.queries import is_bare_comparison
 from fhirqa.qa.parsing.masking import PERSON
-from fhirqa.qa.parsing.reading.decoding import NAME, markings
+from fhirqa.qa.parsing.reading.decoding import NAME, markings, without_sorts
 from fhirqa.qa.parsing.reading.evidence import known_spans
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import LIMITS, PEOPLE, UNANSWERABLE
-from fhirqa.qa.parsing.taught_spans import without_sorts
 
 _TAGS = (
     dict.fromkeys(LIMITS, "measurement")

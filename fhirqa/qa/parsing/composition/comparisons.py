@@ -86,9 +86,8 @@ def comparison_form(build: Build, sides: Sides, sort: Sort) -> Form:
     ):
         rest = rest.implying("sum" if rest.has("output", "intake", "drug") and not rest.has("dose") else "count")
     completed = _completed(sides.this + rest, sides.other)
-    for side in (one for one in completed if one.has(NAMES.keys() - {"visit"})):
-        if stays := side.of(STAYS - {"any_visit"}):
-            raise Misfit(*stays)  # another derivation has it say when
+    for side in (one for one in completed if one.has(NAMES) and not one.only(SUBJECTS).is_coherent):
+        raise Misfit(*side.of(SUBJECTS))  # in another derivation, a stay says when
     this, other = (build(one, Sort.COUNT if one.has("count") else Sort.VALUE) for one in completed)
     if sort in YES_OR_NO and not limits:
         return _verdict(this, other, directions, shared)
@@ -97,6 +96,10 @@ def comparison_form(build: Build, sides: Sides, sort: Sort) -> Form:
             raise Misfit(*directions)
         return call("together", this, other)
     is_a_spread = not directions and all(one.has(EXTREMES) and not one.has("date") for one in completed)
+    if bare:  # "how much higher" does not ask which came later
+        this, other = (
+            form if one.has(HEADS) else call("value", form) for form, one in zip((this, other), completed, strict=True)
+        )
     change = call("spread" if is_a_spread else "difference", other, this)
     change = call("fall", change) if directions and all(one.role in _DOWNWARD for one in directions) else change
     if limits and sort not in YES_OR_NO:

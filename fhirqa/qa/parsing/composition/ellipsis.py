@@ -53,6 +53,8 @@ def _with_pairs_joined(marks: list[Mark]) -> list[Mark]:
             found[-1:] = [mark]  # only a preposition, which the reader has parted from its date
         elif roles[-2:] == ["start", "date"] and found[-1].plain in small_words("onwards") and not mark.gap:
             found[-1:] = [replace(mark, text=f"{found[-1].text} {mark.text}")]
+        elif roles[-2:-1] == ["date"] and mark.plain in small_words("from_then_on") and not mark.gap:
+            found[-1] = replace(found[-1], text=f"{found[-1].text} {mark.text}", last=mark.last)
         elif roles[-2:] == ["discharge", "from"] and mark.plain == "from" and "from" in roles[:-2]:
             continue  # "between discharge from the first stay and ..."
         elif found or mark.role != "and":

@@ -8,6 +8,7 @@ from fhirqa.qa.parsing.wording import has_word, is_plural, small_words
 
 HEAD_OF = {Sort.TIME: "when", Sort.COUNT: "count", Sort.DURATION: "how_long"}
 SORT_OF = {head: sort for sort, head in HEAD_OF.items()} | {"since": Sort.DURATION}
+_COUNTED = STAYS | {"visit", "procedure", "any_procedure", "problem", "any_problem", "vaccine", "any_vaccine"}
 _SAME_WAY = {"up": {"above", "at_least", "high", "max"}, "down": {"below", "at_most", "low", "min"}}
 
 
@@ -28,6 +29,9 @@ def tidied(query: Query, sort: Sort) -> Query:
 
 
 def _with_implied(query: Query, sort: Sort) -> Query:
+    are_counted = query.head and query.head.role in _COUNTED and is_plural(query.head.text)
+    if are_counted and query.roles & HEADS == {"sum"} and not query.has("unit") and sort is not Sort.DURATION:
+        query = query.recast(query.of("sum")[0], "count")  # "total visits"
     is_asked_in_parts = any(part.has(HEADS) for one in query.groups for part in one.parts)
     if sort in HEAD_OF and not is_asked_in_parts and not query.has(SORT_OF, "age", "share"):
         query = query.implying(HEAD_OF[sort])
@@ -64,6 +68,7 @@ def _without_repeats(query: Query, sort: Sort) -> Query:
 def _about_its_stay(query: Query) -> Query:
     """ "Her age at the first admission" has no other subject than that admission."""
     own = [one for one in query.modified("during", "closest", "same_day") if one.query.head]
+    own += [one for one in query.modified("after", "from") if query.has("discharged_to") and one.query.has(STAYS)]
     if own and query.roles & SUBJECTS == {"any_visit"} and own[0].query.roles <= {"icu", "admission"}:
         return query.without("any_visit", own[0]) + own[0].query  # "her last visit to the ICU"
     if not own or query.head or any(one.second for one in query.modifiers):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fhirqa.grammar.tree import Call, Name, Text
+from fhirqa.package_data import phrases
 from fhirqa.qa.parsing.composition.conditions import at_an_age, relative_in, within_limit
 from fhirqa.qa.parsing.composition.queries import (
     LANDMARKS,
@@ -21,7 +22,7 @@ from fhirqa.qa.parsing.composition.selections import Condition, Selection, call,
 from fhirqa.qa.parsing.concepts.subjects import Linker, NoSuchSubject, Subject, Use, X
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, CUES, LIMITS, NAMES, OPERATOR_OF, SELECTORS, SLICES, STAYS
-from fhirqa.qa.parsing.wording import has_word, is_plural, small_words
+from fhirqa.qa.parsing.wording import WORDING, has_word, is_plural, small_words
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, RESULTS, Kind
 
 _DIRECTIONS = {"since": "after", "from": "after", "to": "before"}
@@ -54,6 +55,10 @@ class Selector:
             needs_course=use.needs_course or query.has("end", "at_discharge"),
         )
         selection = Selection(query, self._subject(query, use), ())
+        if query.has("end") and query.head and _is_an_insertion(selection.subject):
+            self.subjects.pop()
+            removal = replace(query.head, role="procedure", text=f"removal of {query.head.text}")
+            return self.select(query.without("end", query.head) + Query((removal,)), is_about_the_start=True)
         return self._with_conditions(selection, is_about_the_start)
 
     def _with_conditions(self, selection: Selection, is_about_the_start: bool) -> Selection:
@@ -201,7 +206,7 @@ class Selector:
         if query.roles == {"aged"} and not modifier.length:
             return at_an_age(modifier.role, query.marks[0])
         if role == "for":
-            return joined("either", [call("has_reason", X, Text(one.text)) for one in _names_in(modifier)])
+            return joined("either", [call("has_reason", X, Text(_treated(one))) for one in _names_in(modifier)])
         if role == "except" and query.has("date", STAYS) and not query.has(NAMES):
             inner = (
                 query
@@ -321,6 +326,12 @@ def _is_brief(subject: Subject) -> bool:
     )
 
 
+def _is_an_insertion(subject: Subject) -> bool:
+    """Putting a thing in ends long before the thing comes out."""
+    names = [one.concept.name for one in subject.records]
+    return bool(names) and _is_brief(subject) and all(has_word(one, "insertions") for one in names)
+
+
 def _checked(query: Query) -> Query:
     if odd := [one for one in query.marks if one.role not in _IN_A_LANDMARK]:
         raise Misfit(*odd)
@@ -345,6 +356,10 @@ def _opening(length: Mark) -> Mark:
     if not has_word(length.text, ("first", "initial")):
         raise Misfit(length)
     return length
+
+
+def _treated(mark: Mark) -> str:
+    return next((own for own, said in WORDING["treated"].items() if mark.plain in phrases(said)), mark.text)
 
 
 def _names_in(modifier: Modifier) -> list[Mark]:

@@ -144,6 +144,8 @@ class Selection:
         subject, query = self.subject, self.query
         if query.has("end", "discharge"):
             return "ended_within"
+        if query.has("discharged_to"):
+            return "active_during"
         is_begun = is_about_the_start or query.has("start", "prescribed", "any_order", "first", "last")
         if is_begun or subject.is_flow or subject.kinds & RESULTS or (subject.thing and not subject.records):
             return "time_within"

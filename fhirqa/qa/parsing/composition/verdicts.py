@@ -8,7 +8,7 @@ from fhirqa.qa.parsing.composition.selecting import ADMISSION, Selector
 from fhirqa.qa.parsing.composition.selections import Condition, Selection, asked_of, call
 from fhirqa.qa.parsing.concepts.subjects import Use, X
 from fhirqa.qa.parsing.roles import AGGREGATES, EXTREMES, LIMITS, PERIODS, SLICES, STAYS, Sort
-from fhirqa.qa.parsing.wording import has_word
+from fhirqa.qa.parsing.wording import has_word, small_words
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, RESULTS, Kind
 
 # In a yes or no, these name what is tested and ask for nothing: "was the dose over 10 mg?".
@@ -28,7 +28,8 @@ def verdict_form(selector: Selector, query: Query, sort: Sort) -> Form:
         return _direction(selector, query)
     query = query.without("how_long") if query.has(LIMITS) else query
     is_past = query.has("ever", "date", "end", "start", ORDERS, SLICES) or query.modified(_RELATIONS_IN_TIME)
-    is_now = sort is Sort.IS and not is_past
+    is_done = query.has("procedure") and any(map(selector.linker.says, small_words("done")))
+    is_now = sort is Sort.IS and not (is_past or is_done)
     use = Use(is_existence=not query.has(ORDERS, EXTREMES, SLICES, PERIODS), is_now=is_now)
     selection = selector.select(query, use)
     if query.has(PERIODS):

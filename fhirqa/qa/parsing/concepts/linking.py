@@ -49,6 +49,18 @@ def links_for(thing: NamedThing, catalogue: Catalogue) -> list[Link]:
     return [*(Link(entry, Verdict.SAME) for entry in named), *(link for link in links if link.entry not in named)]
 
 
+def tests_for(thing: NamedThing, retrieved: Sequence[Link]) -> list[Link]:
+    """The tests whose names hold that of the disease."""
+    names = [frozenset(words(term)) for term in terminology("condition").named(thing.phrase.words)]
+    return [
+        Link(link.entry, Verdict.KIND)
+        for link in retrieved
+        if kind_of(link) in (Kind.PROCEDURE, *RESULTS)
+        and _TESTING & (written := link.entry.profile.written)
+        and any(name <= written for name in names)
+    ]
+
+
 def _is_a_specimen(link: Link) -> bool:
     return any(code.startswith(SPECIMEN) for code in link.entry.concept.codes[:1])
 

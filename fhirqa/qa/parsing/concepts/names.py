@@ -40,7 +40,7 @@ def _terms(text: str) -> frozenset[str]:
 
 
 def _only_holds(whole: Mark, test: Mark) -> bool:
-    if test.role != "test" or whole.role not in ("test", "procedure") or "," in whole.gap:
+    if test.role != "test" or whole.role not in ("test", "procedure", "visit") or "," in whole.gap:
         return False
     is_a_panel = any(_terms(test.text) & _terms(one) for one in members(words(whole.text)))
     return is_a_panel or (whole.plain in small_words("any_panel") and whole.first > test.last + 1)

@@ -18,7 +18,7 @@ from fhirqa.qa.parsing.concepts import linking
 from fhirqa.qa.parsing.concepts.linking import family_of, kind_of
 from fhirqa.qa.parsing.concepts.mentions import NamedThing, named_thing
 from fhirqa.qa.parsing.roles import APPLIES, CUES, Cue
-from fhirqa.qa.parsing.wording import has_word
+from fhirqa.qa.parsing.wording import has_word, small_words
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, RESULTS, Event, Kind
 
@@ -133,6 +133,8 @@ class Linker:
         for thing in whole.shortened():
             retrieved = linking.links_for(thing, self.view.catalogue)
             fitting = self._fitting(linking.allowed(retrieved, thing), thing)
+            if not fitting and role == "test" and any(map(self.says, small_words("testing"))):
+                fitting = linking.tests_for(thing, retrieved)
             tried.append((thing, self._with_taught(thing, fitting), retrieved))
             if tried[-1][1]:
                 return tried[-1]
@@ -188,7 +190,9 @@ class Linker:
             return Subject(conditions, chosen, within, thing, retrieved=tuple(retrieved))
         # "How big was the polyp?" asks for a measurement, which a diagnosis is not.
         is_measured = role == "test" and "observation" not in linking.files_naming(thing.phrase.words)
-        has_no_value = {Kind.CONDITION} if is_measured and not use.is_existence and not use.operators else set()
+        has_no_value = (
+            {Kind.CONDITION, Kind.CARE_PLAN} if is_measured and not use.is_existence and not use.operators else set()
+        )
         if not (suited_links := [one for one in links if use.suits(kind_of(one)) and kind_of(one) not in has_no_value]):
             raise NoSuchSubject(family_of(kind_of(links[0])))
         used, left_out = self._links_used(suited_links, order, thing, use)
@@ -228,7 +232,14 @@ class Linker:
         if "has_route" in use.operators:
             at_hand = {kind for (kind, _, _), own in groups.items() if any(one.route for one in own)} or at_hand
         chosen = _kinds_used([kind for kind in kinds if kind in at_hand] or kinds[:1], cues, use)
+        if chosen == {Kind.ALLERGY} and CUES["any_drug"] in cues and self._are_allergens_known():
+            return Subject((Call("has_concept", (X, Text("drug allergy"))), _of_kind(chosen)), chosen)
         return Subject((_of_kind(chosen),), chosen)
+
+    def _are_allergens_known(self) -> bool:
+        """One that no term names may be a drug, and must not be left out."""
+        own = (one for one in self.view.catalogue.entries if one.group == Kind.ALLERGY and not one.is_category)
+        return all(one.profile.terms for one in own)
 
     def _links_used(
         self, links: list[Link], order: list[Kind], thing: NamedThing, use: Use

@@ -1,7 +1,7 @@
 """From the reader's scores to the likeliest markings."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from math import prod
@@ -37,6 +37,11 @@ def likeliest_roles(scores: Scores) -> list[str]:
     """For each word a role, or NAME."""
     found = [_CLASSES[at] for at in classes(scores).argmax(axis=1)]
     return [own or (ASIDE if _is_aside(scores, at) else UNMARKED) for at, own in enumerate(found)]
+
+
+def without_sorts(scores: Scores, sorts: Collection[Sort]) -> Scores:
+    left = (scores.sorts + 1e-9) * np.array([one not in sorts for one in Sort], dtype=np.float32)
+    return replace(scores, sorts=left / left.sum())
 
 
 def markings(scores: Scores, given: Sequence[Stretch] = ()) -> list[Marking]:

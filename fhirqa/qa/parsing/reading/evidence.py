@@ -8,10 +8,10 @@ from fhirqa.normalizer.linking.verify import Phrase, Verdict
 from fhirqa.normalizer.text.words import words
 from fhirqa.qa.execution.measurements import find_limits
 from fhirqa.qa.execution.time_spans import find_timeframes
-from fhirqa.qa.parsing.reading.decoding import NAME, likeliest_roles
-from fhirqa.qa.parsing.reading.marks import Stretch
-from fhirqa.qa.parsing.reading.network import Scores
-from fhirqa.qa.parsing.roles import BEYOND, UNMARKED
+from fhirqa.qa.parsing.reading.decoding import NAME, likeliest_roles, markings, without_sorts
+from fhirqa.qa.parsing.reading.marks import Marking, Stretch
+from fhirqa.qa.parsing.reading.network import Reader, Scores
+from fhirqa.qa.parsing.roles import BEYOND, CUES, NAMES, PEOPLE, UNANSWERABLE, UNMARKED, Sort
 from fhirqa.qa.parsing.wording import small_words
 
 _PATIENT = re.compile(
@@ -62,6 +62,20 @@ def known_spans(scores: Scores, catalogue: Catalogue | None = None) -> Iterator[
     for start, end in find_timeframes(question):
         if (seen := set(read_as(start, end))) and seen <= {"date", UNMARKED}:
             yield _widened(scores, roles, start, end, "date")
+
+
+def told_of(marking: Marking, reader: Reader) -> list[Stretch]:
+    """In "I broke my wrist once. When was that?" the story is no aside, as nothing else names a subject."""
+    if marking.of(*NAMES, *CUES) or marking.sort is Sort.SAME:
+        return []
+    found = [
+        (aside.start + one.start, aside.start + one.end, one.role)
+        for aside in marking.asides
+        for one in markings(without_sorts(reader.read(aside.text), UNANSWERABLE))[0].marks
+        if one.role in (*NAMES, *PEOPLE, "relative", "family", "not")
+    ]
+    roles = [role for _, _, role in found]
+    return found if sum(role in NAMES for role in roles) == 1 and "not" not in roles else []
 
 
 def _linked_names(scores: Scores, roles: list[str], catalogue: Catalogue) -> Iterator[Stretch]:
