@@ -53,9 +53,7 @@ _PREPOSITION = (
     rf"(?:(?:in|for|over|during) the (?:time|period) (?={_SINCE}))?(?P<word>{any_of(_PREPOSITIONS)}) "
     r"(?:the (?:whole|month|course) of |all of )?(?P<point>.+)"
 )
-_RANGE = (
-    r"(?:(?:in|during|for|over|on|across|throughout) )?(?:(?:the )?(?:period|interval) )?(?P<opener>between |from )?"
-)
+_RANGE = r"(?:(?:in|during|for|over|on|across) )?(?:(?:the )?(?:period|interval) )?(?P<opener>between |from )?"
 _JOINT = r" (?:and|to|through|until) | ?- ?"
 WINDOW_PATTERNS = (*_UP_TO_NOW, _LONG_AGO, *_ONWARD, _PREPOSITION, _RANGE, _JOINT)
 

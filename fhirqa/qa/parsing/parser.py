@@ -65,7 +65,7 @@ class QuestionParser:
         given = tuple(self.given_spans(catalogue))
         if given not in self._markings:
             found = markings(self._scores, given)
-            told = [] if self._earlier else told_of(found[0], self._model.reader)
+            told = told_of(found[0], self._model.reader, catalogue) if catalogue and not self._earlier else []
             self._markings[given] = markings(self._scores, [*given, *told]) if told else found
         return self._markings[given]
 

@@ -49,6 +49,7 @@ def _without_repeats(query: Query, sort: Sort) -> Query:
         "dose": query.has("test") and not query.has("drug"),  # "how much does she weigh?"
         "sum": is_a_count and not query.groups,  # "how many in total?"
         "route": query.has("via") and (query.has(HEADS - {"route"}) or sort is not Sort.VALUE),
+        "where": any(has_word(one.text, "part_of_a_name") for one in query.of("where")),  # "what stage is it?"
         "every": sort not in YES_OR_NO,
         "previous": sort in (Sort.LIST, Sort.COUNT),
         **dict.fromkeys(PERIODS, sort is Sort.TIME and not query.has(EXTREMES, AGGREGATES, LIMITS)),  # "which year?"

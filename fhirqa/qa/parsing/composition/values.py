@@ -37,6 +37,8 @@ def value_form(selector: Selector, query: Query, sort: Sort) -> Form:
         return call("resistances" if query.has("resistant") else "sensitivities", cultures.record("each"))
     if interval := interval_form(selector, partial(value_form, selector), query):
         return interval
+    for ends in (one for one in query.modified("from") if one.query.head and query.has("how_long")):
+        raise Misfit(ends.joint)  # a length would not be cut to fit between them
     if query.has("age") and not (query.head or query.has("arrival", "at_discharge")):
         if (dates := query.of("date")) and not query.without("age", "unit", dates[0]).marks + query.modifiers:
             birth = selector.select(Query((Mark("fact", "date of birth"),))).record()

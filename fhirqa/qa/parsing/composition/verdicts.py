@@ -6,10 +6,12 @@ from fhirqa.qa.parsing.composition.periods import in_periods
 from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, Misfit, Query, as_modifier
 from fhirqa.qa.parsing.composition.selecting import ADMISSION, Selector
 from fhirqa.qa.parsing.composition.selections import Condition, Selection, asked_of, call
+from fhirqa.qa.parsing.composition.values import value_form
 from fhirqa.qa.parsing.concepts.subjects import Use, X
 from fhirqa.qa.parsing.roles import AGGREGATES, EXTREMES, LIMITS, PERIODS, SLICES, STAYS, Sort
 from fhirqa.qa.parsing.wording import has_word, small_words
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, RESULTS, Kind
+from fhirqa.records.model.quantity import Quantity
 
 # In a yes or no, these name what is tested and ask for nothing: "was the dose over 10 mg?".
 _ONLY_NOUNS = {"dose", "result", "reaction", "status", "when", "route", "specimen", "organism", "susceptibility"}
@@ -40,6 +42,9 @@ def verdict_form(selector: Selector, query: Query, sort: Sort) -> Form:
         raise Misfit(*odd)
     if query.has("organism") and not query.has("germ"):
         return call("grew", selection.record("each"))
+    is_bare = sort is Sort.IS and list(query.everything()) == query.of("test") and selector.linker.says_no_more
+    if is_bare and all(isinstance(one.value, Quantity) for one in selection.subject.records):
+        return value_form(selector, query, Sort.VALUE)  # "MCV?" asks what it was
     return _of_records(selection, sort, is_now)
 
 

@@ -24,6 +24,12 @@ def with_names_joined(marks: list[Mark], linker: Linker) -> list[Mark]:
             found.append(mark)
         elif _only_holds(mark, found[at]):  # "the LDL on the last lipid panel"
             found[at + 1 :] = [one for one in between if one.role != "during"]
+        elif (
+            not is_a_list
+            and _only_holds(found[at], mark)
+            and not small_words("list_gap").issuperset(set(mark.gap) - {","})
+        ):
+            found[at] = replace(found[at], text=mark.text)  # "her lipid panel, what was the LDL?"
         elif not between and _are_pieces(found[at], mark):
             role = mark.role if found[at].role == "sample" or mark.role == "procedure" else found[at].role
             text = " ".join((found[at].text, *mark.gap, mark.text))
@@ -43,6 +49,7 @@ def _only_holds(whole: Mark, test: Mark) -> bool:
     if test.role != "test" or whole.role not in ("test", "procedure", "visit") or "," in whole.gap:
         return False
     is_a_panel = any(_terms(test.text) & _terms(one) for one in members(words(whole.text)))
+    is_a_panel |= bool(_terms(whole.text)) and any({*words(whole.text)} < {*words(one)} for one in _terms(test.text))
     return is_a_panel or (whole.plain in small_words("any_panel") and whole.first > test.last + 1)
 
 

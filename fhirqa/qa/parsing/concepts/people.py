@@ -8,6 +8,7 @@ from fhirqa.normalizer.text.words import fold
 from fhirqa.package_data import phrases
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.execution.views import View
+from fhirqa.qa.parsing.reading.evidence import is_charted
 from fhirqa.qa.parsing.reading.marks import Mark, Marking
 from fhirqa.qa.parsing.roles import PEOPLE
 from fhirqa.qa.parsing.wording import WORDING, has_word, small_words
@@ -26,6 +27,8 @@ def about_the_patient(marking: Marking, view: View) -> tuple[list[Mark], str]:
             continue  # "my" of "my brother"
         if mark.role == "person":
             _check_name(mark, view)
+        if mark.role == "relative" and _may_be_the_patient(mark, marking, view):
+            raise _patient_or_relative(mark)
         if mark.role == "kin" and _is_someone_else(mark, marking, view):
             mark = replace(mark, role="relative")
         elif mark.role == "kin":
@@ -71,9 +74,23 @@ def _is_someone_else(mark: Mark, marking: Marking, view: View) -> bool:
     histories = view.index.among(lambda one: one.kind is Kind.FAMILY_HISTORY)
     names = {own: (own, *phrases(others)) for own, others in WORDING["relatives"].items()}
     if marking.of("problem") and any(has_word(mark.text, names.get(one.relative, ())) for one in histories):
-        text = f'"{mark.text}" may be the patient or a relative; say "the patient" or "family history".'
-        raise Abstention(Status.AMBIGUOUS, text)
+        raise _patient_or_relative(mark)
     return False
+
+
+def _may_be_the_patient(relative: Mark, marking: Marking, view: View) -> bool:
+    """ "My mother" may be, where the chart has the disease as the patient's own, and no family history."""
+    said = (*relative.gap[-1:], *relative.plain.split(), *(one.plain for one in marking.of("kin")))
+    is_kin = has_word(relative.text, phrases(WORDING["kin"].get(view.section.patient.gender, "")))
+    if "my" not in said or not is_kin or marking.of("family"):
+        return False
+    has_histories = any(entry.group == Kind.FAMILY_HISTORY for entry in view.catalogue.entries)
+    return not has_histories and any(is_charted(one.text, view.catalogue) for one in marking.of("problem"))
+
+
+def _patient_or_relative(mark: Mark) -> Abstention:
+    text = f'"{mark.text}" may be the patient or a relative; say "the patient" or "family history".'
+    return Abstention(Status.AMBIGUOUS, text)
 
 
 def _someone_else(mark: Mark) -> Abstention:

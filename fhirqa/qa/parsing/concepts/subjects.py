@@ -119,6 +119,10 @@ class Linker:
         """Whether the question has the word outside its names."""
         return stem(word) in self._context
 
+    @property
+    def says_no_more(self) -> bool:
+        return not self._context
+
     def members(self, typed: str) -> list[str]:
         """Those of a panel's tests that the chart has, unless it has the panel itself."""
         thing, links, _ = self.links(typed, "test", frozenset())
@@ -263,6 +267,8 @@ class Linker:
         kinds = _kinds_used(sorted(set(map(kind_of, links)), key=order.index), thing.cues, use)
         links, left_out = [link for link in links if kind_of(link) in kinds], []
         # A site with its own codes keeps "Heparin" and "Heparin Flush" apart, and so does a question in its words.
+        terms = terminology("observation").named(thing.phrase.words) if kinds <= RESULTS else ()
+        spelled = spelled or [entry for term in terms for entry in self.view.catalogue.spelled(term)]
         named = [link for link in links if link.entry in spelled]
         is_local = all(not code.startswith(_STANDARD) for link in links for code in link.entry.concept.codes)
         is_coded = any(link.entry.concept.codes or link.entry.is_category for link in named)

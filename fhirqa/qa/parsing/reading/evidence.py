@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 
 from fhirqa.normalizer.linking.catalogue import Catalogue
 from fhirqa.normalizer.linking.verify import Phrase, Verdict
 from fhirqa.normalizer.text.words import words
+from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.qa.execution.measurements import find_limits
 from fhirqa.qa.execution.time_spans import find_timeframes
 from fhirqa.qa.parsing.reading.decoding import NAME, likeliest_roles, markings, without_sorts
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch
 from fhirqa.qa.parsing.reading.network import Reader, Scores
-from fhirqa.qa.parsing.roles import BEYOND, CUES, NAMES, PEOPLE, UNANSWERABLE, UNMARKED, Sort
+from fhirqa.qa.parsing.roles import BEYOND, CUES, EXTREMES, NAMES, PEOPLE, UNANSWERABLE, UNMARKED, Sort
 from fhirqa.qa.parsing.wording import small_words
 
 _PATIENT = re.compile(
@@ -56,6 +59,9 @@ def known_spans(scores: Scores, catalogue: Catalogue | None = None) -> Iterator[
         if is_mostly_name and _NEVER_AT_AN_EDGE.isdisjoint({inside[0], inside[-1]}):
             yield _widened(scores, roles, start, end, NAME)
     yield from _linked_names(scores, roles, catalogue) if catalogue else ()
+    for (word, role), (noun, next_role) in pairwise(zip(scores.words, roles, strict=True)):  # "the top number"
+        if role in EXTREMES and next_role == UNMARKED and _is_a_test(f"{word.text} {noun.text}"):
+            yield word.start, noun.end, "test"
     for start, end, role in find_limits(question):  # one that the reader passed over would be lost
         if UNMARKED in (seen := set(read_as(start, end))) and seen <= {role, UNMARKED}:
             yield _widened(scores, roles, start, end, role)
@@ -64,18 +70,27 @@ def known_spans(scores: Scores, catalogue: Catalogue | None = None) -> Iterator[
             yield _widened(scores, roles, start, end, "date")
 
 
-def told_of(marking: Marking, reader: Reader) -> list[Stretch]:
+def _is_a_test(name: str) -> bool:
+    return len(own := words(name)) > 1 and bool(terminology("observation").named(own))
+
+
+def told_of(marking: Marking, reader: Reader, catalogue: Catalogue) -> list[Stretch]:
     """In "I broke my wrist once. When was that?" the story is no aside, as nothing else names a subject."""
     if marking.of(*NAMES, *CUES) or marking.sort is Sort.SAME:
         return []
     found = [
-        (aside.start + one.start, aside.start + one.end, one.role)
+        replace(one, start=aside.start + one.start, end=aside.start + one.end)
         for aside in marking.asides
         for one in markings(without_sorts(reader.read(aside.text), UNANSWERABLE))[0].marks
         if one.role in (*NAMES, *PEOPLE, "relative", "family", "not")
     ]
-    roles = [role for _, _, role in found]
-    return found if sum(role in NAMES for role in roles) == 1 and "not" not in roles else []
+    names = [one for one in found if one.role in NAMES]
+    is_clear = len(names) == 1 and all(one.role != "not" for one in found) and is_charted(names[0].text, catalogue)
+    return [(one.start, one.end, one.role) for one in found] if is_clear else []
+
+
+def is_charted(name: str, catalogue: Catalogue) -> bool:
+    return any(link.verdict >= Verdict.KIND for link in catalogue.link(Phrase(words(name))))
 
 
 def _linked_names(scores: Scores, roles: list[str], catalogue: Catalogue) -> Iterator[Stretch]:
