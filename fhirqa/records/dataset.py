@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 from fhirqa.errors import DataError, UsageError
@@ -12,11 +12,11 @@ from fhirqa.records.fhir.assembly import Assembly
 from fhirqa.records.fhir.bundles import is_bundle, unpack
 from fhirqa.records.fhir.concept_maps import ConceptMap
 from fhirqa.records.fhir.doubts import readable_part
-from fhirqa.records.fhir.entries import UNIQUE_LENGTH, Entry, Index, entries_of
+from fhirqa.records.fhir.entries import UNIQUE_LENGTH, Entry, entries_of
 from fhirqa.records.fhir.layout import strings
 from fhirqa.records.fhir.links import Links, UnderId
 from fhirqa.records.fhir.people import check_one_person, matching
-from fhirqa.records.fhir.source import Memory, Source
+from fhirqa.records.fhir.source import Memory, Source, linking_among
 from fhirqa.records.fhir.versions import newest
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Extent, Gap, Kind, Patient
 
@@ -53,7 +53,8 @@ class Dataset:
     @cached_property
     def patients(self) -> tuple[Patient, ...]:
         """Each person once, under the id in use."""
-        people = sorted(self._people(None).items())
+        self._links.add(linking_among(everyone := self._people(None)))
+        people = sorted(everyone.items())
         return tuple(_patient(one, copies)[0] for one, copies in people if self._links.ids_of(one, True)[0] == one)
 
     def linked_ids(self) -> list[list[str]]:
@@ -85,13 +86,9 @@ class Dataset:
                 people[own_id] = people.get(own_id, []) + copies
         return people
 
-    def _copies(self, own_id: str) -> list[Entry]:
-        return [entry for source in self._sources for entry in source.people(own_id).get(own_id, ())]
-
     @cached_property
     def _links(self) -> Links:
-        everyone = cache(lambda: Index(entry for copies in self._people(None).values() for entry in copies))
-        return Links([entry for source in self._sources for entry in source.linking()], self._copies, everyone)
+        return Links(self._sources)
 
     def _find_id(self, typed: str) -> str:
         who = typed.strip().removeprefix("Patient/")
@@ -102,6 +99,7 @@ class Dataset:
             return self._links.ids_of(known)[0]
         patients = [_patient(own_id, copies)[0] for own_id, copies in sorted(people.items())]
         matches = matching(patients, who) if who else patients
+        self._links.add(linking_among({one.id: people[one.id] for one in matches}))
         if len({self._links.ids_of(one.id, is_listed=True)[0] for one in matches}) == 1:
             return self._links.ids_of(matches[0].id)[0]
         if not matches:
@@ -135,9 +133,7 @@ class Dataset:
         earlier = (value for entry in copies if entry.id != own_id for value in _names_of(entry))
         patient = replace(patient, identifiers=tuple(dict.fromkeys((*patient.identifiers, *earlier))))
         if successor := self._links.missing_successor(own_id):
-            gaps += [
-                Gap(f"Patient/{successor}", "it replaces this patient", Extent.PART, kind=one) for one in _RECORDED
-            ]
+            gaps += [Gap(successor, "it replaces this patient", Extent.PART, kind=one) for one in _RECORDED]
         assembly = Assembly(patient, copies, sources, self._left_out, self._concept_map, gaps)
         return Chart(patient, assembly.section, assembly.notes, assembly.resource)
 

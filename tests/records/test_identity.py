@@ -1,5 +1,6 @@
 """Whose a record is, which copy counts, and what a partial chart can tell: the same from files and from a store."""
 
+import gzip
 import json
 from itertools import permutations
 from pathlib import Path
@@ -241,3 +242,116 @@ def test_a_bad_record_spoils_only_what_it_could_change(every_way, other, expecte
     for data in every_way([GLUCOSE, other]):
         forms = (LAST, COUNT, HAS_GLUCOSE, HAS_GOUT)[: len(expected)]
         assert told(data, *forms) == expected
+
+
+def listed(name, *counts):
+    return [{"type": name, "url": f"{BASE}/{name}/{at}", "count": count} for at, count in enumerate(counts)]
+
+
+def export(folder, resources, **sections):
+    """With files that are gzipped, and not named as the manifest names them."""
+    folder.mkdir()
+    (folder / "manifest.json").write_text(json.dumps({"transactionTime": DAY, **sections}))
+    for at, resource in enumerate(resources):
+        (folder / f"part{at}.ndjson.gz").write_bytes(gzip.compress(json.dumps(resource).encode()))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("sections", "more", "expected"),
+    [
+        ({"output": listed("Observation", None) + listed("Patient", 1)}, [], WHOLE),
+        ({"output": listed("Observation", 1) + listed("Condition", 0) + listed("Claim", 3)}, [], WHOLE),
+        ({"output": listed("Condition", None)}, [], [5, 1, True, "ambiguous"]),
+        ({"output": listed("Observation", None, None)}, [], NO_RESULTS),
+        ({"output": listed("Observation", 2)}, [], NO_RESULTS),
+        ({"deleted": listed("Bundle", None)}, [], NOTHING),
+        ({"deleted": listed("Bundle", 1)}, [deletion("Observation/old")], WHOLE),
+    ],
+)
+def test_the_files_that_a_manifest_lists(tmp_path, sections, more, expected):
+    folder = export(tmp_path / "export", [PATIENT, GLUCOSE, *more], **sections)
+    for _ in range(2):
+        load_store(folder, out=tmp_path / "store")
+        for source in (folder, tmp_path / "store"):
+            assert told(open_data(source), LAST, COUNT, HAS_GLUCOSE, HAS_GOUT)[: len(expected)] == expected
+
+
+def test_only_the_missing_file_makes_an_export_whole(tmp_path):
+    first, store = export(tmp_path / "first", [PATIENT, GLUCOSE]), tmp_path / "store"
+    second = export(tmp_path / "second", [OTHER], output=listed("Observation", 1), request="$export?_since=2020")
+    for folder in (first, second):
+        load_store(folder, out=store)
+    assert told(open_data(first, second), COUNT) == told(open_data(store), COUNT) == ["ambiguous"]
+    (second / "late.ndjson").write_text(json.dumps(observation("late", effectiveDateTime=LATER)))
+    load_store(second / "late.ndjson", out=store)
+    assert told(open_data(first, second), COUNT) == told(open_data(store), COUNT) == [2]
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ({"status": "not-taken"}, None),
+        ({"status": "active", "taken": "n"}, None),
+        ({"status": "completed", "wasNotTaken": True}, None),
+        ({"status": "stopped"}, None),
+        ({"status": "stopped", "medicationCodeableConcept": text("Warfarin 5 mg tablet")}, False),
+        ({"status": "not-taken", "dateAsserted": "2019-01-01"}, True),
+        ({"status": "not-taken", "dateAsserted": "2030-01-01"}, True),
+        ({"status": "not-taken", "medicationCodeableConcept": text("Digoxin")}, True),
+        ({"status": "entered-in-error", "taken": "n"}, True),
+    ],
+)
+def test_a_later_statement_disputes_an_order(every_way, said, expected):
+    drug = text("Warfarin 5 mg tablet")
+    order = record("MedicationRequest", status="active", authoredOn=DAY, medicationCodeableConcept=drug)
+    statement = record("MedicationStatement", dateAsserted=LATER, medicationCodeableConcept=text("Warfarin")) | said
+    for data in every_way([PATIENT, order, statement]):
+        answer = ENGINE.ask("Is she on warfarin?", data.chart(), "2025-01-01")
+        assert (answer.value, "the sources conflict" in answer.text.lower()) == (expected, expected is None)
+
+
+@pytest.mark.parametrize("is_contained", [False, True])
+def test_anothers_result_is_no_member_of_a_report(every_way, is_contained):
+    fetal = observation("f", 9, focus=[ref("urn:uuid:fetus")])
+    members = [ref("Observation/r"), ref("#f" if is_contained else "urn:uuid:f")]
+    report = record("DiagnosticReport", code=text("Panel"), result=members, contained=[fetal] * is_contained)
+    others = [("urn:uuid:fetus", record("RelatedPerson")), ("urn:uuid:f", fetal)]
+    for data in every_way(bundle(PATIENT, GLUCOSE, report, *others)):
+        events = data.chart().events
+        assert [part.value.value for one in events for part in (one, *one.parts) if part.value] == [5, 5]
+
+
+TIMED = observation(effectiveDateTime=f"{DAY}T08:30:00Z")
+VACCINE = record("Immunization", vaccineCode=text("Influenza"), occurrenceDateTime=DAY)
+
+
+@pytest.mark.parametrize(
+    ("fact", "first", "second", "count"),
+    [
+        (TIMED, {}, {}, 1),
+        (VACCINE, {}, {}, 1),
+        (GLUCOSE, {}, {}, 2),
+        (TIMED, {}, {"effectiveDateTime": f"{DAY}T08:31:00Z"}, 2),
+        (TIMED, {"specimen": ref("Specimen/1")}, {"specimen": ref("Specimen/2")}, 2),
+        (TIMED, {"bodySite": text("Left arm")}, {"bodySite": text("Right arm")}, 2),
+        (VACCINE, *({"identifier": [{"system": "urn:doses", "value": value}]} for value in "12"), 2),
+    ],
+)
+def test_one_fact_with_no_shared_identifier(every_way, fact, first, second, count):
+    assert len(next(every_way([PATIENT, fact | first, fact | second | {"id": "again"}])).chart().events) == count
+    assert len(next(every_way([PATIENT, fact | first], fact | second | {"id": "again"})).chart().events) == count
+
+
+def test_results_of_one_day_in_two_files_are_remarked_on(every_way):
+    for data in every_way([PATIENT, GLUCOSE], GLUCOSE | {"id": "again"}):
+        assert "counted twice" in ENGINE.run(COUNT, data.chart(), "2025-01-01").text
+
+
+@pytest.mark.parametrize(
+    "change", [deletion("Observation/r"), GLUCOSE | {"subject": ref("Patient/q"), "meta": version(2)}]
+)
+def test_a_store_removes_from_files_that_are_read_with_it(every_way, tmp_path, change):
+    list(every_way([PATIENT, OTHER, change]))
+    (tmp_path / "old.json").write_text(json.dumps(GLUCOSE | {"meta": version(1)}))
+    assert open_data(tmp_path / "0.store", tmp_path / "old.json").chart("p").events == ()

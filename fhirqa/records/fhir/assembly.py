@@ -14,12 +14,13 @@ from fhirqa.records.fhir.datatypes import MalformedError
 from fhirqa.records.fhir.doubts import is_about_another, readable_part, without_modifiers
 from fhirqa.records.fhir.entries import DOCUMENT, Entry
 from fhirqa.records.fhir.events import EventReader
-from fhirqa.records.fhir.exclusions import reason_to_leave_out, without_void_parts
+from fhirqa.records.fhir.exclusions import as_denial, reason_to_leave_out, without_void_parts
 from fhirqa.records.fhir.files import Resource
 from fhirqa.records.fhir.layout import LAYOUTS
 from fhirqa.records.fhir.people import of_other_servers
 from fhirqa.records.fhir.references import References
-from fhirqa.records.fhir.removals import deleted
+from fhirqa.records.fhir.removals import deleted, moved
+from fhirqa.records.fhir.restatements import restated
 from fhirqa.records.fhir.source import Source
 from fhirqa.records.fhir.versions import newest, repeats, with_rivals, without_duplicates
 from fhirqa.records.model.chart import Event, Extent, Gap, Kind, Notes, Patient, Section
@@ -47,6 +48,7 @@ class Assembly:
         self._entries: dict[str, list[Entry]] = defaultdict(list, Patient=list(copies))
         self._gaps: dict[tuple[Source | None, str], Gap] = {}
         self._doubts: dict[str, list[Gap]] = {}
+        self._denials: list[Event] = []
         self._foreign: set[Entry] = set()
         self._same_visits: dict[str, str] = {}
         self._events: dict[str, list[Event]] = {}
@@ -73,7 +75,9 @@ class Assembly:
                 *(replace(gap, kind=KIND_OF[name]) for name, gap in (*self.gaps, *doubts) if name in types),
                 *(gap for gap in self._own_gaps if gap.kind in kinds),
             )
-            section = Section(self._patient, tuple(events), gaps)
+            section = Section(
+                self._patient, tuple(events), gaps, tuple(one for one in self._denials if one.kind in kinds)
+            )
             if not any(gap.may_pass for gap in gaps):
                 self._sections[kinds] = section
             return section
@@ -110,8 +114,7 @@ class Assembly:
             if not (wanted := types & unasked):
                 continue
             found = source.records(self._patient.id, wanted)
-            if deletions := [one for other in self._sources if other is not source for one in other.deletions]:
-                gone = set(deleted(deletions, ((entry, self._patient.id) for entry in found.entries)))
+            if gone := self._removed_by_others(source, found.entries):
                 found = replace(found, entries=[entry for entry in found.entries if entry not in gone])
             self._foreign |= of_other_servers(self._patient.id, self._entries["Patient"], found.entries)
             unasked -= set(LAYOUTS) if found.is_everything else wanted
@@ -124,11 +127,22 @@ class Assembly:
             for entry in found.entries:
                 self._entries[entry.type].append(entry)
 
+    def _removed_by_others(self, source: Source, entries: list[Entry]) -> set[Entry]:
+        gone: set[Entry] = set()
+        for other in (one for one in self._sources if one is not source and entries):
+            deletions, refiled = other.deletions(), other.refiled(self._patient.id, entries)
+            held = [(entry, self._patient.id) for entry in entries] if deletions or refiled else []
+            gone.update(deleted(deletions, held), moved([*held, *refiled]) if refiled else ())
+        return gone
+
     def _events_of(self, name: str) -> list[Event]:
         skipped: Counter[str] = Counter()
         self._doubts[name] = []
         latest = with_rivals(self._entries[name], skipped)
         facts = self._about_the_patient([entry for entry in latest if self._states_a_fact(entry, skipped)], skipped)
+        if name == "MedicationStatement":
+            denials = self._resolved(list(filter(None, map(as_denial, latest))), self._read_events).values()
+            self._denials = [one for own in denials if isinstance(own, list) for one in own]
         events = {}
         for entry, own in self._resolved(facts, self._read_events).items():
             if isinstance(own, MalformedError):
@@ -143,6 +157,13 @@ class Assembly:
             skipped["record that another states under a different id"] += 1
             if name == "Encounter" and entry.reference != same.reference:
                 self._same_visits[entry.reference] = same.reference
+        copies, lookalikes = restated({entry: own[0] for entry, own in events.items() if own})
+        for entry in copies:
+            del events[entry]
+            skipped["record that another states under a different id"] += 1
+        for entry, other in lookalikes.items():
+            remark = f"{entry.reference} and {other.reference}, from another file, may be one result counted twice"
+            events[entry] = [replace(one, remark=one.remark or remark) for one in events[entry]]
         self._main_events |= {entry: own[0] for entry, own in events.items() if own}
         if gaps := self._references.take_gaps():
             self._gaps[None, name] = min(gaps, key=lambda gap: (list(Extent).index(gap.extent), not gap.may_pass))

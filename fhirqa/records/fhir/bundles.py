@@ -30,8 +30,8 @@ def unpack(document: Any, origin: str, skipped: Counter[str]) -> Iterator[tuple[
             pending.extend((item, "") for item in document)
         elif not isinstance(document, dict) or not isinstance(document.get("resourceType"), str):
             skipped["JSON that is not a FHIR resource"] += 1
-            if isinstance(document, dict) and "transactionTime" in document and document.get("error"):
-                yield {"resourceType": PAGE, "is_manifest": True}, "", origin
+            if isinstance(document, dict) and "transactionTime" in document:
+                yield from ((one, "", origin) for one in _manifest(document))
         elif document["resourceType"] == "OperationOutcome":
             yield document, full_url, origin
             yield {"resourceType": PAGE, "is_outcome": True, **_problems([document])}, "", origin
@@ -53,6 +53,27 @@ def unpack(document: Any, origin: str, skipped: Counter[str]) -> Iterator[tuple[
                     yield entry["resource"], url, origin
                 else:
                     pending.append((entry["resource"], url))
+
+
+def _manifest(manifest: _Json) -> Iterator[_Json]:
+    """A notice for each type of which a Bulk manifest lists files, with their counts where it gives them."""
+    if manifest.get("error"):
+        yield {"resourceType": PAGE, "is_manifest": True}
+    listed: dict[str, dict[str, int | None]] = {}
+    for section in ("output", "deleted"):
+        for file in (one for one in walk(manifest, [section]) if isinstance(one, dict) and one.get("count") != 0):
+            name = DELETION if section == "deleted" else "".join(strings(file, "type"))
+            count = "".join(strings(file, "count"))
+            listed.setdefault(name, {})["".join(strings(file, "url"))] = int(count) if count.isdecimal() else None
+    for name, files in listed.items():
+        yield {
+            "resourceType": PAGE,
+            "listed": name,
+            "counts": list(files.values()),
+            # These tell it from another notice. A URL's query may hold a secret.
+            "export": [*strings(manifest, "transactionTime"), *(url.partition("?")[0] for url in files)],
+            "is_update": name == DELETION or "_since" in "".join(strings(manifest, "request")),
+        }
 
 
 def _is_outcome(resource: Any) -> bool:

@@ -8,14 +8,22 @@ from functools import cache
 from pathlib import PurePath
 from urllib.parse import parse_qsl, urlsplit
 
+from fhirqa.records.fhir.bundles import DELETION
 from fhirqa.records.fhir.entries import DOCUMENT, Entry
 from fhirqa.records.fhir.files import Resource
 from fhirqa.records.fhir.layout import LAYOUTS
+from fhirqa.records.fhir.manifests import Tally, shortfalls
 from fhirqa.records.fhir.people import Owners
-from fhirqa.records.model.chart import Extent, Gap
+from fhirqa.records.model.chart import MEDICATIONS, Extent, Gap
 
 EVERY_TYPE = "*"
 _TYPES = frozenset({*LAYOUTS, DOCUMENT})
+# What a listed file bears on, where that is not its own type.
+_BEARS_ON = {
+    DELETION: {EVERY_TYPE},
+    "": {EVERY_TYPE},
+    "Medication": {name for name, layout in LAYOUTS.items() if layout["kind"] in MEDICATIONS},
+}
 _PATIENT = re.compile(r"[?&](?:patient|subject)(?::Patient|%3APatient)?=(?:Patient(?:/|%2F))?([^&]+)|Patient/([^/?]+)/")
 
 
@@ -25,7 +33,7 @@ def _address(url: str) -> tuple[object, ...]:
     return parts.path.rstrip("/").rpartition("/")[2], *sorted(parse_qsl(parts.query))
 
 
-def unmet(notices: list[Entry]) -> dict[Entry, str]:
+def unmet(notices: list[Entry], tally: Tally) -> dict[Entry, str]:
     """The notices that still stand when all the pages are taken together, each with its reason."""
     pages = {entry: entry.load() for entry in notices}
     links = {
@@ -55,7 +63,7 @@ def unmet(notices: list[Entry]) -> dict[Entry, str]:
             reasons[entry] = "the export's manifest lists an error file, which is not in the data"
         elif "problem" in page:
             reasons[entry] = page["problem"]
-    return reasons
+    return reasons | dict(shortfalls(pages, tally))
 
 
 def _search(page: Resource) -> tuple[object, ...]:
@@ -83,6 +91,8 @@ def gaps_from(
             searched = set()
         is_filtered = reason == page.get("problem") and "is_filtered" in page
         told = set(re.findall(r"\w+", page.get("text", ""))) & _TYPES if reason == page.get("problem") else set()
+        if "listed" in page:
+            told = _BEARS_ON.get(page["listed"], {page["listed"]})
         types = (searched or told or {EVERY_TYPE}) & {*_TYPES, EVERY_TYPE}
         named = [f"Patient/{one}" for pair in _PATIENT.findall(urls.replace(" ", "&")) for one in pair if one]
         subjects = page.get("subjects") or named or re.findall(r"\bPatient/[\w.-]*\w", page.get("text", ""))
@@ -90,6 +100,8 @@ def gaps_from(
         # The missing pages of a search over many patients may be anyone's.
         if not patients or (len(patients) > 1 and not named and "links" in page):
             patients |= in_folder(PurePath(entry.origin).parent)
+        if page.get("is_update"):  # the missing changes may be to a chart from an earlier export
+            patients = patients.union(*origins().values())
         for name in sorted(types):
             what = "records of any type" if name == EVERY_TYPE else name
             gap = Gap(what, f"{PurePath(entry.origin).name}: {reason}", Extent.WITHHELD if is_filtered else Extent.PART)

@@ -30,10 +30,15 @@ def without_modifiers(node: Any) -> Any:
     return list(map(without_modifiers, node)) if isinstance(node, list) else node
 
 
-def is_about_another(entry: Entry, references: References) -> bool | None:
-    """By an Observation's `focus`, such as a fetus or a donor. None: what the focus is cannot be told."""
+def is_about_another(entry: Entry, references: References, part: Resource | None = None) -> bool | None:
+    """By an Observation's `focus`, such as a fetus or a donor. None: what the focus is cannot be told.
+
+    `part` is the Observation, where the entry may only contain it.
+    """
+    if part and "focus" not in part:
+        return False
     resource = entry.load()
-    verdicts = {_is_another(node, resource, entry, references) for node in walk(resource, ["focus"])}
+    verdicts = {_is_another(node, resource, entry, references) for node in walk(part or resource, ["focus"])}
     return True if True in verdicts else None if None in verdicts else False
 
 

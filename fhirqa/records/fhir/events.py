@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from fhirqa.records.fhir import datatypes, times
 from fhirqa.records.fhir.datatypes import any_set, ending, labels, merged, moment, quantity, unique
+from fhirqa.records.fhir.doubts import is_about_another
 from fhirqa.records.fhir.entries import Entry, contained_in, target_of
 from fhirqa.records.fhir.exclusions import exposure, is_absence, lacks_result, reason_to_leave_out, without_void_parts
 from fhirqa.records.fhir.files import Resource
@@ -76,10 +77,17 @@ class EventReader:
         """The diagnoses, procedures and other facts that a visit holds."""
         for resource in self._nodes("contained"):
             is_fact = isinstance(resource, dict) and resource.get("resourceType") in self._layout["holds"]
-            if is_fact and self._references.shares_patient(resource, self._entry) and not reason_to_leave_out(resource):
+            if (
+                is_fact
+                and self._references.shares_patient(resource, self._entry)
+                and self._counts(resource, self._entry)
+            ):
                 reader = EventReader(self._references, self._entry, resource, self._depth + 1, visit)
                 for event in reader.events():
                     yield replace(event, encounter=visit.reference, flags=event.flags | {"contained"})
+
+    def _counts(self, resource: Resource, holder: Entry) -> bool:
+        return not reason_to_leave_out(resource) and is_about_another(holder, self._references, resource) is False
 
     def _diagnoses(self) -> Iterator[str]:
         for target in map(target_of, self._nodes("diagnoses")):
@@ -321,7 +329,7 @@ class EventReader:
                 self._resource.get("id"),
                 self._container.get("id"),
             )
-            if resource.get("resourceType") == "Observation" and not is_itself and not reason_to_leave_out(resource):
+            if resource.get("resourceType") == "Observation" and not is_itself and self._counts(resource, entry):
                 members.append(_dated(EventReader(self._references, entry, resource, self._depth + 1)._event(), panel))
         return members
 

@@ -1,10 +1,14 @@
 """What a resource, or a part of one, holds that is no fact about its patient."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+import orjson
+
 from fhirqa.records.fhir import datatypes
+from fhirqa.records.fhir.entries import Entry
 from fhirqa.records.fhir.files import Resource
 from fhirqa.records.fhir.layout import TABLE, Layout, layout_of, strings, walk
 from fhirqa.records.model.concept import Concept
@@ -33,6 +37,22 @@ def reason_to_leave_out(resource: Resource) -> str | None:
     if layout.get("needs_part") and not without_void_parts(resource)[0].get(layout["part"]["key"]):
         return f"record that names no {layout['part']['name']}"
     return None
+
+
+def as_denial(statement: Entry) -> Entry | None:
+    """A statement that a drug is not taken, less the element that says so, so that the rest can be read."""
+    resource = statement.load()
+    denying = {
+        key
+        for key, words in TABLE["currency"]["denials"].items()
+        if str(resource.get(key)).lower().replace(" ", "-").replace("_", "-") in words
+    }
+    rest = {key: value for key, value in resource.items() if key not in denying}
+    try:
+        is_denial = denying and not reason_to_leave_out(rest)
+    except datatypes.MalformedError:
+        return None
+    return replace(statement, json=orjson.dumps(rest).decode()) if is_denial else None
 
 
 def without_void_parts(resource: Resource) -> tuple[Resource, list[str]]:

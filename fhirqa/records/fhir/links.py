@@ -1,9 +1,10 @@
 """Patient resources that `Patient.link` shows to be one person."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from functools import cached_property
+from urllib.parse import unquote
 
-from fhirqa.records.fhir.entries import RESTFUL, Entry, Index, target_of
+from fhirqa.records.fhir.entries import BY_IDENTIFIER, RESTFUL, Entry, Index, target_of
 from fhirqa.records.fhir.layout import strings, walk
 from fhirqa.records.fhir.source import Found, Missing, Source
 from fhirqa.records.fhir.versions import newest
@@ -12,17 +13,27 @@ _TO_A_SUCCESSOR = {"replaced-by", "replace", "refer"}  # "replace" is DSTU2's sp
 
 
 class Links:
-    """`copies` gives those of the Patient with an id. `linking` lists those who link to others, where that is known."""
+    """Files and stores list their links. A server's are followed as its Patients are met."""
 
-    def __init__(
-        self, linking: list[Entry], copies: Callable[[str], list[Entry]], everyone: Callable[[], Index]
-    ) -> None:
-        self._copies, self._everyone = copies, everyone
+    def __init__(self, sources: list[Source]) -> None:
+        self._sources = sources
+        self._lost: dict[str, str] = {}  # the references to successors that lead nowhere
         self._others: dict[str, set[str]] = defaultdict(set)
         self._replaced: set[str] = set()
         self._seen: set[str] = set()
+        self.add([entry for source in sources for entry in source.linking()])
+
+    def add(self, linking: list[Entry]) -> None:
         for own_id in {entry.id for entry in linking}:
             self._follow(own_id)
+
+    def _copies(self, own_id: str) -> list[Entry]:
+        return [entry for source in self._sources for entry in source.people(own_id).get(own_id, ())]
+
+    @cached_property
+    def _listed(self) -> Index:
+        people = (source.people() for source in self._sources if source.can_list)
+        return Index(entry for own in people for copies in own.values() for entry in copies)
 
     def ids_of(self, own_id: str, is_listed: bool = False) -> list[str]:
         """All the person's ids, the one in use first. `is_listed`: no server is to be asked for more."""
@@ -30,15 +41,18 @@ class Links:
         while pending:
             found.add(one := pending.pop())
             if not is_listed:
-                self._follow(one)
+                for other in (one, *(own for source in self._sources for own in source.linked_to(one))):
+                    self._follow(other)
             pending += self._others.get(one, set()) - found
         if len(found) == 1:
             return [own_id]
         return sorted(found, key=lambda one: (not self._copies(one), one in self._replaced, one))
 
     def missing_successor(self, own_id: str) -> str:
-        """The id that replaces this one, where its Patient is not in the data."""
-        later = (one for one in self.ids_of(own_id) if one not in self._replaced and not self._copies(one))
+        """The reference to the Patient who replaces this one, where that is not in the data."""
+        if lost := next((self._lost[one] for one in self.ids_of(own_id) if one in self._lost), ""):
+            return lost
+        later = (f"Patient/{one}" for one in self.ids_of(own_id) if one not in self._replaced and not self._copies(one))
         return next(later, "") if own_id in self._replaced else ""
 
     def _follow(self, own_id: str) -> None:
@@ -48,7 +62,11 @@ class Links:
         entry = newest(copies)
         for link in walk(entry.load(), ["link"]):
             kind = "".join(strings(link, "type"))
-            for other in filter(None, (self._id_of(target_of(node), entry) for node in walk(link, ["other"]))):
+            for target in filter(None, map(target_of, walk(link, ["other"]))):
+                if not (other := self._id_of(target, entry)):
+                    if kind in _TO_A_SUCCESSOR and "RelatedPerson" not in target:
+                        self._lost[own_id] = target
+                    continue
                 # Some systems link a mother and her newborn with `seealso`.
                 births = {day for one in (*copies, *self._copies(other)) for day in strings(one.load(), "birthDate")}
                 if kind == "seealso" and len(births) > 1:
@@ -63,7 +81,10 @@ class Links:
             return ""
         if restful and restful[1] in (None, source.base, source.origin):
             return restful[3]
-        found = self._everyone().find(target, source) if target else []
+        found = self._listed.find(target, source)
+        if conditional := BY_IDENTIFIER.fullmatch(unquote(target)):
+            served = (own for one in self._sources if not one.can_list for own in one.identified(conditional[3]))
+            found = found or Index(entry for own in served for entry in self._copies(own)).find(target, source)
         # The same id on another server is someone else.
         ids = {one.id for one in found if not restful or restful[1] in (one.base, one.origin)}
         return ids.pop() if len(ids) == 1 else ""

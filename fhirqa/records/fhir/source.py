@@ -5,13 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import chain
 
 from fhirqa.records.fhir.bundles import DELETION, NOTICES, PAGE
 from fhirqa.records.fhir.completeness import gaps_from, unmet
 from fhirqa.records.fhir.entries import TYPES_READ, Entry, Index, base_of, spellings
 from fhirqa.records.fhir.layout import LAYOUTS, strings
 from fhirqa.records.fhir.people import Owners
-from fhirqa.records.fhir.removals import deleted, moved
+from fhirqa.records.fhir.removals import Held, deleted, moved
 from fhirqa.records.model.chart import Extent, Gap
 
 Missing = set[tuple[str, str]]  # references, each with the URL of the resource that makes it
@@ -26,7 +27,7 @@ class Found:
 
 class Source(ABC):
     skipped: Counter[str]
-    deletions: Sequence[Entry] = ()  # which apply to the other sources too
+    can_list = True  # whether all its patients are at hand
 
     @abstractmethod
     def people(self, who: str | None = None) -> dict[str, list[Entry]]:
@@ -42,6 +43,18 @@ class Source(ABC):
 
     def record_count(self, patient: str) -> int | None:
         return None
+
+    def deletions(self) -> Sequence[Entry]:
+        """They apply to the other sources too."""
+        return ()
+
+    def refiled(self, patient: str, entries: list[Entry]) -> list[Held]:
+        """Other patients' records with the ids of these, which may be later versions."""
+        return []
+
+    def linked_to(self, patient: str) -> set[str]:
+        """The ids of Patients who may link to this one, where `linking` cannot list them."""
+        return set()
 
     def identified(self, value: str) -> set[str]:
         """The ids of the patients who have this identifier value."""
@@ -97,9 +110,10 @@ class Memory(Source):
             else:
                 skipped["record that belongs to no patient"] += entry.type in LAYOUTS
                 self._shared.add([] if entry.subject else [entry])
-        self.skipped, self.deletions = +skipped, notices[DELETION]
+        self.skipped, self._deletions = +skipped, notices[DELETION]
         self._gaps: dict[str, dict[str, Gap]] = defaultdict(dict)
-        for _, patient, name, gap in gaps_from(unmet(notices[PAGE]), owners, cache(self._origins)):
+        tally = ((0, entry.origin, entry.type, 1) for entry in chain(everything, notices[DELETION]))
+        for _, patient, name, gap in gaps_from(unmet(notices[PAGE], tally), owners, cache(self._origins)):
             if gap.extent is Extent.PART or name not in self._gaps[patient]:
                 self._gaps[patient][name] = gap
 
@@ -120,6 +134,9 @@ class Memory(Source):
 
     def identified(self, value: str) -> set[str]:
         return self._by_identifier.get(value, set())
+
+    def deletions(self) -> Sequence[Entry]:
+        return self._deletions
 
     def linking(self) -> list[Entry]:
         return linking_among(self._people)

@@ -178,6 +178,7 @@ class Section:
     patient: Patient
     events: tuple[Event, ...]  # oldest first within each kind
     gaps: tuple[Gap, ...] = ()
+    denials: tuple[Event, ...] = ()  # statements that a drug is not taken
 
 
 @dataclass(frozen=True, slots=True)

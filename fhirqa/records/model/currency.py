@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -46,7 +46,7 @@ def _keys(concept: Concept) -> tuple[str, ...]:
     )
 
 
-def reconciled(events: list[Event], now: datetime) -> list[Event]:
+def reconciled(events: list[Event], now: datetime, denials: Sequence[Event] = ()) -> list[Event]:
     """`events` are as of `now`, oldest first."""
     listed = [one for one in events if one.kind in _WEIGHED]
     stops: dict[str, list[Event]] = defaultdict(list)
@@ -59,6 +59,10 @@ def reconciled(events: list[Event], now: datetime) -> list[Event]:
         if event.current is not False:
             own = (stop for key in _keys(event.concept) for stop in stops.get(key, ()))
             changed[event] = _after_stops(_after_visit(event, now), list(own))
+    ended = (one for one in listed if one.kind is Kind.MEDICATION_STATEMENT and one.status in _RULES["stopped"])
+    against = [*((replace(one, status="not taken")) for one in denials), *(one for one in ended if _stopped_by(one))]
+    if against := [one for one in against if not ((told := _stopped_by(one)) and told.is_after(now))]:
+        changed |= {key: _disputed(one, against) for key, one in changed.items() if one.kind in _DRUG_LISTS}
     changed |= dict(_against_doses(events, changed))
     # A Device that a statement of use refers to is there once.
     used = {one.concept for one in events if one.kind is Kind.DEVICE and not one.reference.startswith("Device/")}
@@ -108,6 +112,28 @@ def _after_stops(event: Event, stops: list[Event]) -> Event:
             return replace(event, current=False, status=stop.status, end=stop.end, planned_end=None, remark=remark)
         return replace(event, remark=remark)
     return event
+
+
+def _disputed(drug: Event, statements: list[Event]) -> Event:
+    """In doubt, where a later statement has it as not taken, or has a drug of much the same name as stopped."""
+    affirmed = max(filter(None, (drug.time, drug.noted)), key=lambda one: one.instant, default=None)
+    for statement in statements if drug.current is not False else ():
+        told = _stopped_by(statement)
+        if told and affirmed and (told.instant < affirmed.instant or told.date == affirmed.date):
+            continue
+        fewer, more = sorted((_words(drug.concept), _words(statement.concept)), key=len)
+        if (fewer and fewer <= more) or not set(_keys(drug.concept)).isdisjoint(_keys(statement.concept)):
+            remark = (
+                f"the sources conflict: {drug.reference} has {drug.concept.name} as {drug.status or 'not ended'}, "
+                f"but {statement.reference} has it as {statement.status}" + (f" by {told.date}" if told else "")
+            )
+            return replace(drug, current=None, status="", remark=remark)
+    return drug
+
+
+@lru_cache(maxsize=1 << 12)
+def _words(drug: Concept) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+(?:\.\d+)?", "".join(drug.names[:1]).casefold()))
 
 
 def _against_doses(events: list[Event], changed: dict[Event, Event]) -> Iterator[tuple[Event, Event]]:

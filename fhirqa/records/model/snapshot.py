@@ -22,7 +22,7 @@ def as_of(chart: Section, now: datetime) -> Section:
     events = [event.as_of(now, looking_back=len(past) < len(dated)) for event in past]
     if (pressures := list(paired_pressures(events))) or any(event.ages for event in events):
         events = sorted((*events, *pressures), key=lambda event: event.order)
-    events = reconciled(events, now)
+    events = reconciled(events, now, chart.denials)
     derived = sorted((*_demographics(chart.patient, now), *_milestones(events)), key=lambda event: event.order)
     return Section(chart.patient, (*events, *derived), chart.gaps)
 

@@ -27,6 +27,8 @@ _UNAUTHORIZED, _FORBIDDEN = 401, 403
 
 
 class Server(Source):
+    can_list = False
+
     def __init__(self, url: str, credentials: Credentials) -> None:
         export = _EXPORT.fullmatch(url.strip().replace("%24", "$"))
         # A shell drops an unquoted $export, so the level alone means the same.
@@ -35,6 +37,7 @@ class Server(Source):
         self.url = self.client.url
         self.skipped = Counter()
         self._people: dict[str, list[Entry]] = {}
+        self._linked: dict[str, set[str]] = {}
         self._shared: dict[str, list[Entry]] = {}
 
     @cached_property
@@ -106,6 +109,16 @@ class Server(Source):
         except ServerError:  # where identifiers cannot be searched for, nobody is asking by one
             return set()
         return {entry.id for entry in found if value in strings(entry.load(), "identifier.value")}
+
+    def linked_to(self, patient: str) -> set[str]:
+        """After a merge, often only the old Patient names the other."""
+        if patient in self._people and patient not in self._linked:
+            try:
+                found = list(islice(self.search("Patient", [("link", f"Patient/{patient}")]), _ENOUGH_TO_CHOOSE_FROM))
+            except ServerError:  # many servers have no such search
+                found = []
+            self._linked[patient] = {entry.id for entry in found if strings(entry.load(), "link.type")}
+        return self._linked.get(patient, set())
 
     def _find(self, who: str) -> list[Entry]:
         """A server that ignores a parameter sends other patients too; the caller chooses among them."""

@@ -11,8 +11,10 @@ import duckdb
 import orjson
 
 from fhirqa.errors import DataError
+from fhirqa.records.fhir.bundles import DELETION
 from fhirqa.records.fhir.entries import DOCUMENT, NOTE_TYPES, TYPES_READ, Entry
 from fhirqa.records.fhir.layout import LAYOUTS, strings
+from fhirqa.records.fhir.removals import Held
 from fhirqa.records.fhir.source import Found, Missing, Source, names_for
 from fhirqa.records.model.chart import Extent, Gap
 
@@ -120,6 +122,23 @@ class Store(Source):
 
     def linking(self) -> list[Entry]:
         return self._patients_with('"link"')
+
+    def deletions(self) -> list[Entry]:
+        return self._deletions
+
+    @cached_property
+    def _deletions(self) -> list[Entry]:
+        with self.cursor() as cursor:
+            return entries_in(cursor, "type = ?", [DELETION])
+
+    def refiled(self, patient: str, entries: list[Entry]) -> list[Held]:
+        # With no delivery, as a store's loads and the files beside it come in no order.
+        query = """SELECT type, id, url, subject, origin, json, 0, false, updated, patient
+            FROM resources JOIN groups USING (grp) WHERE id IN (SELECT unnest(?)) AND patient NOT IN ('', ?)"""
+        if not (ids := sorted({entry.id for entry in entries if entry.stamp})):
+            return []
+        with self.cursor() as cursor:
+            return [(Entry(*row[:-1]), row[-1]) for row in cursor.execute(query, [ids, patient]).fetchall()]
 
     def record_count(self, patient: str) -> int:
         return self._counts.get(patient, 0)

@@ -14,6 +14,7 @@ from fhirqa.records.fhir.bundles import DELETION, NOTICES, PAGE
 from fhirqa.records.fhir.completeness import gaps_from, unmet
 from fhirqa.records.fhir.entries import TYPES_READ, Entry, base_of
 from fhirqa.records.fhir.layout import LAYOUTS
+from fhirqa.records.fhir.manifests import Tally
 from fhirqa.records.fhir.people import SUBJECT_TYPES, Owners, check_one_person
 from fhirqa.records.fhir.removals import deleted, moved, target_of_deletion
 from fhirqa.records.fhir.versions import is_later
@@ -119,11 +120,14 @@ class Writer:
         query = "DELETE FROM gaps WHERE (origin, patient) IN (SELECT (origin, patient) FROM groups WHERE delivery = ?)"
         self._database.execute(query, [self._delivery])
         self._insert("gaps", gaps)
+        # Before any are replaced, as a manifest counts what was sent.
+        query = "SELECT delivery, origin, type, count(*) FROM resources JOIN groups USING (grp) GROUP BY ALL"
+        tally = self._database.execute(query).fetchall()
         count = (self._replace() if self._delivery > 1 else 0) + self._remove()
         if count:
             self._database.execute("DELETE FROM groups WHERE grp NOT IN (SELECT grp FROM resources)")
             self._database.execute("DELETE FROM names WHERE grp NOT IN (SELECT grp FROM groups)")
-        self._note_partial_charts(owners)
+        self._note_partial_charts(owners, tally)
         return count
 
     def _assign_patients(self) -> Owners:
@@ -208,9 +212,9 @@ class Writer:
             self._database.execute("DELETE FROM resources WHERE rowid IN (SELECT unnest(?))", [rows])
         return len(set(rows))
 
-    def _note_partial_charts(self, owners: Owners) -> None:
+    def _note_partial_charts(self, owners: Owners, tally: Tally) -> None:
         """A notice stands until the missing pages come, or a load replaces all that came with it for that patient."""
-        database, reasons = self._database, unmet(entries_in(self._database, "type = ?", [PAGE]))
+        database, reasons = self._database, unmet(entries_in(self._database, "type = ?", [PAGE]), tally)
         keys = {entry: f"{PAGE} {entry.delivery} {entry.id}" for entry in reasons}
         database.execute(
             f"""DELETE FROM gaps WHERE starts_with(origin, '{PAGE} ') AND (
