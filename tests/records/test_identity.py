@@ -339,13 +339,22 @@ VACCINE = record("Immunization", vaccineCode=text("Influenza"), occurrenceDateTi
     ],
 )
 def test_one_fact_with_no_shared_identifier(every_way, fact, first, second, count):
-    assert len(next(every_way([PATIENT, fact | first, fact | second | {"id": "again"}])).chart().events) == count
+    assert len(next(every_way([PATIENT, fact | first, fact | second | {"id": "again"}])).chart().events) == 2
     assert len(next(every_way([PATIENT, fact | first], fact | second | {"id": "again"})).chart().events) == count
 
 
-def test_results_of_one_day_in_two_files_are_remarked_on(every_way):
-    for data in every_way([PATIENT, GLUCOSE], GLUCOSE | {"id": "again"}):
-        assert "counted twice" in ENGINE.run(COUNT, data.chart(), "2025-01-01").text
+@pytest.mark.parametrize(
+    "documents",
+    [
+        [[PATIENT, GLUCOSE], GLUCOSE | {"id": "again"}],
+        [[PATIENT, TIMED, TIMED | {"id": "again"}]],
+        [[PATIENT, TIMED, TIMED | {"id": "again"}], [TIMED | {"id": "a"}, TIMED | {"id": "b"}]],
+    ],
+)
+def test_results_that_only_may_be_one_are_remarked_on(every_way, documents):
+    for data in every_way(*documents):
+        answer = ENGINE.run(COUNT, data.chart(), "2025-01-01")
+        assert (answer.value, "counted twice" in answer.text) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -162,7 +162,7 @@ class Assembly:
             del events[entry]
             skipped["record that another states under a different id"] += 1
         for entry, other in lookalikes.items():
-            remark = f"{entry.reference} and {other.reference}, from another file, may be one result counted twice"
+            remark = f"{entry.reference} and {other.reference} are alike, and may be one record counted twice"
             events[entry] = [replace(one, remark=one.remark or remark) for one in events[entry]]
         self._main_events |= {entry: own[0] for entry, own in events.items() if own}
         if gaps := self._references.take_gaps():

@@ -14,7 +14,7 @@ _SAMPLES = ("specimen.reference", "derivedFrom.reference", "device.reference", "
 
 
 def restated(events: dict[Entry, Event]) -> tuple[list[Entry], dict[Entry, Entry]]:
-    """The copies to leave out; and results that match one in another file but have only a day, each with that one."""
+    """The copies to leave out; and the records that only may be copies, each with its like."""
     alike: dict[object, list[Entry]] = defaultdict(list)
     for entry, event in events.items():
         # Two equal volumes that are drained add up.
@@ -25,16 +25,21 @@ def restated(events: dict[Entry, Event]) -> tuple[list[Entry], dict[Entry, Entry
         resources = {entry: entry.load() for entry in sorted(group, key=lambda one: (one.id, one.json))}
         facts: list[list[Entry]] = []
         for entry in resources:
-            event = events[entry]
-            same = (own for own in facts if all(_are_one(entry, other, events, resources) for other in own))
-            if not (fact := next(same, None)):
-                facts.append([entry])
-            elif _is_exact(event):
-                fact.append(entry)
+            same = [own for own in facts if all(_are_one(entry, other, events, resources) for other in own)]
+            # A file that has it twice may mean two.
+            elsewhere = [own for own in same if _file(entry) not in map(_file, own)]
+            if elsewhere and _is_exact(events[entry]):
+                elsewhere[0].append(entry)
                 copies.append(entry)
-            elif entry.origin != fact[0].origin:
-                lookalikes[entry] = fact[0]
+                continue
+            facts.append([entry])
+            if elsewhere or (same and _is_exact(events[entry])):
+                lookalikes[entry] = (elsewhere or same)[0][0]
     return copies, lookalikes
+
+
+def _file(entry: Entry) -> tuple[str, int]:
+    return entry.origin, entry.delivery
 
 
 def _is_exact(event: Event) -> bool:
@@ -49,7 +54,7 @@ def _are_one(one: Entry, other: Entry, events: dict[Entry, Event], resources: di
     # One system's two numbers are two specimens or doses.
     if _said(events[one]) != _said(events[other]) or _systems(first) & _systems(second):
         return False
-    if (one.origin, one.delivery) == (other.origin, other.delivery):
+    if _file(one) == _file(other):
         return all(first.get(key) == second.get(key) for key in {*first, *second} - _NOT_CONTENT)
     # Another export may give the specimen a new id too; the files of one export do not.
     is_one_export = one.delivery == other.delivery and PurePath(one.origin).parent == PurePath(other.origin).parent
