@@ -60,7 +60,11 @@ def linked(who="p", value=5):
 
 
 def shaped():
-    return [record(kind, f"s{number}", **elements) for number, (kind, _, _, elements) in enumerate(SHAPES)]
+    """Numbered, as two spellings of one vaccine dose in two files would count once."""
+    return [
+        record(kind, f"s{number}", **elements) | {"identifier": [{"system": "urn:shapes", "value": str(number)}]}
+        for number, (kind, _, _, elements) in enumerate(SHAPES)
+    ]
 
 
 def facts(*sources):

@@ -8,7 +8,6 @@ from fhirqa.records.fhir.files import Resource
 from fhirqa.records.fhir.layout import strings, walk
 from fhirqa.records.model.chart import RESULTS, Event, Kind
 
-_KINDS = RESULTS | {Kind.IMMUNIZATION}
 _NOT_CONTENT = {"id", "meta", "text", "identifier"}
 _SAMPLES = ("specimen.reference", "derivedFrom.reference", "device.reference", "focus.reference")
 
@@ -17,8 +16,7 @@ def restated(events: dict[Entry, Event]) -> tuple[list[Entry], dict[Entry, Entry
     """The copies to leave out; and the records that only may be copies, each with its like."""
     alike: dict[object, list[Entry]] = defaultdict(list)
     for entry, event in events.items():
-        # Two equal volumes that are drained add up.
-        if event.kind in _KINDS and event.time and not event.time_is_entry and "output" not in event.flags:
+        if event.time and not event.time_is_entry and _can_be_matched(event):
             alike[event.time.instant, event.value, event.concept.codes[:1] or event.concept.name].append(entry)
     copies, lookalikes = [], {}
     for group in (one for one in alike.values() if len(one) > 1):
@@ -36,6 +34,12 @@ def restated(events: dict[Entry, Event]) -> tuple[list[Entry], dict[Entry, Entry
             if elsewhere or (same and _is_exact(events[entry])):
                 lookalikes[entry] = (elsewhere or same)[0][0]
     return copies, lookalikes
+
+
+def _can_be_matched(event: Event) -> bool:
+    """It names its thing and, if a result, has a value. Two equal volumes that are drained add up."""
+    is_result = event.kind in RESULTS and (event.value is not None or event.parts) and "output" not in event.flags
+    return bool((is_result or event.kind is Kind.IMMUNIZATION) and (event.concept.codes or event.concept.names))
 
 
 def _file(entry: Entry) -> tuple[str, int]:
