@@ -20,6 +20,9 @@ def as_fhir(node):
         return node
     if node.keys() == {"time", "precision"}:
         return node["time"].strftime(_FORMATS.get(node["precision"], "%Y-%m-%dT%H:%M:%SZ"))
+    if "@context" in node:  # an extension, stored as JSON-LD
+        ((name, about),) = node["@context"].items()
+        return {"url": about["@id"], "value" + about["@type"][0].upper() + about["@type"][1:]: as_fhir(node[name])}
     dropped = _SERVERS_OWN | ({"type"} if "referenceid" in node else set())
     return {"id" if key == "_id" else key: as_fhir(value) for key, value in node.items() if key not in dropped}
 

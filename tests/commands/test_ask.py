@@ -35,7 +35,7 @@ def test_a_trend_is_plotted(qa):
 def test_explain(qa):
     text = " ".join(qa("ask", "highest a1c since 2020", "--explain").stdout.split())
     assert "Form: max(λx.has_concept(x, loinc|4548-4) ^ time_within(x, 'since 2020'))" in text
-    assert "highest operator max a1c concept since 2020 time time_within" in text
+    assert "highest operator max a1c concept test since 2020 time time_within" in text
 
 
 def test_prompt(qa, chart):

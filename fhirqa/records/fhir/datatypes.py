@@ -215,7 +215,9 @@ def _us_core_trait(patient: Resource, trait: str) -> str:
     for extension in walk(patient, ["extension"]):
         if any(url.endswith((f"us-core-{trait}", f"argo-{trait}")) for url in strings(extension, "url")):
             coded = map(concept, walk(extension, ["valueCodeableConcept", "valueCoding", "extension.valueCoding"]))
-            names = strings(extension, "extension.valueString") or [one.name for one in coded if one.names]
+            # Older Synthea charts give "race" as the text of every race.
+            said = (next((name for name in one.names if name.lower() != trait), "") for one in coded)
+            names = strings(extension, "extension.valueString") or list(filter(None, said))
             return ", ".join(unique(names))
     return ""
 
