@@ -433,7 +433,7 @@ def test_a_form_that_means_nothing_is_refused(run, form):
 
 def test_race_in_dstu2():
     race = {"url": "http://hl7.org/fhir/StructureDefinition/us-core-race"}
-    race["valueCodeableConcept"] = {"coding": [{"code": "2028-9", "display": "Asian"}]}
+    race["valueCodeableConcept"] = {"coding": [{"code": "2028-9", "display": "Asian"}], "text": "race"}
     chart = Dataset.from_resources([{"resourceType": "Patient", "id": "p", "extension": [race]}]).chart()
     assert Engine().run("latest(λx.has_concept(x, 'race'))", chart).value == "Asian"
 

@@ -63,7 +63,7 @@ def parse_measure(text: str) -> tuple[Quantity, ...]:
 
 def read_unit(text: str) -> str | None:
     """The unit that "how many hrs" or "(mg/dL)" asks for: a plural unit of time, or one that Quantity knows."""
-    words = re.sub(r"[()?,:]", " ", text).split()
+    words = re.sub(r"[()?,:]|\.$", " ", text).split()
     while words and words[0].lower() in _WORDS["asking"]:
         del words[0]
     unit = " ".join(words)

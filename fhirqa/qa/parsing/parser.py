@@ -16,7 +16,7 @@ from fhirqa.qa.parsing.concepts import absence
 from fhirqa.qa.parsing.concepts.mentions import NamedThing
 from fhirqa.qa.parsing.concepts.subjects import Linker
 from fhirqa.qa.parsing.reading.decoding import markings
-from fhirqa.qa.parsing.reading.evidence import known_spans, told_of
+from fhirqa.qa.parsing.reading.evidence import known_spans, told_of, with_known_sort
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch
 from fhirqa.qa.parsing.readings import Reading, readings, refusal
 from fhirqa.qa.parsing.roles import ASIDE, BEYOND, CUES, LIMITS, NAMES, OPERATOR_OF, PEOPLE
@@ -55,7 +55,7 @@ class QuestionParser:
 
     def __init__(self, question: str, model: Model, encoder: Encoder, earlier: Understood | None = None) -> None:
         self._model, self._encoder, self._earlier = model, encoder, earlier
-        self._scores = model.reader.read(question)
+        self._scores = with_known_sort(model.reader.read(question))
         self._markings: dict[tuple[Stretch, ...], list[Marking]] = {}
 
     def given_spans(self, catalogue: Catalogue | None) -> list[Stretch]:

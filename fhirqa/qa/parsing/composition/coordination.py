@@ -15,7 +15,8 @@ def group_to_expand(query: Query, sort: Sort) -> Group | None:
     """The group whose parts are questions of their own. Any other joins sets or conditions."""
     for group in query.groups:
         if group.role == "not":
-            is_denial = group.joint.plain in small_words("denials") or query.has(MEASURES - {"count", "share"})
+            is_of_a_measure = query.has(MEASURES - {"count", "share"}) and not query.has(LIMITS)
+            is_denial = group.joint.plain in small_words("denials") or is_of_a_measure
             is_whole = sort in YES_OR_NO and (is_denial or not group.is_condition)
         else:
             is_whole = (
@@ -29,7 +30,7 @@ def group_to_expand(query: Query, sort: Sort) -> Group | None:
 def _are_asked_apart(query: Query, group: Group, sort: Sort) -> bool:
     """Whether conditions cannot be of one record: "a mean under 5 or over 9", "in 2019 and in 2020", "high and low"."""
     roles = {role for one in group.parts for role in one.roles}
-    if sort in YES_OR_NO and query.has(MEASURES) and roles & LIMITS:
+    if sort in YES_OR_NO and query.has(MEASURES) and roles & LIMITS and not query.has(LIMITS):
         return True
     if group.role != "and":
         return False

@@ -1,5 +1,6 @@
 """Puts back what a question leaves out or says out of place, so that each joint stands before its landmark."""
 
+import re
 from dataclasses import replace
 from itertools import takewhile
 
@@ -10,6 +11,7 @@ from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, CONNECTIVES, LIMITS, NAMES, RELATIONS, SELECTORS, SLICES, STAYS
 from fhirqa.qa.parsing.wording import has_word, small_words
 
+_ORDINAL = re.compile(r"\d+(?:st|nd|rd|th)")
 _IN_PIECES = {"via", "nth_last"}  # "via the oral route", "second to last"
 _STEPS = {"before": "previous", "after": "next"}
 _TOGETHER = {"same_day", "same_stay", "near"}
@@ -29,6 +31,10 @@ def _as_its_words_say(mark: Mark) -> list[Mark]:
     """The rules know a limit's direction better than the reader does, and that "I/O" is two things."""
     if mark.role in ("intake", "output") and mark.plain.replace(" ", "") in small_words("both_flows"):
         return [replace(mark, role=role, gap=mark.gap * (role == "intake")) for role in ("intake", "and", "output")]
+    if mark.role in SLICES and mark.plain in small_words("single_orders"):
+        return [replace(mark, role=mark.role.removesuffix("_n"))]
+    if mark.role == "first_n" and _ORDINAL.fullmatch(mark.plain):
+        return [replace(mark, role="nth")]
     limit = read_limit(mark.text) if mark.role in LIMITS | {"aged"} and not has_word(mark.text, ("never",)) else None
     if mark.role == "aged" and limit and limit.role:  # "80 or older"
         return [replace(mark, role=limit.role, text="")] + [replace(mark, text=one) for one in limit.measures]

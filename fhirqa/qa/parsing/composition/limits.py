@@ -74,7 +74,8 @@ def _is_before_the_subject(limit: Mark, query: Query) -> bool:
 def _is_a_share(limit: Mark, query: Query) -> bool:
     """ "More than half of the last eight"."""
     is_percent = limit_of(limit).measures[0].endswith("%")
-    return is_percent and (query.has("share") or (query.has("among", SLICES) and _is_before_the_subject(limit, query)))
+    is_of_them = query.has("among", SLICES) or any(one.first > limit.last and "of" in one.gap for one in query.marks)
+    return is_percent and (query.has("share") or (is_of_them and _is_before_the_subject(limit, query)))
 
 
 def _is_of_number(limit: Mark, query: Query) -> bool:

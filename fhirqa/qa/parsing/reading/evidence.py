@@ -14,7 +14,18 @@ from fhirqa.qa.execution.time_spans import find_timeframes
 from fhirqa.qa.parsing.reading.decoding import NAME, likeliest_roles, markings, without_sorts
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch
 from fhirqa.qa.parsing.reading.network import Reader, Scores
-from fhirqa.qa.parsing.roles import BEYOND, CUES, EXTREMES, NAMES, PEOPLE, UNANSWERABLE, UNMARKED, Sort
+from fhirqa.qa.parsing.roles import (
+    BEYOND,
+    CUES,
+    EXTREMES,
+    LIMITS,
+    NAMES,
+    PEOPLE,
+    UNANSWERABLE,
+    UNMARKED,
+    YES_OR_NO,
+    Sort,
+)
 from fhirqa.qa.parsing.wording import small_words
 
 _PATIENT = re.compile(
@@ -35,6 +46,7 @@ _MAY_BE_IN_A_NAME = {
     "start",
     "end",
 }
+_CLAUSE_END = re.compile(r"[.,;:?!-]\s+\S")
 _LONGEST_NAME = 6
 _SURELY_CONTINUES = 0.05
 
@@ -43,6 +55,13 @@ def named_patient(question: str) -> str | None:
     """The id in "patient 10014729"."""
     match = _PATIENT.search(question)
     return match["id"] if match else None
+
+
+def with_known_sort(scores: Scores) -> Scores:
+    """One clause that opens with "what was" or "which of" wants no yes or no."""
+    opening = " ".join(word.text for word in scores.words[:2])
+    is_open = opening in small_words("opens_no_verdict") and not _CLAUSE_END.search(scores.question)
+    return without_sorts(scores, YES_OR_NO) if is_open else scores
 
 
 def known_spans(scores: Scores, catalogue: Catalogue | None = None) -> Iterator[Stretch]:
@@ -62,8 +81,8 @@ def known_spans(scores: Scores, catalogue: Catalogue | None = None) -> Iterator[
     for (word, role), (noun, next_role) in pairwise(zip(scores.words, roles, strict=True)):  # "the top number"
         if role in EXTREMES and next_role == UNMARKED and _is_a_test(f"{word.text} {noun.text}"):
             yield word.start, noun.end, "test"
-    for start, end, role in find_limits(question):  # one that the reader passed over would be lost
-        if UNMARKED in (seen := set(read_as(start, end))) and seen <= {role, UNMARKED}:
+    for start, end, role in find_limits(question):  # the reader may pass one over, or part it from its number
+        if (seen := set(read_as(start, end))) - {role} and seen <= {*LIMITS, UNMARKED}:
             yield _widened(scores, roles, start, end, role)
     for start, end in find_timeframes(question):
         if (seen := set(read_as(start, end))) and seen <= {"date", UNMARKED}:
