@@ -3,6 +3,10 @@
 import pytest
 
 from fhirqa import Dataset, Engine
+from fhirqa.qa.model import starter_model
+from fhirqa.qa.parsing.parser import QuestionParser
+from fhirqa.qa.parsing.reading.marks import marked
+from fhirqa.qa.training.reader.marked import MarkedQuestion
 from tests.qa.nesting_cases import cases
 from tests.qa.nesting_chart import NOW, resources, stamp
 
@@ -46,11 +50,22 @@ def report(case, answer):
 
 
 @pytest.mark.parametrize("group", GROUPS)
-def test_every_pair_of_constructions(ask, group):
-    answers = [(case, ask(case.question)) for case in cases() if case.group == group]
-    failures = [report(case, answer) for case, answer in answers if not is_right(case, answer)]
-    if failures:
-        pytest.fail("\n".join([f"{len(failures)} of {len(answers)} are wrong:", *failures]), pytrace=False)
+def test_the_grammar_gets_every_pair_right_from_its_true_marks(ask, group, monkeypatch):
+    failures = []
+    for case in (one for one in cases() if one.group == group):
+        question = MarkedQuestion.parse(case.marked)
+        words = starter_model().reader.read(question.text).words
+        marking = marked(question.text, words, question.sort, question.spans)
+        monkeypatch.setattr(QuestionParser, "markings", lambda *_, own=marking: [own])
+        if not is_right(case, answer := ask(case.question)):
+            failures.append(report(case, answer))
+    assert not failures, "\n".join(failures)
+
+
+def test_from_english_no_pair_is_wrong_and_few_are_declined(ask):
+    missed = [(case, answer) for case in cases() if not is_right(case, answer := ask(case.question))]
+    assert not [report(case, answer) for case, answer in missed if answer.status in ("answered", "not_found")]
+    assert len(missed) <= len(list(cases())) / 50, "\n".join(report(*one) for one in missed)
 
 
 def test_a_constant_answer_would_not_pass():

@@ -26,6 +26,7 @@ SNOMED = "http://snomed.info/sct"
         (record("Observation", dataAbsentReason=text("lost"), component=[{"code": {}}]), "test without a result"),
         (record("AllergyIntolerance", code=coded("716186003", SNOMED)), ABSENCE),
         (record("AllergyIntolerance", substance=text("NKDA")), ABSENCE),
+        (record("AllergyIntolerance", substance=text("N.K.D.A.")), ABSENCE),
         (record("Condition", code=coded("no-problem-info", "ips")), ABSENCE),
         (record("MedicationStatement", medication={"concept": text("No known medications")}), ABSENCE),
         (record("FamilyMemberHistory", status="health-unknown"), "record that names no family condition"),

@@ -19,7 +19,7 @@ from fhirqa.qa.parsing.reading.decoding import markings
 from fhirqa.qa.parsing.reading.evidence import known_spans, told_of, with_known_sort
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch
 from fhirqa.qa.parsing.readings import Reading, readings, refusal
-from fhirqa.qa.parsing.roles import ASIDE, BEYOND, CUES, LIMITS, NAMES, OPERATOR_OF, PEOPLE
+from fhirqa.qa.parsing.roles import ASIDE, BEYOND, CUES, LIMITS, NAMES, OPERATOR_OF, PEOPLE, UNANSWERABLE
 from fhirqa.qa.phrasing import records as phrasing
 
 LEAST_CONFIDENCE = 0.5
@@ -71,7 +71,8 @@ class QuestionParser:
 
     def readings(self, view: View) -> list[Reading]:
         found = self.markings(view.catalogue)
-        return readings(found, self.linker(view, found[0]), self._earlier)
+        with_words = next((one for one in found if one.sort not in UNANSWERABLE), found[0])
+        return readings(found, self.linker(view, with_words), self._earlier)
 
     def linker(self, view: View, marking: Marking) -> Linker:
         said = (*marking.unmarked, *(one.text for one in marking.marks if one.role not in NAMES))

@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 from itertools import takewhile
 
+from fhirqa.package_data import phrases
 from fhirqa.qa.execution.measurements import read_limit
 from fhirqa.qa.parsing.composition.follow_ups import Understood
 from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, SUBJECTS, TESTS, is_length
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, CONNECTIVES, LIMITS, NAMES, RELATIONS, SELECTORS, SLICES, STAYS
-from fhirqa.qa.parsing.wording import has_word, small_words
+from fhirqa.qa.parsing.wording import WORDING, has_word, small_words
 
 _ORDINAL = re.compile(r"\d+(?:st|nd|rd|th)")
 _IN_PIECES = {"via", "nth_last"}  # "via the oral route", "second to last"
@@ -31,6 +32,10 @@ def _as_its_words_say(mark: Mark) -> list[Mark]:
     """The rules know a limit's direction better than the reader does, and that "I/O" is two things."""
     if mark.role in ("intake", "output") and mark.plain.replace(" ", "") in small_words("both_flows"):
         return [replace(mark, role=role, gap=mark.gap * (role == "intake")) for role in ("intake", "and", "output")]
+    opening, _, rest = mark.text.partition(" ")
+    for role, listing in WORDING["openings"].get(mark.role, {}).items():
+        if rest and opening.lower() in phrases(listing):
+            return [replace(mark, role=role, text=opening, last=mark.first), _after_its_opening(mark, rest)]
     if mark.role in SLICES and mark.plain in small_words("single_orders"):
         return [replace(mark, role=mark.role.removesuffix("_n"))]
     if mark.role == "first_n" and _ORDINAL.fullmatch(mark.plain):
@@ -39,6 +44,10 @@ def _as_its_words_say(mark: Mark) -> list[Mark]:
     if mark.role == "aged" and limit and limit.role:  # "80 or older"
         return [replace(mark, role=limit.role, text="")] + [replace(mark, text=one) for one in limit.measures]
     return [replace(mark, role=limit.role) if limit and limit.role and limit.measures else mark]
+
+
+def _after_its_opening(mark: Mark, rest: str) -> Mark:
+    return replace(mark, text=rest, first=mark.first + 1, gap=())
 
 
 def _with_pairs_joined(marks: list[Mark]) -> list[Mark]:

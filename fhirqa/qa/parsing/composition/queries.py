@@ -187,7 +187,8 @@ class Query:
             return False
         if others and self.has("any_visit") and self.of("any_visit")[0].first != self.of(others)[-1].last + 1:
             return False
-        if self.has("problem") and self.has("any_drug"):
+        apart = (one for one in self.of("any_procedure") for own in self.of("problem") if one.distance(own))
+        if self.has("problem") and (self.has("any_drug") or any(apart)):
             return False
         orders = self.roles & ORDERS
         if self.has(STAYS) and self.has("current") and orders - {"last"}:
