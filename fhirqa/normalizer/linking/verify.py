@@ -65,7 +65,7 @@ def units_of(phrase: tuple[str, ...], domain: str) -> tuple[Unit, ...]:
     known = terms_of(domain)
     optional = _OPTIONAL_IN.get(domain, OPTIONAL)
     if not known.named(phrase) and domain not in ("allergy", "device") and terminology().named(phrase):
-        optional = OPTIONAL - _SAMPLING  # an HIV test is not HIV
+        optional = OPTIONAL - _SAMPLING - {BLOOD}  # an HIV test is not HIV
     if not known.named(phrase):
         phrase = without_salts(phrase) if domain in ("medication", "allergy") else phrase
         if known.named(needed := tuple(word for word in phrase if word not in optional)):
