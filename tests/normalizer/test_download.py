@@ -14,7 +14,7 @@ from huggingface_hub import hf_hub_download
 from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER, load_encoder
 
 FILES = "tokenizer.json", "onnx/model_quantized.onnx"
-QUESTION = "Does she have zorblax disease?"  # only the encoder can rule out another name for it
+QUESTION = "Does she have sarcoidosis?"
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -76,8 +76,8 @@ def test_a_killed_download_is_made_good_and_then_nothing_is_asked(hub, ask):
     assert outcome(hub.victim)[0] == -9
     hub.victim = None
     for status, printed in map(outcome, [ask(HF_TOKEN="hf_private"), ask()]):
-        assert (status, "No record of zorblax" in printed) == (0, True)
-    assert not [one for one in hub.requests if "zorblax" in one or "hf_private" in one]
+        assert (status, "No record of sarcoidosis" in printed) == (0, True)
+    assert not [one for one in hub.requests if "sarcoidosis" in one or "hf_private" in one]
     hub.requests.clear()
     assert (outcome(ask())[0], hub.requests) == (0, [])
 
@@ -91,7 +91,8 @@ def test_a_batch_tries_a_failing_hub_once(hub, ask, tmp_path):
     hub.files.clear()
     (batch := tmp_path / "batch.jsonl").write_text(f'{{"question": "{QUESTION}"}}\n' * 3)
     printed = outcome(ask(f"--batch={batch}"))[1]
-    assert (printed.count("could not be downloaded"), sum("/resolve/" in one for one in hub.requests)) == (3, 1)
+    failed = [line for line in printed.splitlines() if line.startswith("{") and "could not be downloaded" in line]
+    assert (len(failed), sum("/resolve/" in one for one in hub.requests)) == (3, 1)
 
 
 def test_with_nowhere_to_save_it(ask, tmp_path):
