@@ -22,7 +22,7 @@ from fhirqa.qa.parsing.readings import Reading, readings, refusal
 from fhirqa.qa.parsing.roles import ASIDE, BEYOND, CUES, LIMITS, NAMES, OPERATOR_OF, PEOPLE, UNANSWERABLE
 from fhirqa.qa.phrasing import records as phrasing
 
-LEAST_CONFIDENCE = 0.5
+LEAST_CONFIDENCE = 0.7
 _RUNNERS_UP = 4
 _CLOSE = 0.2  # a rival that is at least this likely matters
 _SHOWN_AS = (

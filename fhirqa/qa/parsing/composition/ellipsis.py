@@ -38,6 +38,8 @@ def _as_its_words_say(mark: Mark) -> list[Mark]:
             return [replace(mark, role=role, text=opening, last=mark.first), _after_its_opening(mark, rest)]
     if mark.role in SLICES and mark.plain in small_words("single_orders"):
         return [replace(mark, role=mark.role.removesuffix("_n"))]
+    if mark.role == "nth" and mark.plain == "two":
+        return [replace(mark, role="last_n")]
     if mark.role == "first_n" and _ORDINAL.fullmatch(mark.plain):
         return [replace(mark, role="nth")]
     limit = read_limit(mark.text) if mark.role in LIMITS | {"aged"} and not has_word(mark.text, ("never",)) else None

@@ -15,7 +15,7 @@ from fhirqa.qa.parsing.composition.values import value_form
 from fhirqa.qa.parsing.composition.verdicts import verdict_form
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, LISTS, NAMES, YES_OR_NO, Sort
-from fhirqa.qa.parsing.wording import has_word
+from fhirqa.qa.parsing.wording import has_word, small_words
 
 
 def form_of(selector: Selector, query: Query, sort: Sort) -> Form:
@@ -23,6 +23,9 @@ def form_of(selector: Selector, query: Query, sort: Sort) -> Form:
     for count in query.of("count") if query.has("test", "drug", "intake", "output") else ():
         if has_word(count.text, "of_an_amount"):  # "the amount of urine" is no count
             query, sort = query.recast(count, "dose" if query.has("drug") else "sum"), Sort.VALUE
+    for problem in query.of("problem") if sort is Sort.VALUE and not query.has(HEADS) else ():
+        if any(map(selector.linker.says, small_words("of_a_size"))):  # a diagnosis does not say how big
+            query = query.recast(problem, "test")
     query, build = _with_members(selector, tidied(query, sort), sort), partial(form_of, selector)
     if query.has("earlier", "later"):
         return order_form(selector, build, query, sort)

@@ -50,6 +50,7 @@ def _without_repeats(query: Query, sort: Sort) -> Query:
         "sum": is_a_count and not query.groups,  # "how many in total?"
         "route": query.has("via") and (query.has(HEADS - {"route"}) or sort is not Sort.VALUE),
         "where": any(has_word(one.text, "part_of_a_name") for one in query.of("where")),  # "what stage is it?"
+        "when": sort in (Sort.VALUE, Sort.COUNT) and any(_ends_a_landmark(one, query) for one in query.of("when")),
         "every": sort not in YES_OR_NO,
         "previous": sort in (Sort.LIST, Sort.COUNT),
         **dict.fromkeys(PERIODS, sort is Sort.TIME and not query.has(EXTREMES, AGGREGATES, LIMITS)),  # "which year?"
@@ -64,6 +65,12 @@ def _without_repeats(query: Query, sort: Sort) -> Query:
         if query.has(move) and query.has(limits) and not amounts(query) and not query.modified("versus", "from"):
             query = query.without(move)
     return query
+
+
+def _ends_a_landmark(when: Mark, query: Query) -> bool:
+    """As in "after the diagnosis date"."""
+    ends = (mark.last for one in query.modified("before", "after", "since") for mark in one.query.marks)
+    return when.plain == "date" and when.first - 1 in ends
 
 
 def _about_its_stay(query: Query) -> Query:

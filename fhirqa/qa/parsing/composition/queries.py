@@ -236,6 +236,15 @@ def is_length(mark: Mark) -> bool:
     return mark.role == "length" or (mark.role in LIMITS and bool((limit := _read(mark.text)) and limit.is_length))
 
 
+def _subject_for(own: Query, other: Query) -> Query:
+    """ "The start of the second" is of a stay, and not of its discharge."""
+    subject = other.only(SUBJECTS)
+    is_of_the_stay = own.has("start") and subject.has("discharge")
+    return (
+        subject.without("discharge").implying(*["admission"] * (not subject.has("icu"))) if is_of_the_stay else subject
+    )
+
+
 def with_shared_subject(first: Query, second: Query) -> tuple[Query, Query]:
     """In "between the first and the second seizure", one end names the subject of both."""
 
@@ -243,7 +252,7 @@ def with_shared_subject(first: Query, second: Query) -> tuple[Query, Query]:
         return (
             own
             if own.head or own.has("arrival", "at_discharge", "aged") or own.roles == {"date"}
-            else own + other.only(SUBJECTS)
+            else own + _subject_for(own, other)
         )
 
     return completed(first, second), completed(second, first)

@@ -145,6 +145,10 @@ class Selector:
         query, subject = selection.query, selection.subject
         match mark.role:
             case "date":
+                opening, _, day = mark.text.partition(" ")  # "the stay starting 25 Jan" is one stay
+                is_of_one = query.head and query.head.role in STAYS and not is_plural(query.head.text)
+                if is_of_one and opening.lower() in small_words("onwards") and day:
+                    return call("time_within", X, Text(day))
                 return call(selection.window_operator(is_about_the_start), X, Text(mark.text))
             case "via":
                 return call("has_route", X, route_in(mark, self.linker.view.index.routes))

@@ -80,9 +80,9 @@ def _is_someone_else(mark: Mark, marking: Marking, view: View) -> bool:
 
 def _may_be_the_patient(relative: Mark, marking: Marking, view: View) -> bool:
     """ "My mother" may be, where the chart has the disease as the patient's own, and no family history."""
-    said = (*relative.gap[-1:], *relative.plain.split(), *(one.plain for one in marking.of("kin")))
+    said = (*relative.gap[-1:], *relative.plain.split())
     is_kin = has_word(relative.text, phrases(WORDING["kin"].get(view.section.patient.gender, "")))
-    if "my" not in said or not is_kin or marking.of("family"):
+    if small_words("third_person").intersection(said) or not is_kin or marking.of("family"):
         return False
     has_histories = any(entry.group == Kind.FAMILY_HISTORY for entry in view.catalogue.entries)
     return not has_histories and any(is_charted(one.text, view.catalogue) for one in marking.of("problem"))
