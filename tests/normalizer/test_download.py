@@ -76,7 +76,7 @@ def test_a_killed_download_is_made_good_and_then_nothing_is_asked(hub, ask):
     assert outcome(hub.victim)[0] == -9
     hub.victim = None
     for status, printed in map(outcome, [ask(HF_TOKEN="hf_private"), ask()]):
-        assert (status, "No record of sarcoidosis" in printed) == (0, True)
+        assert (status, "No record of active sarcoidosis" in printed) == (0, True)
     assert not [one for one in hub.requests if "sarcoidosis" in one or "hf_private" in one]
     hub.requests.clear()
     assert (outcome(ask())[0], hub.requests) == (0, [])
@@ -91,7 +91,7 @@ def test_a_batch_tries_a_failing_hub_once(hub, ask, tmp_path):
     hub.files.clear()
     (batch := tmp_path / "batch.jsonl").write_text(f'{{"question": "{QUESTION}"}}\n' * 3)
     printed = outcome(ask(f"--batch={batch}"))[1]
-    failed = [line for line in printed.splitlines() if line.startswith("{") and "could not be downloaded" in line]
+    failed = [line for line in printed.splitlines() if line.startswith("Line") and "could not be downloaded" in line]
     assert (len(failed), sum("/resolve/" in one for one in hub.requests)) == (3, 1)
 
 

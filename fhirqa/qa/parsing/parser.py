@@ -22,7 +22,7 @@ from fhirqa.qa.parsing.readings import Reading, readings, refusal
 from fhirqa.qa.parsing.roles import ASIDE, BEYOND, CUES, LIMITS, NAMES, OPERATOR_OF, PEOPLE, UNANSWERABLE
 from fhirqa.qa.phrasing import records as phrasing
 
-LEAST_CONFIDENCE = 0.7
+LEAST_CONFIDENCE = 0.6
 _RUNNERS_UP = 4
 _CLOSE = 0.2  # a rival that is at least this likely matters
 _SHOWN_AS = (
@@ -96,6 +96,8 @@ class QuestionParser:
         if not ranked:
             return _refused(found[0], found[0].refusal, ranked)
         best, confidence = ranked[0]
+        if found[0].marking.of(BEYOND) and found[0].mass > max(best.mass, 1 / 2):
+            return _refused(found[0], found[0].refusal, ranked)
         close = [one for one, _ in ranked[1:] if one.mass >= _CLOSE * best.mass and one.form and best.form]
         if same := [one for one in close if outcome(one) == outcome(best)]:
             merged = replace(best, mass=best.mass + sum(one.mass for one in same))

@@ -13,6 +13,7 @@ from fhirqa.qa.parsing.roles import CONDITIONS, CONNECTIVES, LIMITS, NAMES, RELA
 from fhirqa.qa.parsing.wording import WORDING, has_word, small_words
 
 _ORDINAL = re.compile(r"\d+(?:st|nd|rd|th)")
+_EXTREME_OF = {"high": "max", "low": "min"}
 _IN_PIECES = {"via", "nth_last"}  # "via the oral route", "second to last"
 _STEPS = {"before": "previous", "after": "next"}
 _TOGETHER = {"same_day", "same_stay", "near"}
@@ -36,10 +37,11 @@ def _as_its_words_say(mark: Mark) -> list[Mark]:
     for role, listing in WORDING["openings"].get(mark.role, {}).items():
         if rest and opening.lower() in phrases(listing):
             return [replace(mark, role=role, text=opening, last=mark.first), _after_its_opening(mark, rest)]
-    if mark.role in SLICES and mark.plain in small_words("single_orders"):
-        return [replace(mark, role=mark.role.removesuffix("_n"))]
-    if mark.role == "nth" and mark.plain == "two":
-        return [replace(mark, role="last_n")]
+    for role, listing in WORDING["impossible"].get(mark.role, {}).items():
+        if mark.plain in phrases(listing):
+            return [replace(mark, role=role)]
+    if mark.role == "test" and (extreme := WORDING["extremes"].get(mark.plain)):
+        return [replace(mark, role=extreme, text=""), replace(mark, gap=())]
     if mark.role == "first_n" and _ORDINAL.fullmatch(mark.plain):
         return [replace(mark, role="nth")]
     limit = read_limit(mark.text) if mark.role in LIMITS | {"aged"} and not has_word(mark.text, ("never",)) else None
@@ -68,10 +70,16 @@ def _with_pairs_joined(marks: list[Mark]) -> list[Mark]:
             found[-1:] = [replace(found[-1], role="not"), mark]
         elif roles[-2:-1] == ["date"] and small_words("before_a_date").issuperset(found[-1].plain.split()):
             found[-1:] = [mark]  # only a preposition, which the reader has parted from its date
-        elif roles[-2:] == ["start", "date"] and found[-1].plain in small_words("onwards") and not mark.gap:
+        elif found and mark.role == "date" and found[-1].plain in small_words("onwards") and not mark.gap:
             found[-1:] = [replace(mark, text=f"{found[-1].text} {mark.text}")]
         elif roles[-2:-1] == ["date"] and mark.plain in small_words("from_then_on") and not mark.gap:
             found[-1] = replace(found[-1], text=f"{found[-1].text} {mark.text}", last=mark.last)
+        elif roles[-2:-1] == ["ever"] and mark.role in _EXTREME_OF and has_word(found[-1].text, ("time",)):
+            found[-1:] = [replace(mark, role=_EXTREME_OF[mark.role])]  # "its all-time high"
+        elif roles[-3:-1] == ["versus", "during"] and mark.role in ORDERS and mark is marks[-1]:
+            found[-1:] = [mark]  # "than in the first"
+        elif roles[-2:-1] in (["first"], ["last"]) and mark.role in SLICES and mark.plain.isdigit() and not mark.gap:
+            found[-1] = replace(found[-1], role=f"{roles[-2]}_n", text=f"{found[-1].text} {mark.text}", last=mark.last)
         elif roles[-2:] == ["discharge", "from"] and mark.plain == "from" and "from" in roles[:-2]:
             continue  # "between discharge from the first stay and ..."
         elif found or mark.role != "and":

@@ -9,6 +9,7 @@ from fhirqa.qa.parsing.wording import has_word, is_plural, small_words
 HEAD_OF = {Sort.TIME: "when", Sort.COUNT: "count", Sort.DURATION: "how_long"}
 SORT_OF = {head: sort for sort, head in HEAD_OF.items()} | {"since": Sort.DURATION}
 _COUNTED = STAYS | {"visit", "procedure", "any_procedure", "problem", "any_problem", "vaccine", "any_vaccine"}
+_GOING = {"admission", "discharge"}
 _SAME_WAY = {"up": {"above", "at_least", "high", "max"}, "down": {"below", "at_most", "low", "min"}}
 
 
@@ -19,8 +20,10 @@ def tidied(query: Query, sort: Sort) -> Query:
         raise Misfit(*query.of("recently"))
     if query.has("current") and query.has("max", "min") and query.has("test"):
         raise Misfit(*query.of("current", "max", "min"))  # "how low is it now?" is not about the lowest
-    if (sort in YES_OR_NO or sort is Sort.COUNT) and (
-        homes := [one for one in query.of(STAYS, "discharge") if has_word(one.text, ("home",))]
+    if (
+        (sort in YES_OR_NO or sort is Sort.COUNT)
+        and query.roles & SUBJECTS <= STAYS | _GOING
+        and (homes := [one for one in query.everything() if one.role in _GOING and has_word(one.text, ("home",))])
     ):
         raise Misfit(*homes)  # not every discharge is to home
     if sort not in YES_OR_NO and sort not in HEAD_OF and query.modified("during") and not (query.marks or query.groups):

@@ -224,8 +224,8 @@ class Selector:
                 for one in _names_in(modifier)
             )
             return joined("both", [call("other_than", X, one.subject.conditions[0].arguments[1]) for one in others])
-        if role not in LANDMARKS:
-            raise Misfit(modifier.joint)
+        if role not in LANDMARKS or (modifier.joint.plain == "while" and query.has("end") and query.has("drug")):
+            raise Misfit(modifier.joint)  # no operator says when a pause is over
         if (
             query.roles == {"date"}
             and not (modifier.length or query.modifiers)

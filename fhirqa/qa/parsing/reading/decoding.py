@@ -107,6 +107,7 @@ def _stretches(scores: Scores, labels: _Labels) -> Iterator[tuple[list[Stretch],
         if role == NAME:
             shares = scores.roles[inside][:, _NAME_COLUMNS].sum(axis=0) + 1e-9
             ranked = sorted(zip(shares / shares.sum(), NAMES, strict=True), reverse=True)[:2]
+            ranked = ranked[:1] if [own for _, own in ranked] == ["problem", "vaccine"] else ranked  # "had shingles"
             kept = [(own, float(share)) for share, own in ranked if share >= _LEAST_OTHER_NAME or own == ranked[0][1]]
             choices.append([((start, end, own), share / sum(one for _, one in kept)) for own, share in kept])
         elif role and not (role == BEYOND and all(scores.words[at].text in small_words("articles") for at in inside)):

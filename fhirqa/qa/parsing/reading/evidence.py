@@ -21,6 +21,7 @@ from fhirqa.qa.parsing.roles import (
     LIMITS,
     NAMES,
     PEOPLE,
+    STAYS,
     UNANSWERABLE,
     UNMARKED,
     YES_OR_NO,
@@ -47,6 +48,8 @@ _MAY_BE_IN_A_NAME = {
     "end",
 }
 _CLAUSE_END = re.compile(r"[.,;:?!-]\s+\S")
+_STATES = {"normal", "high", "low"}
+_SAYS_WHERE_OR_WHY = {"where", "why", "discharged_to", "admitted_from", "specimen", *STAYS}
 _LONGEST_NAME = 6
 _SURELY_CONTINUES = 0.05
 
@@ -81,6 +84,10 @@ def known_spans(scores: Scores, catalogue: Catalogue | None = None) -> Iterator[
     for (word, role), (noun, next_role) in pairwise(zip(scores.words, roles, strict=True)):  # "the top number"
         if role in EXTREMES and next_role == UNMARKED and _is_a_test(f"{word.text} {noun.text}"):
             yield word.start, noun.end, "test"
+        if role in _STATES and next_role == NAME and terminology("medication").named(words(f"{word.text} {noun.text}")):
+            yield _widened(scores, roles, word.start, noun.end, NAME)  # "normal saline"
+    if roles[:1] == [UNMARKED] and scores.words[0].text in ("where", "why") and _SAYS_WHERE_OR_WHY.isdisjoint(roles):
+        yield scores.words[0].start, scores.words[0].end, scores.words[0].text
     for start, end, role in find_limits(question):  # the reader may pass one over, or part it from its number
         if (seen := set(read_as(start, end))) - {role} and seen <= {*LIMITS, UNMARKED}:
             yield _widened(scores, roles, start, end, role)

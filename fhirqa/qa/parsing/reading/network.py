@@ -73,7 +73,7 @@ class Reader:
         return onnx_session(str(kept), is_optimised=True)
 
     def read(self, question: str) -> Scores:
-        encoding = self._tokenizer.encode(question)
+        encoding = self._tokenizer.encode(question.encode(errors="replace").decode())  # it refuses surrogates
         ids = np.array([encoding.ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         hidden, layers = self._session.run(None, inputs)[0][0], self._outputs
