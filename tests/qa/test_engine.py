@@ -233,6 +233,7 @@ def test_silence_is_not_absence(ask):
             "answered",
             False,
         ),
+        (("Observation", "Cause of Death", {"valueString": "Stroke"}), "Why did she die?", "answered", "Stroke"),
         (("Condition", "Sinusitis", {}), "Has she had viral sinusitis?", "ambiguous", None),
         (("Condition", "Gout", {"verificationStatus": "provisional"}), "Does she have gout?", "ambiguous", None),
         (("Condition", "Gout", {}), "Did she have gout in 2020?", "ambiguous", None),

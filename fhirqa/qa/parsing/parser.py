@@ -19,7 +19,7 @@ from fhirqa.qa.parsing.reading.decoding import markings
 from fhirqa.qa.parsing.reading.evidence import known_spans, told_of, with_known_sort
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch
 from fhirqa.qa.parsing.readings import Reading, readings, refusal
-from fhirqa.qa.parsing.roles import ASIDE, BEYOND, CUES, LIMITS, NAMES, OPERATOR_OF, PEOPLE, UNANSWERABLE
+from fhirqa.qa.parsing.roles import ASIDE, BEYOND, CUES, LIMITS, NAMES, OPERATOR_OF, PEOPLE, UNANSWERABLE, Sort
 from fhirqa.qa.phrasing import records as phrasing
 
 LEAST_CONFIDENCE = 0.6
@@ -99,7 +99,7 @@ class QuestionParser:
         if found[0].marking.of(BEYOND) and found[0].mass > max(best.mass, 1 / 2):
             return _refused(found[0], found[0].refusal, ranked)
         close = [one for one, _ in ranked[1:] if one.mass >= _CLOSE * best.mass and one.form and best.form]
-        if same := [one for one in close if outcome(one) == outcome(best)]:
+        if same := [one for one in close if _is_covered(one, best) or outcome(one) == outcome(best)]:
             merged = replace(best, mass=best.mass + sum(one.mass for one in same))
             others = [one for one in found if one is not best and all(one is not own for own in same)]
             confidence = next(own for one, own in self._model.ranker.ranked([merged, *others]) if one is merged)
@@ -126,6 +126,12 @@ class QuestionParser:
         dates = (read_month_first(one.text) for one in reading.marking.of("date") if view.section.patient.is_in_us)
         remarks += [f" (The date was read as {date}, as this is a US chart.)" for date in dates if date]
         return "".join(dict.fromkeys(remarks))
+
+
+def _is_covered(rival: Reading, best: Reading) -> bool:
+    """A list of results holds the one result that a rival reading asks for."""
+    is_same = rival.understood and best.understood and rival.understood.query == best.understood.query
+    return bool(is_same) and (best.marking.sort, rival.marking.sort) == (Sort.LIST, Sort.VALUE)
 
 
 def _refused(reading: Reading, why: Abstention | None, ranked: list[tuple[Reading, float]]) -> Parse:

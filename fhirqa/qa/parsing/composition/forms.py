@@ -17,6 +17,8 @@ from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, LISTS, NAMES, YES_OR_NO, Sort
 from fhirqa.qa.parsing.wording import has_word, small_words
 
+_CAUSE = Mark("test", "cause of death")  # a chart holds it as a result
+
 
 def form_of(selector: Selector, query: Query, sort: Sort) -> Form:
     """Raises Misfit where the operators' types leave a mark with nothing to do."""
@@ -26,6 +28,8 @@ def form_of(selector: Selector, query: Query, sort: Sort) -> Form:
     for problem in query.of("problem") if sort is Sort.VALUE and not query.has(HEADS) else ():
         if any(map(selector.linker.says, small_words("of_a_size"))):  # a diagnosis does not say how big
             query = query.recast(problem, "test")
+    if query.roles == {"why", "death"} and selector.linker.links(_CAUSE.text, "test", frozenset())[1]:
+        query = query.without("why", "death") + Query((_CAUSE,))
     query, build = _with_members(selector, tidied(query, sort), sort), partial(form_of, selector)
     if query.has("earlier", "later"):
         return order_form(selector, build, query, sort)

@@ -161,13 +161,14 @@ def related(thing: NamedThing, links: Sequence[Link]) -> str:
     """Near misses, so that "no record of hyperthyroidism" does not hide the other records of the thyroid."""
     asked = frozenset(thing.phrase.words) - OPTIONAL - CLINICAL_WORDS
     elsewhere = [link for link in links if link.verdict >= Verdict.PAST and not link.entry.is_category]
+    at_home = homes(thing.phrase) or frozenset(Kind)
     near = elsewhere or [
         link
         for link in links
         if not link.entry.is_category
         and kind_of(link) is not Kind.GOAL
         and (
-            (link.verdict is Verdict.DIFFERENT and not asked & link.entry.profile.words)
+            (link.verdict is Verdict.DIFFERENT and kind_of(link) in at_home and not asked & link.entry.profile.words)
             or 0 < len(asked) <= 2 * len(asked & link.entry.profile.words)
         )
     ]
