@@ -234,6 +234,13 @@ def test_silence_is_not_absence(ask):
             False,
         ),
         (("Observation", "Cause of Death", {"valueString": "Stroke"}), "Why did she die?", "answered", "Stroke"),
+        (("CarePlan", "Routine antenatal care", {}), "How many prenatal visits has she had?", "answered", 0),
+        (
+            ("Observation", "Urine culture", {"valueString": "No growth"}),
+            "Has she had a genetic test?",
+            "unsupported",
+            None,
+        ),
         (("Condition", "Sinusitis", {}), "Has she had viral sinusitis?", "ambiguous", None),
         (("Condition", "Gout", {"verificationStatus": "provisional"}), "Does she have gout?", "ambiguous", None),
         (("Condition", "Gout", {}), "Did she have gout in 2020?", "ambiguous", None),

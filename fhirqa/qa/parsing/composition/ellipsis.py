@@ -42,6 +42,8 @@ def _as_its_words_say(mark: Mark) -> list[Mark]:
             return [replace(mark, role=role)]
     if mark.role == "test" and (extreme := WORDING["extremes"].get(mark.plain)):
         return [replace(mark, role=extreme, text=""), replace(mark, gap=())]
+    if mark.role == "any_culture" and not has_word(mark.text, "of_a_culture"):
+        return [replace(mark, role="test")]
     if mark.role == "first_n" and _ORDINAL.fullmatch(mark.plain):
         return [replace(mark, role="nth")]
     limit = read_limit(mark.text) if mark.role in LIMITS | {"aged"} and not has_word(mark.text, ("never",)) else None

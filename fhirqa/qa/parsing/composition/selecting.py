@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fhirqa.grammar.tree import Call, Name, Text
+from fhirqa.normalizer.text.words import words
 from fhirqa.package_data import phrases
 from fhirqa.qa.parsing.composition.conditions import at_an_age, relative_in, within_limit
 from fhirqa.qa.parsing.composition.queries import (
@@ -19,7 +20,9 @@ from fhirqa.qa.parsing.composition.queries import (
     with_shared_subject,
 )
 from fhirqa.qa.parsing.composition.selections import Condition, Selection, call, joined, route_in
+from fhirqa.qa.parsing.concepts.linking import files_naming
 from fhirqa.qa.parsing.concepts.subjects import Linker, NoSuchSubject, Subject, Use, X
+from fhirqa.qa.parsing.reading.evidence import is_charted
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, CUES, LIMITS, NAMES, OPERATOR_OF, SELECTORS, SLICES, STAYS
 from fhirqa.qa.parsing.wording import WORDING, has_word, is_plural, small_words
@@ -210,6 +213,10 @@ class Selector:
         if query.roles == {"aged"} and not modifier.length:
             return at_an_age(modifier.role, query.marks[0])
         if role == "for":
+            catalogue = self.linker.view.catalogue
+            for one in _names_in(modifier):  # an unknown name would match no reason, and so give "no record"
+                if not (files_naming(words(_treated(one))) or is_charted(one.text, catalogue)):
+                    raise Misfit(one)
             return joined("either", [call("has_reason", X, Text(_treated(one))) for one in _names_in(modifier)])
         if role == "except" and query.has("date", STAYS) and not query.has(NAMES):
             inner = (
@@ -219,6 +226,8 @@ class Selector:
             )
             return call("negation", joined("both", [one.call for one in self._conditions(inner, selection, False)]))
         if role == "except":
+            if query.has("germ"):  # it would leave out cultures, and not organisms
+                raise Misfit(modifier.joint)
             others = (
                 self.select(Query((one,)) + selection.query.only(CUES), Use(is_existence=True))
                 for one in _names_in(modifier)

@@ -20,6 +20,7 @@ from fhirqa.records.model.chart import Kind
 
 _RELATED = read_toml("qa/data/related.toml")
 _DOUBT_FROM, _DOUBT_OF_A_TERM_FROM = 0.5, 0.75
+_JOINTS = {"and", "or", "with", "on", "for"}
 _CAUSES = {"due", "secondary", "associated"}
 _LONGEST_ABBREVIATION = 4
 
@@ -103,8 +104,9 @@ def _check_one_name(thing: NamedThing, catalogue: Catalogue) -> None:
     known = next((unit for unit in in_chart if unit.terms), in_chart[0])
     files = files_naming(known.words)
     narrowing = all(unit is known or MODIFIERS.issuperset(unit.words) for unit in units)
-    is_compound = (narrowing and "observation" not in files) or {"and", "or", "with"}.isdisjoint(thing.tokens)
+    is_compound = (narrowing and "observation" not in files) or _JOINTS.isdisjoint(thing.tokens)
     same_sort = any(files_naming(unit.words) & files for unit in things if unit is not known)
+    same_sort |= "observation" in files and any("encounter" in files_naming(unit.words) for unit in things)
     trailing = things[-1] is not known and not things[-1].terms
     is_quantity = any(unit.words[0].isdigit() or "foot" in unit.words for unit in units) and files == {"observation"}
     is_unknown = not all(is_known(token, catalogue) for token in thing.tokens if token not in STOP)

@@ -128,6 +128,13 @@ def may_be(kind: Kind, thing: NamedThing, written: frozenset[str] = frozenset(),
         return False
     if kind is Kind.CONDITION and thing.role == "test" and not is_same and "condition" not in files:
         return False
+    # A plan of care is no visit, to put a drug in is not to prescribe it, and a disease is not the test for it.
+    if kind is Kind.CARE_PLAN and (thing.role == "visit" or "any_visit" in thing.cue_roles):
+        return False
+    if kind is Kind.PROCEDURE and thing.role == "drug" and "prescribed" in thing.cue_roles:
+        return False
+    if kind is Kind.CONDITION and thing.role in ("test", "procedure") and "screen" in thing.context - written:
+        return False
     is_cued = any(kind in cue.kinds for cue in thing.cues if cue.firm or cue.within)
     # "Has she had hepatitis B?" is about the disease.
     if kind is Kind.IMMUNIZATION and (files - {"immunization"} or _names_a_disease(phrase)):
