@@ -219,7 +219,7 @@ def test_silence_is_not_absence(ask):
         (("Observation", "Triglycerides", {"valueInteger": 90}), "What was her last lipid panel?", "ambiguous", None),
         (("MedicationRequest", "Albumin 25%", {}), "Has she had a blood transfusion?", "answered", False),
         (("AllergyIntolerance", "Latex", {}), "Does she have any drug allergies?", "answered", False),
-        (("Procedure", "Hepatitis C antibody test", {}), "Was hep C ever checked?", "answered", True),
+        (("Procedure", "Hepatitis C antibody test", {}), "Has she been tested for hep C?", "answered", True),
         (("Observation", "MCV", {"valueInteger": 85}), "MCV?", "answered", 85),
         (
             ("Procedure", "Insertion of IUD", {"performedDateTime": "2020"}),
