@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test wheel model
+.PHONY: demo test pytest wheel model
 
 demo: .venv/base
 	$(BIN)/qa ask "What was her highest A1c in the past 2 years?"
@@ -14,8 +14,10 @@ test: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(MAKE) --jobs=2 --output-sync=line pytest wheel
+
+pytest: .venv/dev
 	$(BIN)/pytest
-	$(MAKE) wheel
 
 wheel:
 	$(PYTHON) tests/wheel_check.py

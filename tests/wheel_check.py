@@ -40,7 +40,7 @@ def install():
 
 def use(qa):
     assert json.loads(run(qa, "ask", QUESTION, "--json"))["value"] == 7.7
-    assert json.loads(run(qa, "ask", "Does she have zorblax disease?", "--json"))["value"] is False  # by the encoder
+    assert json.loads(run(qa, "ask", "Does she have sarcoidosis?", "--json"))["value"] is False
     assert json.loads(run(qa, "overlap", "--out", "report", "--json"))["coded_in_text"]["matched"] > 0
     assert "extra `cluster`" in run(qa, "overlap", "--scheduler", "tcp://127.0.0.1:1", status=1)
     Path("q.csv").write_text(
