@@ -241,6 +241,8 @@ def test_silence_is_not_absence(ask):
             "unsupported",
             None,
         ),
+        (("AllergyIntolerance", "Penicillin", {}), "Does she have any drug allergies?", "answered", True),
+        (("AllergyIntolerance", "Codeine", {}), "Is she allergic to any medications?", "answered", True),
         (("Condition", "Sinusitis", {}), "Has she had viral sinusitis?", "ambiguous", None),
         (("Condition", "Gout", {"verificationStatus": "provisional"}), "Does she have gout?", "ambiguous", None),
         (("Condition", "Gout", {}), "Did she have gout in 2020?", "ambiguous", None),

@@ -180,6 +180,8 @@ class Linker:
 
     def _subject(self, typed: str, role: str, cue_roles: frozenset[str], use: Use) -> Subject:
         """With no `typed` name, the class that the cues name."""
+        if not typed and cue_roles >= {"any_drug", "any_allergy"} and self._are_allergens_known():
+            typed, role, cue_roles = "drug allergy", "allergen", frozenset({"any_allergy"})
         if not typed:
             return self._class([cue for own, cue in CUES.items() if own in cue_roles], use)
         thing, links, retrieved = self.links(typed, role, cue_roles)
@@ -236,14 +238,13 @@ class Linker:
         if "has_route" in use.operators:
             at_hand = {kind for (kind, _, _), own in groups.items() if any(one.route for one in own)} or at_hand
         chosen = _kinds_used([kind for kind in kinds if kind in at_hand] or kinds[:1], cues, use)
-        if chosen == {Kind.ALLERGY} and CUES["any_drug"] in cues and self._are_allergens_known():
-            return Subject((Call("has_concept", (X, Text("drug allergy"))), _of_kind(chosen)), chosen)
         return Subject((_of_kind(chosen),), chosen)
 
     def _are_allergens_known(self) -> bool:
-        """One that no term names may be a drug, and must not be left out."""
-        own = (one for one in self.view.catalogue.entries if one.group == Kind.ALLERGY and not one.is_category)
-        return all(one.profile.terms for one in own)
+        """One with no category, and that no term names, may be a drug and must not be left out."""
+        known = {one.concept for one in self.view.catalogue.entries if one.group == Kind.ALLERGY and one.profile.terms}
+        allergies = self.view.index.among(lambda one: one.kind is Kind.ALLERGY)
+        return all(one.categories or one.concept in known for one in allergies)
 
     def _links_used(
         self, links: list[Link], order: list[Kind], thing: NamedThing, use: Use
