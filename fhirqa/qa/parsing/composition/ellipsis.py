@@ -1,20 +1,15 @@
 """Puts back what a question leaves out or says out of place, so that each joint stands before its landmark."""
 
-import re
 from dataclasses import replace
 from itertools import takewhile
 
-from fhirqa.package_data import phrases
-from fhirqa.qa.execution.measurements import read_limit
+from fhirqa.qa.parsing.composition.corrections import corrected
 from fhirqa.qa.parsing.composition.follow_ups import Understood
-from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, SUBJECTS, TESTS, is_length
+from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, SUBJECTS, is_length
 from fhirqa.qa.parsing.reading.marks import Mark
-from fhirqa.qa.parsing.roles import CONDITIONS, CONNECTIVES, LIMITS, NAMES, RELATIONS, SELECTORS, SLICES, STAYS
-from fhirqa.qa.parsing.wording import WORDING, has_word, small_words
+from fhirqa.qa.parsing.roles import CONDITIONS, CONNECTIVES, NAMES, RELATIONS, SELECTORS, SLICES, STAYS
+from fhirqa.qa.parsing.wording import small_words
 
-_ORDINAL = re.compile(r"\d+(?:st|nd|rd|th)")
-_EXTREME_OF = {"high": "max", "low": "min"}
-_IN_PIECES = {"via", "nth_last"}  # "via the oral route", "second to last"
 _STEPS = {"before": "previous", "after": "next"}
 _TOGETHER = {"same_day", "same_stay", "near"}
 _NEEDS_A_LANDMARK = RELATIONS | {"for", "closest"}
@@ -22,71 +17,11 @@ _IN_A_LANDMARK = SUBJECTS | SELECTORS | SLICES | {"start", "end", "current", "da
 
 
 def completed(marks: list[Mark], earlier: Understood | None) -> list[Mark]:
-    marks = _with_pairs_joined([own for one in marks for own in _as_its_words_say(one)])
+    marks = corrected(marks)
     for at in reversed(range(len(marks))):
         if marks[at].role in _NEEDS_A_LANDMARK and not _landmark_after(marks, at):
             marks = _with_landmark(marks, at, earlier)
     return marks
-
-
-def _as_its_words_say(mark: Mark) -> list[Mark]:
-    """The rules know a limit's direction better than the reader does, and that "I/O" is two things."""
-    if mark.role in ("intake", "output") and mark.plain.replace(" ", "") in small_words("both_flows"):
-        return [replace(mark, role=role, gap=mark.gap * (role == "intake")) for role in ("intake", "and", "output")]
-    opening, _, rest = mark.text.partition(" ")
-    for role, listing in WORDING["openings"].get(mark.role, {}).items():
-        if rest and opening.lower() in phrases(listing):
-            return [replace(mark, role=role, text=opening, last=mark.first), _after_its_opening(mark, rest)]
-    for role, listing in WORDING["impossible"].get(mark.role, {}).items():
-        if mark.plain in phrases(listing):
-            return [replace(mark, role=role)]
-    if mark.role == "test" and (extreme := WORDING["extremes"].get(mark.plain)):
-        return [replace(mark, role=extreme, text=""), replace(mark, gap=())]
-    if mark.role == "any_culture" and not has_word(mark.text, "of_a_culture"):
-        return [replace(mark, role="test")]
-    if mark.role == "first_n" and _ORDINAL.fullmatch(mark.plain):
-        return [replace(mark, role="nth")]
-    limit = read_limit(mark.text) if mark.role in LIMITS | {"aged"} and not has_word(mark.text, ("never",)) else None
-    if mark.role == "aged" and limit and limit.role:  # "80 or older"
-        return [replace(mark, role=limit.role, text="")] + [replace(mark, text=one) for one in limit.measures]
-    return [replace(mark, role=limit.role) if limit and limit.role and limit.measures else mark]
-
-
-def _after_its_opening(mark: Mark, rest: str) -> Mark:
-    return replace(mark, text=rest, first=mark.first + 1, gap=())
-
-
-def _with_pairs_joined(marks: list[Mark]) -> list[Mark]:
-    found: list[Mark] = []
-    for mark in marks:
-        roles = [one.role for one in (*found[-3:], mark)]
-        if (
-            roles[-2:] == [mark.role] * 2
-            and mark.role in _IN_PIECES
-            and small_words("inside_a_name").issuperset(mark.gap)
-        ):
-            found[-1] = replace(found[-1], text=" ".join((found[-1].text, *mark.gap, mark.text)), last=mark.last)
-        elif roles[1:] == ["before", "or", "after"] and is_length(found[-3]):
-            found[-2:] = [replace(mark, role="near")]
-        elif roles[-2:-1] == ["except"] and mark.role in TESTS | RELATIONS | {"via", "end", "current"}:
-            found[-1:] = [replace(found[-1], role="not"), mark]
-        elif roles[-2:-1] == ["date"] and small_words("before_a_date").issuperset(found[-1].plain.split()):
-            found[-1:] = [mark]  # only a preposition, which the reader has parted from its date
-        elif found and mark.role == "date" and found[-1].plain in small_words("onwards") and not mark.gap:
-            found[-1:] = [replace(mark, text=f"{found[-1].text} {mark.text}")]
-        elif roles[-2:-1] == ["date"] and mark.plain in small_words("from_then_on") and not mark.gap:
-            found[-1] = replace(found[-1], text=f"{found[-1].text} {mark.text}", last=mark.last)
-        elif roles[-2:-1] == ["ever"] and mark.role in _EXTREME_OF and has_word(found[-1].text, ("time",)):
-            found[-1:] = [replace(mark, role=_EXTREME_OF[mark.role])]  # "its all-time high"
-        elif roles[-3:-1] == ["versus", "during"] and mark.role in ORDERS and mark is marks[-1]:
-            found[-1:] = [mark]  # "than in the first"
-        elif roles[-2:-1] in (["first"], ["last"]) and mark.role in SLICES and mark.plain.isdigit() and not mark.gap:
-            found[-1] = replace(found[-1], role=f"{roles[-2]}_n", text=f"{found[-1].text} {mark.text}", last=mark.last)
-        elif roles[-2:] == ["discharge", "from"] and mark.plain == "from" and "from" in roles[:-2]:
-            continue  # "between discharge from the first stay and ..."
-        elif found or mark.role != "and":
-            found.append(mark)
-    return found
 
 
 def _landmark_after(marks: list[Mark], at: int) -> list[Mark]:
