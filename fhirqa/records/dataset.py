@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 from fhirqa.errors import DataError, UsageError
+from fhirqa.records.census import Census, ChartCensus
 from fhirqa.records.fhir import datatypes
 from fhirqa.records.fhir.assembly import Assembly
 from fhirqa.records.fhir.bundles import is_bundle, unpack
@@ -56,6 +57,11 @@ class Dataset:
         self._links.add(linking_among(everyone := self._people(None)))
         people = sorted(everyone.items())
         return tuple(_patient(one, copies)[0] for one, copies in people if self._links.ids_of(one, True)[0] == one)
+
+    @cached_property
+    def census(self) -> Census:
+        """What a question about all the patients reads."""
+        return ChartCensus(self.chart_by_id(one.id) for one in self.patients)
 
     def linked_ids(self) -> list[list[str]]:
         """The ids of each person who has several, the one in use first."""
