@@ -15,6 +15,7 @@ import orjson
 from filelock import FileLock
 
 from fhirqa.errors import DataError, FhirqaError, UsageError
+from fhirqa.files.workers import Run, workers
 from fhirqa.files.writing import cache_folder, replacing, write_text
 from fhirqa.normalizer.cache import code_digest, file_stamps, save_arrays, saved_arrays
 from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER
@@ -31,7 +32,6 @@ from fhirqa.overlap.report.tally import Tally
 from fhirqa.overlap.study.batches import Job, compare_batch, read_batch
 from fhirqa.overlap.study.grouping import By, Cohort
 from fhirqa.overlap.study.pairs import Pair
-from fhirqa.overlap.study.workers import Run, workers
 from fhirqa.records.fhir.concept_maps import ConceptMap
 from fhirqa.records.model.concept import Concept
 from fhirqa.records.population import Population, gather

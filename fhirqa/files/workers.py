@@ -3,21 +3,29 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import contextmanager
+from typing import Protocol, TypeVar
 
 import loky
 
 from fhirqa.errors import DataError
 
-Run = Callable[[Callable[[int], None], Sequence[int]], Iterator[object]]
+_Batch = TypeVar("_Batch")
+_Result = TypeVar("_Result")
 
 _IDLE_SECONDS = 30  # after which a worker ends, as it must when its parent was killed
 _CONNECT_SECONDS = 10
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
+class Run(Protocol):
+    """Yields each batch's result as soon as it is done, so in any order."""
+
+    def __call__(self, function: Callable[[_Batch], _Result], batches: Sequence[_Batch], /) -> Iterator[_Result]: ...
+
+
 @contextmanager
 def workers(batches: int, processes: int | None, scheduler: str | None) -> Iterator[Run]:
-    """Gives a function that yields once for each batch that is done."""
+    """On the cluster at `scheduler`, if there is one; else on `processes` cores, or on all."""
     processes = min(processes or loky.cpu_count(), batches)
     if scheduler:
         with _cluster(scheduler) as executor:
@@ -35,7 +43,7 @@ def workers(batches: int, processes: int | None, scheduler: str | None) -> Itera
 
 
 def _run_on(executor: Executor) -> Run:
-    def run(function: Callable[[int], None], batches: Sequence[int]) -> Iterator[object]:
+    def run(function: Callable[[_Batch], _Result], batches: Sequence[_Batch]) -> Iterator[_Result]:
         return (future.result() for future in as_completed([executor.submit(function, batch) for batch in batches]))
 
     return run
