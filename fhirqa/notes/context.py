@@ -93,8 +93,18 @@ class Context:
         return self._bounds[at - 1], self._bounds[at]
 
     def is_heading(self, first: int, last: int) -> bool:
-        """ "Allergies:" tells of no allergy."""
-        return ":" in self._tokens.parts[2 * last + 2] and self._words(first, last) in self._finder.rules.sections
+        """ "Allergies" tells of no allergy, before a colon or alone on its line."""
+        parts, (start, end) = self._tokens.parts, self.sentence(first)
+        colon = self._colons[at] if (at := bisect_right(self._colons, last)) < len(self._colons) else end + 1
+        if ":" in parts[2 * end]:
+            colon = min(colon, end)
+        is_line = not parts[2 * end].startswith(".") and (not start or "\n" in parts[2 * start])
+        after = min(colon, end)
+        return (
+            (colon <= end or is_line)
+            and after - start < 8
+            and self._words(start, after - 1) in self._finder.rules.sections
+        )
 
     def _words(self, first: int, last: int) -> str:
         return fold(" ".join(self._tokens.parts[2 * first + 1 : 2 * last + 2 : 2]))

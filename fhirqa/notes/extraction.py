@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fhirqa.errors import DataError, UsageError
-from fhirqa.normalizer.vocabulary.compiled import Sense, Vocabulary
+from fhirqa.normalizer.vocabulary.compiled import Domain, Sense, Vocabulary
 from fhirqa.normalizer.vocabulary.sources import Paths, VocabularySources
 from fhirqa.notes.abbreviations import with_abbreviations
 from fhirqa.notes.context import Context, CueFinder
 from fhirqa.notes.medspacy_rules import read_medspacy_rules
-from fhirqa.notes.rules import LANGUAGES, MODIFIERS, RuleSet, own_rules
+from fhirqa.notes.rules import ALLERGEN, LANGUAGES, MODIFIERS, RuleSet, own_rules
 from fhirqa.notes.terms import TermFinder
 from fhirqa.notes.tokens import FIRST_FREE_BIT, Lexer, Tokens
 
@@ -53,6 +53,14 @@ def rule_sets(language: str | None, rule_files: Paths) -> list[RuleSet]:
     own = [own_rules(one) for one in LANGUAGES if language in (None, one)] or [RuleSet(())]
     given = [rule for path in rule_files for rule in read_medspacy_rules(Path(path))]
     return [replace(one, rules=given) for one in own] if given else own
+
+
+def _fitting(sense: Sense | None, judged: tuple[int, tuple[str, ...]]) -> tuple[int, tuple[str, ...]]:
+    """The rash of "Allergies: penicillin (rash)" is no allergen."""
+    bits, cues = judged
+    if bits & ALLERGEN and sense and sense.domain in (Domain.CONDITION, Domain.PROCEDURE):
+        return bits & ~ALLERGEN, cues if bits != ALLERGEN else ()
+    return judged
 
 
 class Extractor:
@@ -112,6 +120,7 @@ class Extractor:
             return []
         around = list(map(context.sentence, firsts))
         modifiers = context.modifiers(list(zip(firsts, lasts, domains, strict=True)), around)
+        modifiers = list(map(_fitting, senses, modifiers))
         bounds = np.array(around)
         sentences = zip(tokens.starts[bounds[:, 0]].tolist(), tokens.ends[bounds[:, 1] - 1].tolist(), strict=True)
         return [

@@ -11,10 +11,10 @@ from fhirqa.normalizer.text.words import fold
 from fhirqa.package_data import phrases, read_toml
 
 LANGUAGES = ("en", "nl")
-MODIFIERS = {"negated": 1, "historical": 2, "hypothetical": 4, "other_person": 8}
-NEGATED, HISTORICAL, HYPOTHETICAL, OTHER_PERSON = MODIFIERS.values()
+MODIFIERS = {"negated": 1, "historical": 2, "hypothetical": 4, "other_person": 8, "allergen": 16}
+NEGATED, HISTORICAL, HYPOTHETICAL, OTHER_PERSON, ALLERGEN = MODIFIERS.values()
 EVERY_MODIFIER = sum(MODIFIERS.values())
-PAST_IF_NEGATED = 16  # of a section that covers a lifetime, where "no" means "never"
+PAST_IF_NEGATED = 32  # of a section that covers a lifetime, where "no" means "never"
 Direction = Literal["forward", "backward", "both"]
 
 _GAP = r"[\s\-/'’.]{1,8}"

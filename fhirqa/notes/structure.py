@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 
 from fhirqa.normalizer.text.words import fold
-from fhirqa.notes.rules import RuleSet
+from fhirqa.notes.rules import ALLERGEN, RuleSet
 from fhirqa.notes.tokens import CLOSING, COLON, FULL_STOP, NEWLINE, WIDE, Tokens
 
 _WRAPPED_FROM = 50  # a shorter line was ended on purpose
@@ -66,6 +66,11 @@ def _goes_on(parts: list[str], at: int, rules: RuleSet) -> bool:
     return len(before) > 1 and gap[0] == "."
 
 
+def _ends_list(parts: list[str], start: int, is_inline: bool) -> bool:
+    """A line or a sentence after "Allergies: none" names no allergen."""
+    return parts[2 * start - 1].lower() in ("nkda", "none", "nka", "allergies", "known", "geen")
+
+
 class Sections:
     """`lead_in` gives the modifiers that a sentence ending in a colon passes to the list under it."""
 
@@ -95,6 +100,8 @@ class Sections:
                 is_new_paragraph = len(_LINE_END.findall(gap)) > 1 or (is_inline and "." in gap)
                 if not is_item and (is_other_heading or is_new_paragraph):
                     modifiers = 0
+            if modifiers is None and current == ALLERGEN and start > content and _ends_list(parts, start, is_inline):
+                modifiers = 0
             if modifiers is not None:
                 current, is_inline, content = modifiers, not ends_line, after
                 self._starts.append(start)

@@ -10,7 +10,8 @@ def test_json(qa, tmp_path, monkeypatch):
     result = qa("extract", write(tmp_path / "n.jsonl", notes), "--vocab", vocab, "--json")
     first, second = map(json.loads, result.stdout.splitlines())
     concept = {"system": "icd10", "code": "M10", "name": "gout", "domain": "condition"}
-    modifiers = {"negated": True, "historical": False, "hypothetical": False, "other_person": False, "cues": ["No"]}
+    unset = dict.fromkeys(("historical", "hypothetical", "other_person", "allergen"), False)
+    modifiers = {"negated": True, **unset, "cues": ["No"]}
     assert first == {"id": 1, "mentions": [{"start": 3, "end": 7, **concept, **modifiers}]}
     assert [(one["start"], one["code"], one["negated"]) for one in second["mentions"]] == [
         (9, None, False),

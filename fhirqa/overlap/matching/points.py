@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from fhirqa.normalizer.vocabulary.compiled import Domain, Vocabulary
+from fhirqa.normalizer.vocabulary.compiled import Vocabulary
 from fhirqa.notes.extraction import Extractor, Mention
-from fhirqa.notes.rules import EVERY_MODIFIER, HISTORICAL, OTHER_PERSON, agree
+from fhirqa.notes.rules import ALLERGEN, EVERY_MODIFIER, HISTORICAL, OTHER_PERSON, agree
 from fhirqa.overlap.matching.histories import RULES, Fact, History, Text
 from fhirqa.overlap.matching.meanings import Meaning, Meanings, as_allergy
 from fhirqa.overlap.matching.passages import statements
@@ -17,8 +17,6 @@ from fhirqa.records.model.concept import Concept
 Side = Literal["coded", "text"]
 
 _SIDE_IN, _SIDE_BEFORE, _SIDE_AFTER = (re.compile(RULES["sides"][name]) for name in ("within", "before", "after"))
-_ALLERGEN_BEFORE, _ALLERGEN_AFTER = (re.compile(RULES["allergens"][name]) for name in ("before", "after"))
-_LONGEST_LIST = 200  # of allergens, in characters
 _NEARBY = 60  # characters on each side of a mention that may give its side
 _LONGEST_EXAMPLE = 120
 
@@ -66,7 +64,7 @@ class PointReader:
             before, own, after = _around(mention, text.text, _NEARBY)
             side = _SIDE_IN.search(own) or _SIDE_BEFORE.search(before) or _SIDE_AFTER.match(after)
             meaning = self._meanings.written(mention.sense, " ".join(own.split()), side and side.lastgroup, modifiers)
-            if not self._is_plain and _is_allergen(mention, text.text):
+            if not self._is_plain and mention.modifiers & ALLERGEN:
                 meaning = as_allergy(meaning)
             key = meaning.code, meaning.concept.qualifiers, modifiers
             point = points.get(key) or Point("text", meaning, text, _sentence(mention, text.text))
@@ -81,7 +79,7 @@ class PointReader:
         return kept, passages
 
     def _modifiers(self, bits: int, text: Text) -> int:
-        return bits & ~self._ignored | OTHER_PERSON * text.is_about_relative
+        return bits & ~(self._ignored | ALLERGEN) | OTHER_PERSON * text.is_about_relative
 
     def _passages(
         self, text: Text, mentions: list[Mention], coded: Iterable[Meaning]
@@ -101,17 +99,6 @@ class PointReader:
                 own = replace(meaning, code=f"text|{words}", concept=Concept(names=(words,)), modifiers=modifiers)
                 passages.append(Passage(meaning, Point("text", own, text, _sentence(whole, text.text))))
         return stated, passages
-
-
-def _is_allergen(mention: Mention, text: str) -> bool:
-    return bool(
-        mention.sense
-        and mention.sense.domain == Domain.DRUG
-        and (
-            _ALLERGEN_AFTER.match(text, mention.end)
-            or _ALLERGEN_BEFORE.search(text, max(mention.start - _LONGEST_LIST, 0), mention.start)
-        )
-    )
 
 
 def _sentence(mention: Mention, text: str) -> str:

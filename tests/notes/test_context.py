@@ -10,7 +10,7 @@ from fhirqa.errors import DataError, UsageError
 from fhirqa.notes.extraction import Extractor
 
 CASES = list(map(json.loads, (Path(__file__).parents[1] / "cases" / "notes.jsonl").read_text("utf-8").splitlines()))
-LETTERS = {"negated": "N", "historical": "H", "hypothetical": "I", "other_person": "O"}
+LETTERS = {"negated": "N", "historical": "H", "hypothetical": "I", "other_person": "O", "allergen": "A"}
 
 
 def check(extractor, marked):
