@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from fhirqa.mapper.loinc.index import LoincIndex
     from fhirqa.mapper.mapper import Mapper
     from fhirqa.mapper.review.sheet import ReviewRow
-    from fhirqa.mapper.terms import Term
+    from fhirqa.mapper.terms import NamedColumns, Term
 
 
 def _file(name: str, text: str, metavar: str = "FILE") -> Any:
@@ -32,6 +32,9 @@ Terms = Annotated[
 Data = Annotated[list[str] | None, _file("--data", "Instead of TERMS: the tests without LOINC in FHIR data.", "SRC")]
 Loinc = Annotated[Path | None, _file("--loinc", "Loinc.csv, its zip, or a subset.", "TABLE")]
 NameColumn = Annotated[str | None, _file("--name-column", "The heading of the tests' names.", "NAME")]
+CodeColumn = Annotated[str | None, _file("--code-column", "The heading of the local codes.", "NAME")]
+PanelColumn = Annotated[str | None, _file("--panel-column", "The heading of the panels' or orders' names.", "NAME")]
+LoincColumn = Annotated[str | None, _file("--loinc-column", "The heading of known mappings' LOINC codes.", "NAME")]
 Examples = Annotated[
     Path | None, _file("--examples", "Approved mappings: terms with a loinc column, or a review sheet.")
 ]
@@ -53,6 +56,9 @@ def map_terms(
     loinc: Loinc = None,
     data: Data = None,
     name_column: NameColumn = None,
+    code_column: CodeColumn = None,
+    panel_column: PanelColumn = None,
+    loinc_column: LoincColumn = None,
     method: Annotated[Literal["default", "words", "cosine", "tfidf"], Option(help="How to find codes.")] = "default",
     top: Top = 5,
     examples: Examples = None,
@@ -81,16 +87,18 @@ def map_terms(
     """
     from fhirqa.mapper.mapper import Method
     from fhirqa.mapper.review.sheet import ReviewRow, read_review, with_new_rows, write_review
+    from fhirqa.mapper.terms import NamedColumns
 
     inputs = [terms, loinc, translations, cpt_table, *(reports or ()), *map(Path, data or ())]
     _check_outputs([review, concept_map, omop], inputs)
     _check_exports(concept_map, omop, omop_concepts, [examples])
     if approve_from is not None and Method(method) is not Method.DEFAULT:
         raise UsageError("--approve-from needs the default method, whose scores are chances")
-    local = _read_terms(terms, data, name_column, system)
-    mapper = _mapper(
-        loinc, name_column, examples, reports, translations, classes, cpt_table, cpt_digits, embeddings, encoder
-    )
+    if loinc_column and not examples:
+        raise UsageError("--loinc-column names a column of --examples, or of the terms in `qa map eval`")
+    named = NamedColumns(name_column, code_column, panel_column, loinc_column)
+    local = _read_terms(terms, data, replace(named, loinc=None), system)
+    mapper = _mapper(loinc, named, examples, reports, translations, classes, cpt_table, cpt_digits, embeddings, encoder)
     if review and review.exists():
         read_review(review)  # a bad sheet should not wait for the suggestions
     with progress_bar() as progress:
@@ -132,6 +140,9 @@ def evaluate(
     ] = None,
     loinc: Loinc = None,
     name_column: NameColumn = None,
+    code_column: CodeColumn = None,
+    panel_column: PanelColumn = None,
+    loinc_column: LoincColumn = None,
     folds: Annotated[int | None, Option(min=2, help="Cross-validate, with the other folds as examples.")] = None,
     examples: Examples = None,
     reports: Reports = None,
@@ -147,13 +158,14 @@ def evaluate(
     """Score every method on known mappings. With only --reports, score the document methods by exam name."""
     from fhirqa.mapper.methods import evaluation
     from fhirqa.mapper.reports import read_reports
-    from fhirqa.mapper.terms import read_examples
+    from fhirqa.mapper.terms import NamedColumns, examples_in
 
     skipped: Counter[str] = Counter()
     if gold:
-        known = read_examples(gold, name_column, skipped)
+        named = NamedColumns(name_column, code_column, panel_column, loinc_column)
+        known = examples_in(gold, named, skipped)
         mapper = _mapper(
-            loinc, name_column, examples, reports, translations, classes, cpt_table, cpt_digits, embeddings, encoder
+            loinc, named, examples, reports, translations, classes, cpt_table, cpt_digits, embeddings, encoder
         )
         with progress_bar() as progress:
             result = evaluation.evaluate(mapper, known, folds, progress)
@@ -176,9 +188,11 @@ def words(
     encoding: options.Encoding = None,
 ) -> None:
     """List the terms' words that LOINC does not know."""
+    from fhirqa.mapper.terms import NamedColumns
+
     if out and out.exists():
         raise UsageError(f"{out} exists and may hold translations; name a new file")
-    local = _read_terms(terms, data, name_column)
+    local = _read_terms(terms, data, NamedColumns(name_column))
     unknown = _mapper(loinc, translations=translations).unknown_words(local)
     if out:
         write_csv(
@@ -215,7 +229,7 @@ def search(
         say("No code matches.")
 
 
-def _read_terms(terms: Path | None, data: list[str] | None, name_column: str | None, system: str = "") -> list["Term"]:
+def _read_terms(terms: Path | None, data: list[str] | None, named: "NamedColumns", system: str = "") -> list["Term"]:
     from fhirqa.mapper.terms import read_term_table, term_in
     from fhirqa.mapper.uncoded import terms_in_data
 
@@ -224,7 +238,7 @@ def _read_terms(terms: Path | None, data: list[str] | None, name_column: str | N
     if system and (":" not in system or " " in system):
         raise UsageError(f"--system {system!r} is not a URI such as http://example.org/lab-codes")
     if terms:
-        table = read_term_table(terms, name_column)
+        table = read_term_table(terms, named)
         used = (
             f"{name} from {table.header[at]!r}"
             for name, at in table.positions.items()
@@ -251,7 +265,7 @@ def _index(loinc: Path | None) -> "LoincIndex":
 
 def _mapper(
     loinc: Path | None,
-    name_column: str | None = None,
+    named: "NamedColumns | None" = None,
     examples: Path | None = None,
     reports: list[Path] | None = None,
     translations: Path | None = None,
@@ -265,12 +279,12 @@ def _mapper(
     from fhirqa.mapper.mapper import Mapper
     from fhirqa.mapper.methods.intelligent import read_translations
     from fhirqa.mapper.reports import read_reports
-    from fhirqa.mapper.terms import read_examples
+    from fhirqa.mapper.terms import NamedColumns, examples_in
     from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER
 
     skipped: Counter[str] = Counter()
     mapper = Mapper(
-        examples=read_examples(examples, name_column, skipped) if examples else (),
+        examples=examples_in(examples, named or NamedColumns(), skipped) if examples else (),
         reports=read_reports(*reports or (), skipped=skipped),
         translations=read_translations(translations) if translations else {},
         classes=classes or (),

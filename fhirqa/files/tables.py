@@ -26,6 +26,13 @@ EXPONENT_FORM = r"\d([.,]\d+)?[eE]\+\d+"  # in which spreadsheets save long numb
 _MOST_CELLS = 50_000_000  # of a workbook, the empty ones among the filled included
 
 
+class MissingColumnError(DataError):
+    def __init__(self, place: str, column: str, header: Sequence[str], headings: Sequence[str]) -> None:
+        found = ", ".join(repr(cell[:40]) for cell in header[:25])
+        self.column, self.cause = column, f"{place}: no {column} column among {found}"
+        super().__init__(f"{self.cause}; head it with one of: {', '.join(headings[:8])}")
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     line: int
@@ -45,6 +52,7 @@ class Table:
     rows: tuple[Row, ...]
     header_line: int = 1
     sheet: str = ""  # of a workbook
+    title: tuple[_Line, ...] = ()  # the lines above the header
 
     def others(self, row: Row) -> list[tuple[str, str]]:
         """The row's cells in columns that were not asked for, with their headings."""
@@ -86,18 +94,18 @@ def parse_table(content: bytes, path: Path, columns: Columns, optional: Collecti
         utf8 = decode(content, path).encode()  # readers share these bytes, where each StringIO would copy the text
         texts = {separator: io.TextIOWrapper(io.BytesIO(utf8), "utf-8", newline="") for separator in _SEPARATORS}
         readings = {separator: _delimited(text, separator, path) for separator, text in texts.items()}
-    key, (number, header), positions, lines = _find_header(readings, path, columns, optional)
+    key, (*title, (number, header)), positions, lines = _find_header(readings, path, columns, optional)
     rows = tuple(
         Row(number, _fitted(cells, header, key, f"{path}, line {number}"), positions) for number, cells in lines
     )
     sheet = key if path.suffix.lower() in _WORKBOOKS else ""
-    return Table(path, tuple(cell.strip() for cell in header), positions, rows, number, sheet)
+    return Table(path, tuple(cell.strip() for cell in header), positions, rows, number, sheet, tuple(title))
 
 
 def stream_table(path: Path, columns: Columns, optional: Collection[str] = ()) -> Iterator[list[str]]:
     """The wanted cells of each row of a database's export, of any size. No error quotes the file."""
     readings = {separator: _delimited(read_lines(path, newline=""), separator, path) for separator in _SEPARATORS}
-    separator, (_, header), positions, lines = _find_header(readings, path, columns, optional, may_quote=False)
+    separator, (*_, (_, header)), positions, lines = _find_header(readings, path, columns, optional, may_quote=False)
     wanted = [positions.get(name, -1) for name in columns]
     for number, cells in lines:
         # A database leaves no cell out, so a short row was cut off, or is the rest of a cell without quotes.
@@ -113,8 +121,8 @@ def _find_header(
     columns: Columns,
     optional: Collection[str],
     may_quote: bool = True,
-) -> tuple[str, _Line, dict[str, int], Iterator[_Line]]:
-    """Among a file's sheets or separators: the one that fits best, its header, the columns' places and the rows."""
+) -> tuple[str, list[_Line], dict[str, int], Iterator[_Line]]:
+    """Among a file's sheets or separators: the best, its lines down to the header, the columns' places, the rows."""
     tops = {key: _top(lines) for key, lines in readings.items()}
     needed = [name for name in columns if name not in optional]
     headers = [(key, at, _positions(line[1], columns)) for key, top in tops.items() for at, line in enumerate(top[0])]
@@ -131,11 +139,7 @@ def _find_header(
     if missing := [name for name in needed if name not in positions]:
         if not may_quote:
             raise DataError(f"{path}: its header names no column {missing[0]}")
-        found = ", ".join(repr(cell[:40]) for cell in header[:25])
-        raise DataError(
-            f"{path}, line {number}: no {missing[0]} column among {found}; "
-            f"head it with one of: {', '.join(columns[missing[0]][:8])}"
-        )
+        raise MissingColumnError(f"{path}, line {number}", missing[0], header, columns[missing[0]])
     if error:
         raise error
     for position in positions.values():
@@ -145,7 +149,7 @@ def _find_header(
         alike = {other for other, _, found in headers if found.keys() >= positions.keys()}
         if len(alike) > 1:
             raise DataError(f"{path}: the sheets {', '.join(sorted(alike))} have the same columns; keep one in a file")
-    return key, top[at], positions, chain(top[at + 1 :], readings[key])
+    return key, top[: at + 1], positions, chain(top[at + 1 :], readings[key])
 
 
 def _top(lines: Iterator[_Line]) -> tuple[list[_Line], DataError | None]:

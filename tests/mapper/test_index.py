@@ -47,7 +47,8 @@ def test_the_cache_is_used_renewed_and_mended(file, cache, monkeypatch):
     ("name", "text", "message"),
     [
         ("l.csv", "a,b\n1,2\n", "no code column.*loinc.org"),
-        ("l.csv", "LOINC_NUM,CLASS\n1-8,CHEM\n", "line 2: a row needs.*loinc.org"),
+        ("l.csv", "LOINC_NUM,CLASS\n1-8,CHEM\n", "line 1: no name column.*LONG_COMMON_NAME"),
+        ("l.csv", "LOINC_NUM,LONG_COMMON_NAME\n1-8,\n", "line 2: a row needs.*loinc.org"),
         ("l.csv", "LOINC_NUM,LONG_COMMON_NAME\n", "holds no codes"),
         ("l.csv", "LOINC_NUM,LONG_COMMON_NAME\nAug-20,AST\n", "line 2: 'Aug-20' is not a LOINC code.*date"),
         ("l.zip", "text", "not a readable zip"),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fhirqa.errors import DataError
 from fhirqa.files.reading import check_members
-from fhirqa.files.tables import Row, Table, parse_table, whole_number
+from fhirqa.files.tables import MissingColumnError, Row, Table, parse_table, whole_number
 
 WHERE_TO_GET = "LOINC is not bundled: download it (free, with an account) from https://loinc.org/downloads/"
 CODE_HEADINGS = ("loinc", "loinc_num", "loinc code", "loinc number", "loinc id", "LOINC #")
@@ -70,6 +70,8 @@ def read_entries(content: bytes, path: Path) -> list[Entry]:
         table = parse_table(content, path, _COLUMNS, optional=_COLUMNS.keys() - {"code"})
     except DataError as error:
         raise DataError(f"{error}. {WHERE_TO_GET}") from None
+    if table.positions.keys().isdisjoint(("name", "component", "short")):
+        raise MissingColumnError(f"{path}, line {table.header_line}", "name", table.header, _COLUMNS["name"])
     entries: dict[str, Entry] = {}
     for row in table.rows:
         code, parts = code_in(table, row, "code"), {part: row[part] for part in PARTS}

@@ -16,7 +16,7 @@ from fhirqa.mapper.results import Suggestion
 from fhirqa.mapper.review.workbooks import write_cells
 from fhirqa.mapper.terms import APPROVED, COLUMNS, SEVERAL, Term, term_in
 
-_TERM_COLUMNS = ("code", "name", "specimen", "units", "modality", "method", "category", "cpt", "volume")
+_TERM_COLUMNS = ("code", "name", "panel", "specimen", "units", "modality", "method", "category", "cpt", "volume")
 _NOTES = ("loinc name", "score", "reason", "alternatives", "comment")
 _DECISION = ("status", "loinc", *_NOTES)
 _COLUMNS = {name: COLUMNS.get(name, (name,)) for name in (*_TERM_COLUMNS, *_DECISION, "system")}
