@@ -2,7 +2,9 @@
 
 import tomllib
 from functools import cache
+from hashlib import sha256
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 
@@ -13,6 +15,15 @@ def read_text(path: str) -> str:
 @cache
 def read_toml(path: str) -> dict[str, Any]:
     return tomllib.loads(read_text(path))
+
+
+def digest(*parts: bytes) -> str:
+    return sha256(b"".join(sha256(part).digest() for part in parts)).hexdigest()[:32]
+
+
+def code_digest(*patterns: str) -> str:
+    """Of the package's code and rules in these files, so that what they made is never used by another release."""
+    return digest(*(path.read_bytes() for pattern in patterns for path in sorted(Path(__file__).parent.glob(pattern))))
 
 
 def phrases(listing: str) -> list[str]:

@@ -10,12 +10,14 @@ from fhirqa.commands.terminal import print_json, print_table, progress_bar, say,
 
 
 def load(
-    sources: Annotated[
-        list[str], Argument(metavar="SRC...", help="FHIR files, folders, servers or their $export URLs.")
-    ],
     out: Annotated[Path, Option(metavar="STORE", help="The store to make or update.", show_default=False)],
+    sources: Annotated[
+        list[str] | None,
+        Argument(metavar="SRC...", help="FHIR files, folders, servers or their $export URLs. None: upgrade the store."),
+    ] = None,
     validate: Annotated[bool, Option("--validate", help="Report what fhir.resources rejects.")] = False,
     files_from: Annotated[str, Option(metavar="URL", help="Another origin that holds the files of an $export.")] = "",
+    jobs: Annotated[int | None, Option(metavar="N", help="Processes to use; all cores by default.")] = None,
     as_json: options.Json = False,
     encoding: options.Encoding = None,
 ) -> None:
@@ -24,11 +26,13 @@ def load(
 
     with progress_bar() as progress:
         report = load_store(
-            *sources,
+            *sources or (),
             out=out,
             validate=validate,
             files_from=files_from,
             progress=lambda done: progress("Resources", done, None),
+            chart_progress=lambda done, total: progress("Charts", done, total),
+            jobs=jobs,
         )
     options.report_skipped(report.skipped)
     for gap, patients in report.unread.most_common():

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +11,13 @@ from numpy.typing import NDArray
 
 from fhirqa.errors import DataError
 from fhirqa.files.writing import cache_folder, replacing, write_text
+from fhirqa.package_data import code_digest as code_digest
+from fhirqa.package_data import digest as digest
 
 FORMAT_VERSION = 2
 Arrays = dict[str, NDArray[Any]]
 
-_PACKAGE = Path(__file__).parents[1]
 _CONTENTS = "arrays.json"  # written last, so that a folder without it is unfinished
-
-
-def digest(*parts: bytes) -> str:
-    return sha256(b"".join(sha256(part).digest() for part in parts)).hexdigest()[:32]
-
-
-def code_digest(*patterns: str) -> str:
-    """Of the package's code and rules in these files, so that what they made is never used by another release."""
-    return digest(*(path.read_bytes() for pattern in patterns for path in sorted(_PACKAGE.glob(pattern))))
 
 
 def file_stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:

@@ -2,28 +2,29 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from typing import Any, Self
+from threading import Lock
+from typing import TYPE_CHECKING, Any, Self
 
 from fhirqa.errors import DataError, UsageError
-from fhirqa.records.census import Census, ChartCensus
-from fhirqa.records.fhir import datatypes
-from fhirqa.records.fhir.assembly import Assembly
+from fhirqa.records.census import Census
 from fhirqa.records.fhir.bundles import is_bundle, unpack
+from fhirqa.records.fhir.charts import assembly_of, patient_of
 from fhirqa.records.fhir.concept_maps import ConceptMap
-from fhirqa.records.fhir.doubts import readable_part
 from fhirqa.records.fhir.entries import UNIQUE_LENGTH, Entry, entries_of
-from fhirqa.records.fhir.layout import strings
-from fhirqa.records.fhir.links import Links, UnderId
-from fhirqa.records.fhir.people import check_one_person, matching
-from fhirqa.records.fhir.source import Memory, Source, linking_among
-from fhirqa.records.fhir.versions import newest
-from fhirqa.records.model.chart import EVERY_KIND, Chart, Extent, Gap, Kind, Patient
+from fhirqa.records.fhir.links import Links, Person
+from fhirqa.records.fhir.people import matching
+from fhirqa.records.fhir.source import Memory, Progress, Source, linking_among
+from fhirqa.records.kept import KeptChart
+from fhirqa.records.model.chart import EVERY_KIND, Chart, Patient, Section
+from fhirqa.records.shards import Shard, ShardedCensus, pack_shard
+from fhirqa.records.sharing import shared_out
+
+if TYPE_CHECKING:
+    from fhirqa.records.store.kept_tables import KeptTables
 
 _CHARTS_KEPT = 256
 _PATIENTS_LISTED = 10
-_RECORDED = EVERY_KIND - {Kind.PERSON}
 
 
 class Dataset:
@@ -34,6 +35,8 @@ class Dataset:
         self._left_out: Counter[str] = Counter()
         self._chart = lru_cache(_CHARTS_KEPT)(self._build_chart)
         self._identify = lru_cache(_CHARTS_KEPT)(self._find_id)
+        self._census: Census | None = None
+        self._census_lock = Lock()
 
     @classmethod
     def from_resources(cls, resources: Iterable[dict[str, Any]], concept_map: ConceptMap | None = None) -> Self:
@@ -56,17 +59,63 @@ class Dataset:
         """Each person once, under the id in use."""
         self._links.add(linking_among(everyone := self._people(None)))
         people = sorted(everyone.items())
-        return tuple(_patient(one, copies)[0] for one, copies in people if self._links.ids_of(one, True)[0] == one)
+        return tuple(patient_of(one, copies)[0] for one, copies in people if self._links.ids_of(one, True)[0] == one)
 
     @cached_property
+    def persons(self) -> tuple[Person, ...]:
+        """The ids of each of the `patients`."""
+        return tuple(self._links.person(one.id) for one in self.patients)
+
+    @property
     def census(self) -> Census:
         """What a question about all the patients reads."""
-        return ChartCensus(self.chart_by_id(one.id) for one in self.patients)
+        return self.take_census()
 
-    def linked_ids(self) -> list[list[str]]:
-        """The ids of each person who has several, the one in use first."""
-        groups = {tuple(self._links.ids_of(entry.id)) for source in self._sources for entry in source.linking()}
-        return [list(group) for group in sorted(groups) if len(group) > 1]
+    def take_census(self, progress: Progress = lambda *_: None) -> Census:
+        """The `census`. The first call assembles the charts that no store keeps, and reads all that a server has."""
+        with self._census_lock:
+            if self._census is None:
+                # In a dataset of its own, so that no chart is held, or counted twice among the `skipped`.
+                whole = Dataset(*(one.at_hand(progress) for one in self._sources), concept_map=self._concept_map)
+                self._census = whole._new_census(progress)
+                self._left_out |= whole._left_out
+            return self._census
+
+    def _new_census(self, progress: Progress) -> Census:
+        if (kept := self._only_keeper()) and not self._concept_map:
+            return ShardedCensus(list(kept.shards().values()), kept.topics())
+        shards, rest = self._standing_shards()
+        done = 0
+
+        def whole(person: Person) -> Section:
+            nonlocal done
+            progress("Charts", done := done + 1, len(rest))
+            return self._chart_of(person).section(EVERY_KIND)
+
+        sizes = {person: self.record_count(Patient(person.id)) or 0 for person in rest}
+        return ShardedCensus([*shards, *(pack_shard(map(whole, own)).opened() for own in shared_out(sizes, 1))])
+
+    def _only_keeper(self) -> "KeptTables | None":
+        """Where the data is one store, and that keeps every chart."""
+        sources = [source for source in self._sources if not (isinstance(source, Memory) and source.is_empty)]
+        kept = sources[0].kept if len(sources) == 1 else None
+        return kept if kept and None not in kept.people.values() else None
+
+    def kept_people(self) -> dict[Person, bool]:
+        """Everyone in the order of their ids, each with whether a store keeps her chart."""
+        if kept := self._only_keeper():
+            return dict.fromkeys(sorted(kept.people), True)
+        return {person: self._keeper(person) is not None for person in self.persons}
+
+    def _standing_shards(self) -> tuple[list[Shard], list[Person]]:
+        """The stores' shards on which the rest of the data has no bearing, and the people who are in none of them."""
+        shards, rest = list[Shard](), dict.fromkeys(self.persons)
+        for kept in (source.kept for source in self._sources if source.kept and not self._concept_map):
+            broken = {shard for one, shard in kept.people.items() if one not in rest or self._keeper(one) is not kept}
+            shards += [shard for number, shard in kept.shards().items() if number not in broken]
+            for person in (one for one, shard in kept.people.items() if shard not in broken):
+                del rest[person]
+        return shards, list(rest)
 
     def record_count(self, patient: Patient) -> int | None:
         """None where a server would have to be asked."""
@@ -103,7 +152,7 @@ class Dataset:
             if not typed.strip().startswith("Patient/") and len(known) < UNIQUE_LENGTH:
                 self._check_is_no_identifier(known)
             return self._links.ids_of(known)[0]
-        patients = [_patient(own_id, copies)[0] for own_id, copies in sorted(people.items())]
+        patients = [patient_of(own_id, copies)[0] for own_id, copies in sorted(people.items())]
         matches = matching(patients, who) if who else patients
         self._links.add(linking_among({one.id: people[one.id] for one in matches}))
         if len({self._links.ids_of(one.id, is_listed=True)[0] for one in matches}) == 1:
@@ -126,35 +175,21 @@ class Dataset:
             )
 
     def _build_chart(self, own_id: str) -> Chart:
-        copies: list[Entry] = []
-        sources: list[Source] = []
-        for one in self._links.ids_of(own_id):
-            held = {source: people[one] for source in self._sources if one in (people := source.people(one))}
-            check_one_person(own := [entry for entries in held.values() for entry in entries])
-            copies += own
-            # Files may hold the drugs and places that another source's records name.
-            asked = (source for source in self._sources if source in held or isinstance(source, Memory))
-            sources += asked if one == own_id else (UnderId(source, one) for source in asked)
-        patient, gaps = _patient(own_id, [entry for entry in copies if entry.id == own_id])
-        earlier = (value for entry in copies if entry.id != own_id for value in _names_of(entry))
-        patient = replace(patient, identifiers=tuple(dict.fromkeys((*patient.identifiers, *earlier))))
-        if successor := self._links.missing_successor(own_id):
-            gaps += [Gap(successor, "it replaces this patient", Extent.PART, kind=one) for one in _RECORDED]
-        assembly = Assembly(patient, copies, sources, self._left_out, self._concept_map, gaps)
-        return Chart(patient, assembly.section, assembly.notes, assembly.resource)
+        return self._chart_of(self._links.person(own_id))
 
+    def _chart_of(self, person: Person) -> Chart:
+        assemble = partial(assembly_of, person, self._sources, self._left_out, self._concept_map)
+        if kept := self._keeper(person):
+            return KeptChart(kept.reader(person.id), assemble, self._left_out, self._concept_map).chart()
+        return assemble().chart()
 
-def _names_of(patient: Entry) -> list[str]:
-    return [patient.id, *strings(patient.load(), "identifier.value")]
+    def _keeper(self, person: Person) -> "KeptTables | None":
+        """The store that keeps her chart, unless another source has a bearing on it."""
+        holders = [source for source in self._sources if any(one in source.people(one) for one in person.ids)]
+        kept = holders[0].kept if len(holders) == 1 else None
+        return kept if kept and self._affected.isdisjoint(person.ids) and kept.has(person) else None
 
-
-def _patient(own_id: str, copies: list[Entry]) -> tuple[Patient, list[Gap]]:
-    """A malformed element spoils only the questions about the person."""
-    if not copies:
-        return Patient(own_id), []
-    entry, read = newest(copies), partial(datatypes.patient, own_id=own_id)
-    try:
-        return read(entry.load()), []
-    except datatypes.MalformedError as error:
-        gap = Gap(entry.reference, f"{entry.origin}, {entry.reference}: {error}", Extent.ALL, kind=Kind.PERSON)
-        return read(readable_part(entry.load(), read)), [gap]
+    @cached_property
+    def _affected(self) -> set[str]:
+        files = [source for source in self._sources if isinstance(source, Memory)]
+        return {one for source in self._sources if source.kept for own in files for one in source.kept.affected_by(own)}

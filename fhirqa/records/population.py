@@ -1,9 +1,9 @@
 """Every patient's events and notes, in numbered batches that any process can read at a steady cost."""
 
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -12,38 +12,21 @@ import orjson
 from fhirqa.errors import UsageError
 from fhirqa.files.writing import write_text
 from fhirqa.records.dataset import Dataset
+from fhirqa.records.fhir.charts import assembly_of
 from fhirqa.records.fhir.concept_maps import ConceptMap
-from fhirqa.records.fhir.entries import DOCUMENT, TYPES_READ, Entry, Index
+from fhirqa.records.fhir.entries import DOCUMENT
 from fhirqa.records.fhir.files import is_store
-from fhirqa.records.fhir.source import Found, Missing, Source, linking_among, names_for
-from fhirqa.records.model.chart import Chart, Extent, Gap
+from fhirqa.records.kept import KeptChart
+from fhirqa.records.model.chart import Chart
 from fhirqa.records.omop import source as omop
 from fhirqa.records.server.credentials import Credentials
+from fhirqa.records.store.batches import members_of, read_batch, sort_into
 from fhirqa.records.store.loading import load_store
 from fhirqa.records.store.source import Store, attach, reporting, sql_text
 
 _MEMORY = "1GB"
 _BATCH_SIZES = 16, 200  # patients: enough to be worth a process, and few enough to lose little to a kill
 _BATCHES_WANTED = 32
-_COLUMNS = "type, id, url, subject, origin, json, delivery"
-# A Binary names no patient, so it is filed with those whose attachments may mean it, in their own file first.
-_FHIR_ROWS = f"""
-CREATE OR REPLACE TEMP TABLE links AS
-    SELECT DISTINCT patient, origin, regexp_extract(link, '([^/:]+?)(/_history/.*)?$', 1) AS key FROM (
-        SELECT patient, origin, unnest(regexp_extract_all(json, '"url":"([^"]+)"', 1)) AS link FROM held
-        WHERE type IN ('{DOCUMENT}', 'DiagnosticReport') AND patient <> ''
-    );
-CREATE OR REPLACE TEMP TABLE binaries AS
-    SELECT DISTINCT grp, id, origin, unnest([id, regexp_extract(url, '[^/:]+$')]) AS key
-    FROM held WHERE type = 'Binary';
-CREATE OR REPLACE TEMP TABLE attached AS
-    SELECT patient, grp, id FROM links JOIN binaries USING (key, origin)
-    UNION SELECT patient, grp, id FROM (FROM links ANTI JOIN binaries USING (key, origin)) JOIN binaries USING (key);
-INSERT INTO rows SELECT batch, {{source}}, patient, {_COLUMNS} FROM (
-    SELECT patient, {_COLUMNS} FROM held WHERE list_contains({sorted(TYPES_READ)}, type)
-    UNION ALL SELECT attached.patient, {_COLUMNS} FROM attached JOIN held USING (grp, id)
-) JOIN people USING (patient) ORDER BY batch
-"""
 
 
 @dataclass(frozen=True)
@@ -61,24 +44,16 @@ class Population:
         """`skipped` is complete once the last chart has been read."""
         path = Path(self.path)
         with reporting(path, "read"), attach(path, "READ_ONLY", threads=1, temp_directory="") as database:
-            ids = [row[0] for row in _in_batch(database, "people", batch)]
             if not self.stores:
                 yield from omop.charts(database, batch, skipped, concept_map)
                 return
-            sources = [_Batch(Store(Path(store))) for store in self.stores]
-            for _, source, patient, *row in _in_batch(database, "rows", batch):
-                sources[source].add(patient, Entry(*row))
-            for _, source, patient, name, what, reason, extent in _in_batch(database, "gaps", batch):
-                sources[source].gaps[patient][name] = Gap(what, reason, Extent(extent))
-        for own_id in sorted(ids):
-            data = Dataset(*sources, concept_map=concept_map)
-            if (chart := data.chart_by_id(own_id)).patient.id == own_id:  # else it is read under the id in use
-                yield chart
-            skipped.update(data.skipped - concept_map.skipped if concept_map else data.skipped)
-
-
-def _in_batch(database: duckdb.DuckDBPyConnection, table: str, batch: int) -> list[omop.Row]:
-    return database.execute(f"FROM {table} WHERE batch = ?", [batch]).fetchall()
+            people = members_of(database, batch)
+            stores = [Store(Path(store)) for store in self.stores]
+            keepers = [store.kept.of(people) for store in stores if store.kept]
+            for person, copied in read_batch(database, batch, len(stores)):
+                assemble = partial(assembly_of, person, copied or stores, skipped, concept_map)
+                read = None if copied else next((own[person] for own in keepers if person in own), None)
+                yield KeptChart(read, assemble, skipped, concept_map).chart() if read else assemble().chart()
 
 
 def gather(
@@ -92,27 +67,25 @@ def gather(
     stores = [] if tables else _as_stores(locations, folder, credentials, progress, skipped)
     settings = {"memory_limit": _MEMORY, "temp_directory": str(folder / "spill"), "preserve_insertion_order": True}
     with reporting(path, "written"), attach(path, "READ_WRITE", **settings) as database:
-        for number, store in enumerate(stores):
-            database.execute(f"ATTACH {sql_text(store)} AS s{number} (READ_ONLY)")
-        everyone = " UNION ".join(f"SELECT patient FROM s{number}.groups" for number in range(len(stores)))
-        everyone = omop.load(database, tables[0], skipped, unread) if tables else everyone
-        database.execute(f"CREATE TEMP TABLE everyone AS SELECT DISTINCT patient FROM ({everyone}) WHERE patient <> ''")
-        (count,) = database.execute("SELECT count(*) FROM everyone").fetchall()[0]
-        size = min(max(count // _BATCHES_WANTED, _BATCH_SIZES[0]), _BATCH_SIZES[1])
-        database.execute(f"""CREATE TABLE people AS
-            SELECT patient, (row_number() OVER (ORDER BY patient) - 1) // {size} AS batch
-            FROM everyone ORDER BY batch""")
-        _keep_together(database, stores)
-        omop.sort(database) if tables else _sort_stores(database, len(stores), unread)
+        count = _sort_omop(database, tables[0], skipped, unread) if tables else _sort_stores(database, stores, unread)
         database.execute("CHECKPOINT store")
-    return Population(str(path), list(map(str, stores)), count, -(-count // size), dict(+skipped), dict(+unread))
+    batches = -(-count // _batch_size(count))
+    return Population(str(path), list(map(str, stores)), count, batches, dict(+skipped), dict(+unread))
 
 
-def _keep_together(database: duckdb.DuckDBPyConnection, stores: list[Path]) -> None:
-    """The ids of one person go in one batch."""
-    for first, *others in Dataset(*map(Store, stores)).linked_ids():
-        query = "UPDATE people SET batch = (SELECT batch FROM people WHERE patient = ?) WHERE list_contains(?, patient)"
-        database.execute(query, [first, others])
+def _batch_size(patients: int) -> int:
+    return min(max(patients // _BATCHES_WANTED, _BATCH_SIZES[0]), _BATCH_SIZES[1])
+
+
+def _sort_omop(database: duckdb.DuckDBPyConnection, folder: Path, skipped: Counter[str], unread: Counter[str]) -> int:
+    everyone = omop.load(database, folder, skipped, unread)
+    database.execute(f"CREATE TEMP TABLE everyone AS SELECT DISTINCT patient FROM ({everyone}) WHERE patient <> ''")
+    (count,) = database.execute("SELECT count(*) FROM everyone").fetchall()[0]
+    database.execute(f"""CREATE TABLE people AS
+        SELECT patient, (row_number() OVER (ORDER BY patient) - 1) // {_batch_size(count)} AS batch
+        FROM everyone ORDER BY batch""")
+    omop.sort(database)
+    return int(count)
 
 
 def _as_stores(
@@ -135,58 +108,14 @@ def _as_stores(
     return stores
 
 
-def _sort_stores(database: duckdb.DuckDBPyConnection, count: int, unread: Counter[str]) -> None:
-    database.execute("""CREATE TABLE rows (batch BIGINT, source INT, patient TEXT, type TEXT, id TEXT, url TEXT,
-        subject TEXT, origin TEXT, json TEXT, delivery INT);
-        CREATE TABLE gaps (batch BIGINT, source INT, patient TEXT, type TEXT, what TEXT, reason TEXT, extent TEXT)""")
-    for source in range(count):
-        database.execute(f"""CREATE OR REPLACE TEMP VIEW held AS
-            FROM s{source}.resources JOIN s{source}.groups USING (grp);
-            INSERT INTO gaps SELECT batch, {source}, patient, type, what, reason, extent
-            FROM s{source}.gaps JOIN people USING (patient) ORDER BY batch""")
-        database.execute(_FHIR_ROWS.replace("{source}", str(source)))
-        query = "SELECT count(*) FROM held WHERE type = ? AND patient = ''"
+def _sort_stores(database: duckdb.DuckDBPyConnection, paths: list[Path], unread: Counter[str]) -> int:
+    """Only the resources of those whose charts are not kept are copied."""
+    names = [f"s{number}" for number in range(len(paths))]
+    for name, path in zip(names, paths, strict=True):
+        database.execute(f"ATTACH {sql_text(path)} AS {name} (READ_ONLY)")
+        query = f"SELECT count(*) FROM {name}.resources JOIN {name}.groups USING (grp) WHERE type = ? AND patient = ''"
         unread["document that belongs to no patient"] += database.execute(query, [DOCUMENT]).fetchall()[0][0]
-
-
-class _Batch(Source):
-    """Some patients of a store, in memory. The store is asked only for the drugs and places that they share."""
-
-    def __init__(self, store: Store) -> None:
-        self.skipped, self._store = Counter(), store
-        self.gaps: dict[str, dict[str, Gap]] = defaultdict(dict)
-        self._people: dict[str, list[Entry]] = {}
-        self._records: dict[str, list[Entry]] = defaultdict(list)
-        self._binaries: dict[str, Index] = defaultdict(Index)
-        self._shared: dict[str, list[Entry]] = {}
-
-    def add(self, patient: str, entry: Entry) -> None:
-        copies = self._people.setdefault(patient, [])
-        if entry.type == "Binary":
-            self._binaries[patient].add([entry])
-        else:
-            (copies if entry.type == "Patient" else self._records[patient]).append(entry)
-
-    def people(self, who: str | None = None) -> dict[str, list[Entry]]:
-        return {who: self._people[who]} if who in self._people else {}
-
-    def linking(self) -> list[Entry]:
-        return linking_among(self._people)
-
-    def records(self, patient: str, types: set[str]) -> Found:
-        return Found(self._records[patient], self.gaps[patient], is_everything=True)
-
-    def referenced(self, patient: str, missing: Missing) -> Found:
-        found, elsewhere = set(), set()
-        for one in missing:
-            binaries = [entry for name in names_for({one}) for entry in self._binaries[patient].named(name)]
-            found.update(binaries)
-            if not binaries and not re.search(r"\bBinary/", one[0]):
-                elsewhere |= names_for({one})
-        if unknown := elsewhere - self._shared.keys():
-            index = Index(self._store.named(unknown))
-            self._shared |= {name: index.named(name) for name in unknown}
-        shared = {
-            (one.origin, one.delivery, one.reference, one.json): one for name in elsewhere for one in self._shared[name]
-        }
-        return Found([*found, *shared.values()])
+    people = Dataset(*map(Store, paths)).kept_people()
+    size = _batch_size(len(people))
+    sort_into(database, names, ((n // size, one, not is_kept) for n, (one, is_kept) in enumerate(people.items())))
+    return len(people)

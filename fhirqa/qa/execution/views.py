@@ -45,7 +45,7 @@ class View:
     @cached_property
     def catalogue(self) -> Catalogue:
         entries = (
-            entry_for(kind, one, is_category=one is not concept)
+            entry_for(kind, one, is_category=one != concept)
             for kind, concept, categories in self.index.groups
             for one in (concept, *categories)
         )

@@ -23,9 +23,10 @@ from fhirqa.records.fhir.removals import deleted, moved
 from fhirqa.records.fhir.restatements import restated
 from fhirqa.records.fhir.source import Source
 from fhirqa.records.fhir.versions import newest, repeats, with_rivals, without_duplicates
-from fhirqa.records.model.chart import Event, Extent, Gap, Kind, Notes, Patient, Section
+from fhirqa.records.model.chart import Chart, Event, Extent, Gap, Kind, Notes, Patient, Section
 
 KIND_OF = {name: Kind(layout["kind"]) for name, layout in LAYOUTS.items()}
+RESTATED = "record that another states under a different id"
 _Result = TypeVar("_Result")
 
 
@@ -57,6 +58,9 @@ class Assembly:
         self._notes: Notes | None = None
         self._lock = Lock()
 
+    def chart(self) -> Chart:
+        return Chart(self._patient, self.section, self.notes, self.resource)
+
     def section(self, kinds: frozenset[Kind]) -> Section:
         with self._lock:
             if kinds in self._sections:
@@ -70,17 +74,21 @@ class Assembly:
                 events = [
                     replace(one, encounter=same[one.encounter]) if one.encounter in same else one for one in events
                 ]
-            doubts = ((name, gap) for name, own in self._doubts.items() for gap in own)
-            gaps = (
-                *(replace(gap, kind=KIND_OF[name]) for name, gap in (*self.gaps, *doubts) if name in types),
-                *(gap for gap in self._own_gaps if gap.kind in kinds),
-            )
+            gaps = self._gaps_in(kinds)
             section = Section(
                 self._patient, tuple(events), gaps, tuple(one for one in self._denials if one.kind in kinds)
             )
             if not any(gap.may_pass for gap in gaps):
                 self._sections[kinds] = section
             return section
+
+    def _gaps_in(self, kinds: frozenset[Kind]) -> tuple[Gap, ...]:
+        """By kind, whatever the order in which they were read."""
+        doubts = ((name, gap) for name, own in sorted(self._doubts.items()) for gap in own)
+        typed = (replace(gap, kind=KIND_OF[name]) for name, gap in (*self.gaps, *doubts) if name in KIND_OF)
+        return tuple(
+            sorted((gap for gap in (*typed, *self._own_gaps) if gap.kind in kinds), key=lambda one: f"{one.kind}")
+        )
 
     def resource(self, reference: str) -> str | None:
         """The version that the events were read from, if it is this patient's."""
@@ -154,13 +162,13 @@ class Assembly:
                 self._doubt(rival, rival.load(), "two copies differ, and nothing shows which is later", unless=own)
         for entry, same in repeats({entry: own[0] for entry, own in events.items() if own}).items():
             del events[entry]
-            skipped["record that another states under a different id"] += 1
+            skipped[RESTATED] += 1
             if name == "Encounter" and entry.reference != same.reference:
                 self._same_visits[entry.reference] = same.reference
         copies, lookalikes = restated({entry: own[0] for entry, own in events.items() if own})
         for entry in copies:
             del events[entry]
-            skipped["record that another states under a different id"] += 1
+            skipped[RESTATED] += 1
         for entry, other in lookalikes.items():
             remark = f"{entry.reference} and {other.reference} are alike, and may be one record counted twice"
             events[entry] = [replace(one, remark=one.remark or remark) for one in events[entry]]

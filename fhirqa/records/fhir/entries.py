@@ -156,6 +156,9 @@ class Index:
             for name in entry.names:
                 self._by_name[name].setdefault(entry.origin, []).append(entry)
 
+    def names(self) -> list[str]:
+        return list(self._by_name)
+
     def named(self, name: str) -> list[Entry]:
         return [entry for entries in self._by_name.get(name, {}).values() for entry in entries]
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from fhirqa.records.fhir.entries import BY_IDENTIFIER, RESTFUL, Entry, Index, target_of
@@ -10,6 +11,15 @@ from fhirqa.records.fhir.source import Found, Missing, Source
 from fhirqa.records.fhir.versions import newest
 
 _TO_A_SUCCESSOR = {"replaced-by", "replace", "refer"}  # "replace" is DSTU2's spelling
+
+
+class Person(NamedTuple):
+    ids: tuple[str, ...]  # the one in use first
+    successor: str = ""  # the reference to the Patient who replaces her, where that is not in the data
+
+    @property
+    def id(self) -> str:
+        return self.ids[0]
 
 
 class Links:
@@ -48,8 +58,11 @@ class Links:
             return [own_id]
         return sorted(found, key=lambda one: (not self._copies(one), one in self._replaced, one))
 
-    def missing_successor(self, own_id: str) -> str:
-        """The reference to the Patient who replaces this one, where that is not in the data."""
+    def person(self, own_id: str) -> Person:
+        ids = self.ids_of(own_id)
+        return Person(tuple(ids), self._missing_successor(ids[0]))
+
+    def _missing_successor(self, own_id: str) -> str:
         if lost := next((self._lost[one] for one in self.ids_of(own_id) if one in self._lost), ""):
             return lost
         later = (f"Patient/{one}" for one in self.ids_of(own_id) if one not in self._replaced and not self._copies(one))

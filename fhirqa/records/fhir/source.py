@@ -2,19 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from fhirqa.records.fhir.bundles import DELETION, NOTICES, PAGE
 from fhirqa.records.fhir.completeness import gaps_from, unmet
 from fhirqa.records.fhir.entries import TYPES_READ, Entry, Index, base_of, spellings
 from fhirqa.records.fhir.layout import LAYOUTS, strings
 from fhirqa.records.fhir.people import Owners
-from fhirqa.records.fhir.removals import Held, deleted, moved
+from fhirqa.records.fhir.removals import Held, deleted, moved, target_of_deletion
 from fhirqa.records.model.chart import Extent, Gap
 
+if TYPE_CHECKING:
+    from fhirqa.records.store.kept_tables import KeptTables
+
+Progress = Callable[[str, int, int | None], None]  # a step's name, how much of it is done, and how much there is
 Missing = set[tuple[str, str]]  # references, each with the URL of the resource that makes it
 
 
@@ -28,6 +33,7 @@ class Found:
 class Source(ABC):
     skipped: Counter[str]
     can_list = True  # whether all its patients are at hand
+    kept: "KeptTables | None" = None  # a store's assembled charts, if this release made them
 
     @abstractmethod
     def people(self, who: str | None = None) -> dict[str, list[Entry]]:
@@ -43,6 +49,10 @@ class Source(ABC):
 
     def record_count(self, patient: str) -> int | None:
         return None
+
+    def at_hand(self, progress: Progress) -> "Source":
+        """The same records, in a source from which every chart can be read at little cost."""
+        return self
 
     def deletions(self) -> Sequence[Entry]:
         """They apply to the other sources too."""
@@ -137,6 +147,19 @@ class Memory(Source):
 
     def deletions(self) -> Sequence[Entry]:
         return self._deletions
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._people or self._deletions or self._gaps or self.shared_names())
+
+    def deleted_references(self) -> list[str]:
+        return sorted(set(map(target_of_deletion, self._deletions)))
+
+    def shared_names(self) -> list[str]:
+        return self._shared.names()
+
+    def patients_with_gaps(self) -> set[str]:
+        return set(self._gaps)
 
     def linking(self) -> list[Entry]:
         return linking_among(self._people)

@@ -10,6 +10,7 @@ from fhirqa.errors import DataError
 from fhirqa.records.model.concept import Concept
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
+from fhirqa.records.model.values import immutable
 
 
 class Kind(StrEnum):
@@ -44,7 +45,7 @@ Value = Quantity | Moment | str | bool
 Ages = tuple[Quantity, Quantity]  # the least and the most, in a plural unit of time
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@immutable(eq=False)
 class Event:
     """One fact. A resource gives one event, and one more for each component or family condition."""
 
@@ -206,6 +207,8 @@ class Chart:
     section: Callable[[frozenset[Kind]], Section] = field(repr=False)
     notes: Callable[[], Notes] = field(default=Notes, repr=False)
     resource: Callable[[str], str | None] = field(default=lambda reference: None, repr=False)  # as JSON text
+    # What a store keeps of the `Derivation` with this name and stamp. None: it has to be worked out.
+    derived: Callable[[str, str], bytes | None] = field(default=lambda name, stamp: None, repr=False)
 
     @property
     def events(self) -> tuple[Event, ...]:

@@ -1,10 +1,10 @@
 """What a record is about: its codes and its names."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 
 from fhirqa.package_data import read_toml
+from fhirqa.records.model.values import immutable
 
 _SHORT_NAMES = {uri: short for short, uris in read_toml("records/data/systems.toml").items() for uri in uris}
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|\x00")  # colour codes and padding left by exports
@@ -27,7 +27,7 @@ def plain_name(display: str) -> str:
     return _SEMANTIC_TAG.sub("", " ".join(_CONTROL.sub(" ", display).split()))
 
 
-@dataclass(frozen=True, slots=True)
+@immutable()
 class Concept:
     """`qualifiers` hold what the record says outside its code, such as the body site or the specimen."""
 

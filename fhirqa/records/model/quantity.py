@@ -1,11 +1,12 @@
 """Numbers with units, and conversion between units by UCUM."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
 from fhirqa.package_data import phrases, read_toml
+from fhirqa.records.model.values import immutable
 
 _RULES = read_toml("records/data/units.toml")
 UNIT_SPELLINGS = {spelling: code for code, listing in _RULES["spellings"].items() for spelling in phrases(listing)}
@@ -14,7 +15,7 @@ _POLYVALENT = phrases(_RULES["chemistry"]["polyvalent"])
 _ANNOTATION = re.compile(r"\{[^}]*\}")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable()
 class Quantity:
     value: float
     unit: str = ""

@@ -2,14 +2,19 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import MAXYEAR, MINYEAR, datetime, timedelta, timezone, tzinfo
 from typing import Literal, Self
 
 from dateutil.relativedelta import relativedelta
 
+from fhirqa.records.model.values import immutable
+
 Precision = Literal["year", "month", "day", "time"]
 
 _PARTIAL_DATE = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?")
+_DAY_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]")
+_LEAP_SECOND = re.compile(r"(T\d\d:\d\d):60")  # FHIR allows them
+_EPOCH = datetime(1970, 1, 1)
 TICK = timedelta(microseconds=1)
 STEPS: dict[Precision, relativedelta] = {
     "year": relativedelta(years=1),
@@ -19,7 +24,7 @@ STEPS: dict[Precision, relativedelta] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@immutable()
 class Moment:
     """A recorded time. `first` and `last` bound it on the recorder's wall clock: "2015" is a whole year."""
 
@@ -32,33 +37,37 @@ class Moment:
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read a FHIR date, dateTime or instant. Raises ValueError for anything else."""
-        if match := _PARTIAL_DATE.fullmatch(text):
-            year, month, day = match.groups()
-            precision: Precision = "day" if day else "month" if month else "year"
-            first = datetime(int(year), int(month or 1), int(day or 1))
-            last = datetime.max if first.year == datetime.max.year else first + STEPS[precision] - TICK
-            return cls(text, precision, first, last)
         # fromisoformat takes any separator, and would read the offset of 2020-01-01+02:00 as a time.
-        if not _PARTIAL_DATE.fullmatch(text[:10]) or text[10:11] not in ("T", " "):
+        if _DAY_AND_TIME.match(text):
+            stamp = datetime.fromisoformat(_LEAP_SECOND.sub(r"\1:59", text) if ":60" in text else text)
+            wall = datetime.combine(stamp, stamp.time())  # quicker than `replace`
+            return cls(text, "time", wall, wall, stamp.utcoffset())
+        if not (match := _PARTIAL_DATE.fullmatch(text)):
             raise ValueError(text)
-        stamp = datetime.fromisoformat(re.sub(r"(T\d\d:\d\d):60", r"\1:59", text))  # FHIR allows leap seconds
-        wall = stamp.replace(tzinfo=None)
-        return cls(text, "time", wall, wall, stamp.utcoffset())
+        year, month, day = match.groups()
+        precision: Precision = "day" if day else "month" if month else "year"
+        first = datetime(int(year), int(month or 1), int(day or 1))
+        if first.year == datetime.max.year:
+            return cls(text, precision, first, datetime.max)
+        return cls(text, precision, first, first + (timedelta(1) if day else STEPS[precision]) - TICK)
 
     @property
     def instant(self) -> float:
         """Seconds since the epoch, for ordering. A time with no offset is taken as UTC."""
-        return self.first.replace(tzinfo=timezone(self.offset) if self.offset else UTC).timestamp()
+        return (self.first - _EPOCH - self.offset if self.offset else self.first - _EPOCH).total_seconds()
 
     def bounds(self, zone: tzinfo | None) -> tuple[datetime, datetime]:
         """First and last on the clock of `zone`, or as recorded when there is no zone or no offset."""
-        if zone is None or self.offset is None or not datetime.min.year < self.first.year < datetime.max.year:
+        if zone is None or self.offset is None or not MINYEAR < self.first.year < MAXYEAR:
             return self.first, self.last
-        wall = self.first.replace(tzinfo=timezone(self.offset)).astimezone(zone).replace(tzinfo=None)
+        if isinstance(zone, timezone):
+            wall = self.first + (zone.utcoffset(None) - self.offset)
+        else:
+            wall = self.first.replace(tzinfo=timezone(self.offset)).astimezone(zone).replace(tzinfo=None)
         return wall, wall
 
     def is_after(self, now: datetime) -> bool:
-        return self.bounds(now.tzinfo)[0] > now.replace(tzinfo=None)
+        return self.bounds(now.tzinfo)[0] > datetime.combine(now, now.time())
 
     @property
     def date(self) -> str:

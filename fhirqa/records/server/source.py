@@ -12,7 +12,7 @@ from fhirqa.records.fhir.entries import BY_IDENTIFIER, RESTFUL, TYPES_READ, Entr
 from fhirqa.records.fhir.files import Resource
 from fhirqa.records.fhir.layout import TABLE, strings, walk
 from fhirqa.records.fhir.people import Owners, name_words
-from fhirqa.records.fhir.source import Found, Missing, Source
+from fhirqa.records.fhir.source import Found, Missing, Progress, Source
 from fhirqa.records.model.chart import Extent, Gap
 from fhirqa.records.server.client import RULES, Client, Query, escaped
 from fhirqa.records.server.credentials import Credentials
@@ -82,9 +82,18 @@ class Server(Source):
             raise
         return [entry for entry in self._entries([resource]) if entry.id == own_id]
 
-    def people(self, who: str | None = None) -> dict[str, list[Entry]]:
+    def at_hand(self, progress: Progress) -> Source:
+        from fhirqa.records.store.loading import snapshot
+
+        self._check_is_no_export()
+        return snapshot(self, progress)
+
+    def _check_is_no_export(self) -> None:
         if self.export_path:
             raise UsageError("an export is read by `qa load`; to ask the server, give its base URL")
+
+    def people(self, who: str | None = None) -> dict[str, list[Entry]]:
+        self._check_is_no_export()
         if who in self._people:
             return {who: self._people[who]}
         self.may_have("Patient")  # a URL that is no FHIR server should say so, not that it lacks the patient

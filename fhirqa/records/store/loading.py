@@ -7,12 +7,14 @@ nothing, and questions can be asked meanwhile.
 import os
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from weakref import finalize
 
 from duckdb import DuckDBPyConnection
 
@@ -20,10 +22,12 @@ from fhirqa.errors import UsageError
 from fhirqa.files.writing import locked
 from fhirqa.records.fhir.entries import Entry, entries_of
 from fhirqa.records.fhir.files import is_store, read_source
-from fhirqa.records.fhir.source import Source
+from fhirqa.records.fhir.source import Progress, Source
+from fhirqa.records.kept import Derivation
 from fhirqa.records.server.credentials import Credentials
 from fhirqa.records.sources import Location, sort_out
 from fhirqa.records.store.exports import bookmark_of, save_bookmark
+from fhirqa.records.store.keeping import Keeper
 from fhirqa.records.store.source import SCHEMA, Store, attach, check_format, reporting
 from fhirqa.records.store.writer import ROWS_AT_A_TIME, GapRow, Writer
 
@@ -51,37 +55,85 @@ def load_store(
     credentials: Credentials | None = None,
     progress: Callable[[int], None] = lambda _: None,
     files_from: str = "",
+    derivations: Sequence[Derivation] = (),
+    jobs: int | None = None,
+    chart_progress: Callable[[int, int], None] = lambda *_: None,
 ) -> LoadReport:
-    """Make or update the store `out`. `progress` is told how many resources have been read so far.
+    """Make or update the store `out`. With no locations, only what it keeps is brought up to date with this release.
 
-    `files_from` is another origin from which the files of a server's Bulk export may be fetched.
+    `progress` is told how many resources have been read so far; then `chart_progress` how many charts are assembled,
+    and of how many, by `jobs` processes or one for each core. `files_from` is another origin from which the files of a
+    server's Bulk export may be fetched.
     """
-    store, report = Path(out).resolve(), LoadReport()
+    store = Path(out).resolve()
     if store.exists() and not is_store(store) and (store.is_dir() or store.stat().st_size):
         raise UsageError(f"{out} exists and is not a store; name a new file")
     files, others = sort_out(locations, credentials)
-    if not locations or any(isinstance(source, Store) for source in others):
+    if not (locations or is_store(store)) or any(isinstance(source, Store) for source in others):
         raise UsageError("name the FHIR files, folders or servers to load; one store is not loaded into another")
-    gaps: list[GapRow] = []
-    entries: Iterable[Entry] = entries_of(one for path in files for one in read_source(path, report.skipped))
-    with reporting(store, "written, and is as it was"), _working_copy(store) as copy:
-        is_new = not copy.exists()
-        with attach(copy, _FILE_OPTIONS, memory_limit=_MEMORY, temp_directory=str(copy.with_name("spill"))) as database:
-            database.execute(SCHEMA) if is_new else check_format(database, store)
-            writer = Writer(database)
-            served = (_served(server, database, copy.parent, gaps, report, files_from) for server in others)
-            entries = chain(entries, *served)
-            if validate:
-                from fhirqa.records.fhir.validation import validated
+    if jobs is not None and jobs < 1:
+        raise UsageError("--jobs is a number of processes from 1 up")
+    return Load(validate, files_from, derivations, jobs, progress, chart_progress).run(files, others, store)
 
-                entries = validated(entries, report.invalid, report.invalid_examples)
-            report.read = writer.append(entries, progress)
+
+@dataclass(frozen=True)
+class Load:
+    """The options of `load_store`."""
+
+    validate: bool = False
+    files_from: str = ""
+    derivations: Sequence[Derivation] = ()
+    jobs: int | None = None
+    progress: Callable[[int], None] = lambda _: None
+    chart_progress: Callable[[int, int], None] = lambda *_: None
+
+    def run(self, files: Sequence[Path], servers: Sequence[Source], store: Path) -> LoadReport:
+        with reporting(store, "written, and is as it was"), _working_copy(store) as copy:
+            is_new, spill = not copy.exists(), str(copy.with_name("spill"))
+            with attach(copy, _FILE_OPTIONS, memory_limit=_MEMORY, temp_directory=spill) as database:
+                database.execute(SCHEMA) if is_new else check_format(database, store)
+                keeper = Keeper(database, store, copy.parent)
+                report = self._deliver(files, servers, database, copy.parent)
+                keeper.update(self.derivations, self.jobs, self.chart_progress)
+                database.execute("CHECKPOINT store")  # closing would do it too, and keep quiet about a full disk
+        return report
+
+    def _deliver(
+        self, files: Sequence[Path], servers: Sequence[Source], database: DuckDBPyConnection, folder: Path
+    ) -> LoadReport:
+        report, gaps, writer = LoadReport(), list[GapRow](), Writer(database)
+        entries: Iterable[Entry] = chain(
+            entries_of(one for path in files for one in read_source(path, report.skipped)),
+            *(_served(server, database, folder, gaps, report, self.files_from) for server in servers),
+        )
+        if self.validate:
+            from fhirqa.records.fhir.validation import validated
+
+            entries = validated(entries, report.invalid, report.invalid_examples)
+        if files or servers:
+            report.read = writer.append(entries, self.progress)
             report.replaced = writer.settle(gaps)
-            report.resources, report.patients, report.skipped["record that belongs to no patient"] = writer.totals()
-            database.execute("CHECKPOINT store")  # closing would do it too, and keep quiet about a full disk
-    report.unread.update(f"{what}: {reason}" for _, _, _, what, reason, _ in (*gaps, *writer.partial))
-    report.skipped = +report.skipped
-    return report
+        report.resources, report.patients, report.skipped["record that belongs to no patient"] = writer.totals()
+        report.unread.update(f"{what}: {reason}" for _, _, _, what, reason, _ in (*gaps, *writer.partial))
+        report.skipped = +report.skipped
+        return report
+
+
+def snapshot(server: Source, progress: Progress) -> Store:
+    """A server's records as of now, in a private store that lasts as long as the object does."""
+    folder = TemporaryDirectory(prefix="fhirqa-", ignore_cleanup_errors=True)
+    load = Load(
+        progress=lambda done: progress("Resources", done, None),
+        chart_progress=lambda done, total: progress("Charts", done, total),
+    )
+    try:
+        report = load.run([], [server], path := Path(folder.name, "snapshot.duckdb"))
+        store = Store(path)
+    finally:
+        folder.cleanup()  # the open file stays readable, and not even a kill leaves it behind
+    finalize(store, folder.cleanup)  # where an open file cannot be deleted
+    store.skipped.update(report.skipped)
+    return store
 
 
 def _served(

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,9 @@ from fhirqa.records.fhir.layout import LAYOUTS, strings
 from fhirqa.records.fhir.removals import Held
 from fhirqa.records.fhir.source import Found, Missing, Source, names_for
 from fhirqa.records.model.chart import Extent, Gap
+from fhirqa.records.store.kept_tables import KeptTables, is_current
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 is the same without the schema `kept`
 # Resources stay in the order of their files, in groups that share a type, an origin and a subject. A patient's groups
 # are found first, and DuckDB then skips the row groups that have none of them, so no index or sorting is needed.
 SCHEMA = f"""
@@ -28,6 +29,7 @@ CREATE TABLE resources (grp BIGINT, id TEXT, url TEXT, updated TEXT, json TEXT U
 CREATE TABLE names (name TEXT, grp BIGINT, id TEXT);
 CREATE TABLE gaps (origin TEXT, patient TEXT, type TEXT, what TEXT, reason TEXT, extent TEXT);
 """
+_PATIENTS_CACHED = 256
 SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
@@ -36,7 +38,7 @@ def check_format(database: duckdb.DuckDBPyConnection, path: Path) -> None:
         (version,) = database.execute("SELECT max(format_version) FROM fhirqa").fetchall()[0]
     except duckdb.CatalogException:
         raise DataError(f"{path}: a DuckDB file, but not a store made by `qa load`") from None
-    if version != FORMAT_VERSION:
+    if version not in (1, FORMAT_VERSION):
         raise DataError(f"{path}: store format {version}, and this release reads {FORMAT_VERSION}; upgrade fhirqa")
 
 
@@ -78,11 +80,14 @@ def entries_in(
 
 
 class Store(Source):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, database: duckdb.DuckDBPyConnection | None = None) -> None:
+        """`database` is that of a load, which has the file open."""
         self.path, self.skipped = path, Counter()
+        self._copies = lru_cache(_PATIENTS_CACHED)(self._read_copies)
         with reporting(path, "opened"):
-            self._database = attach(path, "READ_ONLY", temp_directory="")
+            self._database = database or attach(path, "READ_ONLY", temp_directory="")
             check_format(self._database, path)
+            self.kept = KeptTables(self.cursor) if is_current(self._database) else None
 
     @contextmanager
     def cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -90,14 +95,20 @@ class Store(Source):
             yield cursor.execute("USE store")
 
     def people(self, who: str | None = None) -> dict[str, list[Entry]]:
+        if who and "_everyone" not in vars(self) and (copies := self._copies(who)):
+            return {who: copies}
+        return {who: self._everyone[who]} if who in self._everyone else self._everyone
+
+    def _read_copies(self, own_id: str) -> list[Entry]:
         with self.cursor() as cursor:
-            copies = entries_in(cursor, "type = 'Patient' AND patient = ?", [who]) if who else []
-        return {who: copies} if who and copies else self._everyone
+            return entries_in(cursor, "type = 'Patient' AND patient = ?", [own_id])
 
     @cached_property
     def _everyone(self) -> dict[str, list[Entry]]:
-        people: dict[str, list[Entry]] = {own_id: [] for own_id in self._counts}
+        query = "SELECT DISTINCT patient FROM groups WHERE patient <> '' AND list_contains(?, type)"
         with self.cursor() as cursor:
+            rows = cursor.execute(query, [[*LAYOUTS, DOCUMENT]]).fetchall()
+            people: dict[str, list[Entry]] = {own_id: [] for (own_id,) in rows}
             for entry in entries_in(cursor, "type = 'Patient'", []):
                 people.setdefault(entry.id, []).append(entry)
         return people

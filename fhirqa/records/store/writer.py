@@ -8,7 +8,6 @@ from itertools import islice
 from typing import Any
 
 import duckdb
-import numpy as np
 
 from fhirqa.records.fhir.bundles import DELETION, NOTICES, PAGE
 from fhirqa.records.fhir.completeness import gaps_from, unmet
@@ -18,6 +17,7 @@ from fhirqa.records.fhir.manifests import Tally
 from fhirqa.records.fhir.people import SUBJECT_TYPES, Owners, check_one_person
 from fhirqa.records.fhir.removals import deleted, moved, target_of_deletion
 from fhirqa.records.fhir.versions import is_later
+from fhirqa.records.store.rows import insert
 from fhirqa.records.store.source import entries_in
 
 ROWS_AT_A_TIME = 16_384
@@ -64,15 +64,6 @@ class Writer:
     def _row(self, query: str, *parameters: Any) -> Any:
         return self._database.execute(query, parameters).fetchall()[0]
 
-    def _insert(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
-        if rows:
-            columns = zip(*rows, strict=True)
-            arrays = {
-                f"c{n}": np.array(one, dtype=object if isinstance(one[0], str) else np.int64)
-                for n, one in enumerate(columns)
-            }
-            self._database.register("arrays", arrays).execute(f"INSERT INTO {table} FROM arrays").unregister("arrays")
-
     def append(self, entries: Iterable[Entry], progress: Callable[[int], None] = lambda _: None) -> int:
         """DuckDB writes one batch while the next is read."""
         count, remaining = 0, iter(entries)
@@ -87,7 +78,7 @@ class Writer:
 
     def _write(self, tables: dict[str, list[Any]]) -> None:
         for table, rows in tables.items():
-            self._insert(table, rows)
+            insert(self._database, table, rows)
 
     def _batch(self, entries: Iterable[Entry]) -> tuple[list[Any], list[Any], list[Any]]:
         groups: dict[tuple[str, str, str, str, str], int] = {}
@@ -119,7 +110,7 @@ class Writer:
         owners = self._assign_patients()
         query = "DELETE FROM gaps WHERE (origin, patient) IN (SELECT (origin, patient) FROM groups WHERE delivery = ?)"
         self._database.execute(query, [self._delivery])
-        self._insert("gaps", gaps)
+        insert(self._database, "gaps", gaps)
         # Before any are replaced, as a manifest counts what was sent.
         query = "SELECT delivery, origin, type, count(*) FROM resources JOIN groups USING (grp) GROUP BY ALL"
         tally = self._database.execute(query).fetchall()
@@ -170,7 +161,7 @@ class Writer:
         self._database.execute(
             "CREATE TEMP TABLE owners (delivery INT, origin TEXT, base TEXT, is_goal INT, subject TEXT, patient TEXT)"
         )
-        self._insert("owners", rows)
+        insert(self._database, "owners", rows)
         self._database.execute("""UPDATE groups SET patient = owners.patient FROM owners
             WHERE (groups.delivery, groups.origin, groups.base, groups.subject)
                 = (owners.delivery, owners.origin, owners.base, owners.subject)
@@ -182,7 +173,7 @@ class Writer:
         database.execute(_REPLACED, [self._delivery])
         pairs = database.execute("SELECT DISTINCT was, is_now FROM replaced WHERE was <> is_now").fetchall()
         database.execute("CREATE TEMP TABLE versions (was TEXT, is_now TEXT, step INT)")
-        self._insert("versions", [(old, new, is_later(new, old) - is_later(old, new)) for old, new in pairs])
+        insert(self._database, "versions", [(old, new, is_later(new, old) - is_later(old, new)) for old, new in pairs])
         database.execute("""CREATE TEMP TABLE steps AS SELECT old, new, is_shared, coalesce(step, 0) AS step
             FROM replaced LEFT JOIN versions USING (was, is_now)""")
         # Copies that differ, with no version to order them, both stay: charts choose among them as they do in files.
@@ -234,7 +225,7 @@ class Writer:
             (keys[entry], patient, name, gap.what, gap.reason, gap.extent.value)
             for entry, patient, name, gap in gaps_from(fresh, owners, origins)
         ]
-        self._insert("gaps", rows)
+        insert(self._database, "gaps", rows)
         self.partial = rows
 
     def totals(self) -> tuple[int, int, int]:
