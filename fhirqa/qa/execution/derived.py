@@ -1,14 +1,15 @@
 """Records that operators make from the chart's own."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Self
 
 from fhirqa.records.model.chart import Event
 from fhirqa.records.model.time import Moment
+from fhirqa.records.model.values import immutable
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+@immutable(eq=False, kw_only=True)
 class Period(Event):
     """A day, month or year. Its value is an aggregate of its members."""
 
@@ -21,7 +22,7 @@ class Period(Event):
         return self.aggregate in ("count", "count_distinct")
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+@immutable(eq=False, kw_only=True)
 class Ending(Event):
     """The moment at which a record ended."""
 

@@ -8,6 +8,6 @@ _Class = TypeVar("_Class")
 
 
 @dataclass_transform(frozen_default=True)
-def immutable(*, eq: bool = True) -> Callable[[type[_Class]], type[_Class]]:
+def immutable(*, eq: bool = True, kw_only: bool = False) -> Callable[[type[_Class]], type[_Class]]:
     """A dataclass that the type checker keeps frozen. One that Python keeps frozen takes six times as long to make."""
-    return dataclass(slots=True, eq=eq, unsafe_hash=eq)
+    return dataclass(slots=True, eq=eq, unsafe_hash=eq, kw_only=kw_only)
