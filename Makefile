@@ -34,6 +34,6 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,neural,cluster]"
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,neural,cluster,mcp]"
 	$(BIN)/python -m compileall -q fhirqa
 	touch $@ .venv/base

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from fhirqa.commands import ask, corpus, load, mapping, overlap, patients, run, serve, train
+from fhirqa.commands import ask, corpus, load, mapping, mcp, overlap, patients, run, serve, summary, table, train
 from fhirqa.commands.terminal import reporting_errors
 
 app = typer.Typer(
@@ -13,7 +13,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, which hold patient data
 )
-_COMMANDS: list[Callable[..., None]] = [ask.ask, run.run, patients.patients, load.load, train.train, serve.serve]
+_COMMANDS: list[Callable[..., None]] = [
+    ask.ask,
+    summary.summary,
+    table.table,
+    run.run,
+    patients.patients,
+    load.load,
+    train.train,
+    serve.serve,
+    mcp.mcp,
+]
 for command in _COMMANDS:
     app.command()(reporting_errors(command))
 app.command("eval")(reporting_errors(train.evaluate))

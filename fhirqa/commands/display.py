@@ -2,23 +2,47 @@
 
 from collections import defaultdict
 
-from fhirqa.commands.terminal import print_json, print_table, say
+from fhirqa.commands.terminal import print_json, print_rows, print_table, say
 from fhirqa.qa.answer import Answer
 from fhirqa.qa.phrasing import records as phrasing
+from fhirqa.qa.summary.values import Line, Summary
 from fhirqa.records.model.time import Moment
 
 _ROWS_SHOWN = 12
+_LONGEST_VALUE = 60
 
 
 def show(answer: Answer, as_json: bool = False, explain: bool = False) -> None:
     if as_json:
         print_json(answer.to_json(explain))
         return
-    say(answer.text, bold=True)
-    _plot(answer)
-    _evidence(answer)
+    if answer.summary:
+        show_summary(answer.summary)
+    else:
+        say(answer.text, bold=True)
+        _plot(answer)
+        _evidence(answer)
     if explain:
         _explanation(answer)
+
+
+def show_summary(summary: Summary, everything: bool = False) -> None:
+    say(summary.title, bold=True)
+    say(f"Patient/{summary.patient}. {summary.note}".strip(), dim=True)
+    for part in summary.parts:
+        lines, hidden = (part.lines, 0) if everything else (part.shown, len(part.hidden))
+        say("\n" + part.title, bold=True)
+        print_rows([_cells(line, everything) for line in lines])
+        rest = "" if not hidden else f"and {hidden} more" if lines else f"{hidden} not flagged"
+        for note in filter(None, (rest, part.note)):
+            say(f"  {note}", dim=True)
+    if not everything:
+        say("\n`qa summary --all` prints every line with its evidence.", dim=True)
+
+
+def _cells(line: Line, is_whole: bool) -> tuple[str, ...]:
+    text = line.text if is_whole or len(line.text) <= _LONGEST_VALUE else line.text[:_LONGEST_VALUE].rstrip() + "…"
+    return line.label, f"{text} {(line.flag or '').upper()}", line.date, line.note, " ".join(line.evidence) * is_whole
 
 
 def _plot(answer: Answer) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +16,8 @@ from fhirqa.files.writing import check_writable
 
 if TYPE_CHECKING:
     from fhirqa.records.dataset import Dataset
+
+_SERVER_FRESH_FOR = 300  # seconds
 
 Data = Annotated[
     list[str] | None,
@@ -90,6 +93,21 @@ def opened(sources: list[str] | None, concept_map: Path | None = None) -> Iterat
         yield data
     finally:
         report_skipped(data.skipped)
+
+
+def fresh_for(sources: list[str] | None) -> float:
+    """How long a command that keeps running may use what it has read. A server's charts change meanwhile."""
+    return _SERVER_FRESH_FOR if any(one.lower().startswith(("http://", "https://")) for one in sources or ()) else inf
+
+
+def now_or_demo_day(sources: list[str] | None, now: str | None) -> str | None:
+    """For a command that reads every patient."""
+    from fhirqa.records.demo import DEMO_NOW
+
+    if not sources:
+        now = now or DEMO_NOW
+        warn(f"No --data given: these are the synthetic patients, as of {now[:10]}.")
+    return now
 
 
 def with_demo_defaults(sources: list[str] | None, who: str | None, now: str | None) -> tuple[str | None, str | None]:

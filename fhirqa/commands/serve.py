@@ -4,7 +4,6 @@ import getpass
 import os
 from contextlib import suppress
 from functools import partial
-from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,8 +15,6 @@ from fhirqa.errors import UsageError
 
 if TYPE_CHECKING:
     from fhirqa.mapper.mapper import Mapper
-
-_SERVER_FRESH_FOR = 300  # seconds
 
 
 def serve(
@@ -61,7 +58,6 @@ def serve(
     # Questions about the demo's patients would spoil a real corpus.
     annotations = CorpusFile(corpus or Path("corpus.jsonl" if data else "demo-corpus.jsonl"))
     annotations.read()
-    has_server = any(one.lower().startswith(("http://", "https://")) for one in data or ())
     pairs, mapper = checked_file(pairs) if pairs else None, _mapper(review, loinc, encoder)
     site = Site(
         partial(open_data, *data or (), concept_map=concept_map),
@@ -72,7 +68,7 @@ def serve(
         listed=tuple(patient or ()),
         author="" if access.token else _user(),
         is_demo=not data,
-        fresh_for=_SERVER_FRESH_FOR if has_server else inf,
+        fresh_for=options.fresh_for(data),
         pairs=pairs,
         review=review,
         mapper=mapper,

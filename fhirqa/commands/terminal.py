@@ -15,6 +15,7 @@ from fhirqa.errors import FhirqaError, UsageError
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _GAP = "   "
+_WIDEST = 80
 _Parameters = ParamSpec("_Parameters")
 
 
@@ -49,6 +50,27 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         top, *lines = (_GAP.join(map(set_cell_size, row, widths)).rstrip() for row in table)
         say(top, bold=True)
         say("\n".join(("─" * width, *lines)))
+
+
+def print_rows(rows: Sequence[Sequence[str]]) -> None:
+    """Indented, and with no header. The widest cells wrap."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    cells = [[" ".join(_printable(cell).split()) for cell in row] for row in rows]
+    if columns := [column for column in zip(*cells, strict=True) if any(column)]:
+        table = Table(
+            *(Column(overflow="fold", max_width=_WIDEST) for _ in columns),
+            box=None,
+            show_header=False,
+            padding=(0, 0, 0, 2),
+        )
+        for row in zip(*columns, strict=True):
+            table.add_row(*map(Text, row))
+        console = Console(width=None if sys.stdout.isatty() else sys.maxsize)
+        for line in console.render_lines(table, pad=False):
+            say("".join(segment.text for segment in line).rstrip())
 
 
 def _print_wrapped(rows: list[list[str]]) -> None:

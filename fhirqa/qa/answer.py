@@ -1,13 +1,17 @@
 """What a question gets back."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Literal
 
+from fhirqa.files.frames import Columns, Datum, Tabular, as_text
 from fhirqa.records.model.chart import Event
+from fhirqa.records.model.time import Moment
 
 if TYPE_CHECKING:
     from fhirqa.qa.parsing.composition.follow_ups import Understood
+    from fhirqa.qa.summary.values import Summary
 
 Scalar = bool | int | float | str
 
@@ -40,6 +44,13 @@ class Item:
     label: str
     comparator: str | None = None
 
+    def __str__(self) -> str:
+        if self.value is None or self.value == self.label:
+            return self.label
+        if isinstance(self.value, bool | str):
+            return f"{self.label}: {as_text(self.value)}"
+        return f"{self.label}: {self.comparator or ''}{self.value:.12g} {self.unit or ''}".rstrip()
+
 
 @dataclass(frozen=True, slots=True)
 class Span:
@@ -60,7 +71,7 @@ class Explanation:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Tabular):
     status: Status
     text: str
     type: AnswerType | None = None
@@ -81,6 +92,7 @@ class Answer:
     source: Literal["codes", "notes"] = "codes"
     id: str | int | None = None  # of its line in a batch
     question: str | None = None  # of that line
+    summary: "Summary | None" = field(default=None, repr=False)  # where one was asked for
 
     @property
     def evidence(self) -> tuple[str, ...]:
@@ -94,9 +106,60 @@ class Answer:
         result |= {key: getattr(self, key) for key in ("id", "question") if getattr(self, key) is not None}
         if isinstance(self.value, tuple):
             result["value"] = [asdict(item) for item in self.value]
+        if self.summary:
+            result["summary"] = self.summary.to_json()
         if explain:
             result["explanation"] = asdict(self.explanation)
         return result
+
+    @property
+    def datum(self) -> Datum:
+        """The value as one cell: a time as a date, and a list as text."""
+        if isinstance(self.value, tuple):
+            is_dated = len({item.time for item in self.value}) > 1
+            told = (f"{one} ({one.time[:10]})" if is_dated and one.time else str(one) for one in self.value)
+            return "; ".join(told)
+        return time_datum(str(self.value)) if self.type is AnswerType.TIME and self.value else self.value
+
+    def columns(self) -> Columns:
+        """A row for each item of a list, and one for any other answer."""
+        if not isinstance(self.value, tuple):
+            return Answers([self]).columns()
+        keys = ("label", "value", "unit", "comparator")
+        columns = {key: [getattr(item, key) for item in self.value] for key in keys}
+        return columns | {"time": [time_datum(item.time) for item in self.value]}
+
+
+class Answers(Iterator[Answer], Tabular):
+    """Each is worked out when it is taken. A data frame takes all that are left."""
+
+    def __init__(self, answers: Iterable[Answer]) -> None:
+        self._answers = iter(answers)
+
+    def __next__(self) -> Answer:
+        return next(self._answers)
+
+    def columns(self) -> Columns:
+        answers = list(self)
+        return {
+            **{key: [getattr(one, key) for one in answers] for key in ("id", "patient", "question")},
+            "status": [one.status.value for one in answers],
+            "type": [one.type and one.type.value for one in answers],
+            "value": [one.datum for one in answers],
+            **{key: [getattr(one, key) for one in answers] for key in ("unit", "comparator", "text")},
+            "evidence": [" ".join(one.evidence) for one in answers],
+            **{
+                key: [getattr(one, key) for one in answers] for key in ("source", "confidence", "as_of", "logical_form")
+            },
+        }
+
+
+def time_datum(recorded: str | None) -> Datum:
+    """On the clock of the record. A year or a month stays text, as a date would name a day that it does not."""
+    moment = Moment.parse(recorded) if recorded else None
+    if moment is None or moment.precision in ("year", "month"):
+        return recorded
+    return moment.first.date() if moment.precision == "day" else moment.first
 
 
 class Abstention(Exception):

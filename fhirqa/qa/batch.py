@@ -1,15 +1,18 @@
-"""The questions of a batch file: JSON Lines, a table, or plain text with one on each line."""
+"""The questions of a batch: JSON Lines, a table, plain text with one on each line, or a program's own."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import date
 from functools import partial
+from numbers import Integral
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from fhirqa.errors import DataError
+from fhirqa.errors import DataError, UsageError
 from fhirqa.files.reading import read_lines, suffix_of
 from fhirqa.files.tables import TABLE_SUFFIXES, Row, Table, parse_table, read_table
 from fhirqa.package_data import read_toml
@@ -18,6 +21,8 @@ _RULES = read_toml("qa/data/batch.toml")
 _COLUMNS: dict[str, list[str]] = _RULES["columns"]
 _OPTIONAL = _COLUMNS.keys() - {"question"}
 _HEADING = re.compile(rf'(?i)(?:^|[,\t;|])\s*"?(?:{"|".join(_COLUMNS["question"])})"?\s*(?:$|[,\t;|])')
+
+Questions = str | PathLike[str] | Iterable[str | Mapping[str, Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +33,31 @@ class Request:
     id: str | int | None = None
     follows: bool = False
     fault: str = ""  # why it cannot be asked
+    name: str = ""  # of its column in a table
+
+
+def requests_in(questions: Questions) -> Iterable[tuple[int, Request]]:
+    """Those of a file, or strings and mappings with the keys of a line. An iterator is read as they are needed."""
+    if isinstance(questions, str | PathLike):
+        return read_batch(Path(questions))
+    if isinstance(questions, Mapping) or hasattr(questions, "columns"):  # they would yield their keys or columns
+        raise UsageError('give the questions as a list; of a data frame, to_dict("records") or to_dicts() makes one')
+    return enumerate(map(_from_program, questions), 1)
+
+
+def _from_program(given: object) -> Request:
+    if isinstance(given, Mapping):
+        return _from_json({str(key): _as_json(value) for key, value in given.items()})
+    return Request(given) if isinstance(given, str) else _from_json(given)
+
+
+def _as_json(value: object) -> object:
+    """A data frame's row has numbers and times of its own types, and NaN or NaT for an empty cell."""
+    if isinstance(value, float | date) and value != value:
+        return None
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return int(value)
+    return value.isoformat() if isinstance(value, date) else value
 
 
 def read_batch(path: Path) -> list[tuple[int, Request]]:
@@ -75,7 +105,8 @@ def _from_json(fields: Any) -> Request:
     given = [key for key in _OPTIONAL if fields.get(key) not in (None, "")]
     if fault := _misnamed([key for key in fields if key not in _COLUMNS], given, "key"):
         return faulty(fault=fault)
-    return Request(fields["question"], patient, now, fields.get("id"), bool(fields.get("follows")))
+    request = Request(fields["question"], patient, now, fields.get("id"), bool(fields.get("follows")))
+    return replace(request, name=str(fields.get("name") or "").strip())
 
 
 def _from_table(table: Table) -> Iterator[tuple[int, Request]]:
@@ -91,7 +122,8 @@ def _from_row(table: Table, row: Row) -> Request:
     # Spreadsheets leave a repeated or merged cell blank, so it may mean the patient above or that of --patient.
     if not patient and not follows and "patient" in table.positions:
         fault = _RULES["faults"]["patient"]
-    return Request(row["question"], patient or None, row["now"] or None, row["id"] or None, bool(follows), fault)
+    own = patient or None, row["now"] or None, row["id"] or None, bool(follows)
+    return Request(row["question"], *own, fault, row["name"])
 
 
 def _misnamed(others: list[str], given: Iterable[str], what: str) -> str:

@@ -5,15 +5,14 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, lru_cache, partial
 from os import PathLike
-from pathlib import Path
 from time import perf_counter
 
 from fhirqa.errors import DataError, FhirqaError, UsageError
 from fhirqa.grammar.tree import Form, operators_in
 from fhirqa.normalizer.models.encoder import load_encoder
 from fhirqa.normalizer.vocabulary.sources import Paths, VocabularySources
-from fhirqa.qa.answer import Answer, Status
-from fhirqa.qa.batch import read_batch
+from fhirqa.qa.answer import Answer, Answers, Status
+from fhirqa.qa.batch import Questions, requests_in
 from fhirqa.qa.execution.operators.values import Scope
 from fhirqa.qa.execution.timeframes import on_chart_clock, parse_now
 from fhirqa.qa.execution.views import View, view_of
@@ -27,6 +26,7 @@ from fhirqa.qa.parsing.taught_parser import TaughtParser
 from fhirqa.qa.partial_charts import unless_partial
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.qa.phrasing.answers import answer_to
+from fhirqa.qa.summary.values import Summary
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Kind, Section
 
@@ -98,13 +98,21 @@ class Engine:
         return answer, parse.form, view
 
     def ask_batch(
-        self, file: str | PathLike[str], data: Dataset, patient: str | None = None, now: datetime | str | None = None
+        self, file: Questions, data: Dataset, patient: str | None = None, now: datetime | str | None = None
+    ) -> Answers:
+        """One answer for each line of a batch file, or each of any strings and mappings, in order.
+
+        A line that fails gets the status `error`.
+        """
+        return Answers(self._answers(file, data, patient, now))
+
+    def _answers(
+        self, file: Questions, data: Dataset, patient: str | None, now: datetime | str | None
     ) -> Iterator[Answer]:
-        """One answer for each line of a batch file, in order. A line that fails gets the status `error`."""
         parse_now(now)
         answer, who, when = None, patient, now
         is_broken = False
-        for number, request in read_batch(Path(file)):
+        for number, request in requests_in(file):
             is_broken = bool(request.fault) or (is_broken and request.follows)
             try:
                 if is_broken:
@@ -122,9 +130,9 @@ class Engine:
         """Execute a logical form. Raises FormError for one that does not parse or type-check."""
         from fhirqa.grammar.syntax import parse
 
-        started, moment = perf_counter(), parse_now(now)
+        started = perf_counter()
         form = parse(form) if isinstance(form, str) else form
-        moment = on_chart_clock(moment, now, chart.section(EVERY_KIND))
+        moment, _ = _time_of_asking(chart, now)
 
         def run(section: Section) -> tuple[Answer, Form, View]:
             view = view_of(section, moment, self._sources)
@@ -134,6 +142,24 @@ class Engine:
         section, plan = chart.section(EVERY_KIND), FetchPlan()
         answer = unless_partial(with_gaps(run(section)[0], form, section, plan), form, section, plan, run)
         return _signed(replace(answer, confidence=1.0), chart, moment, started)
+
+    def summarize(self, chart: Chart, now: datetime | str | None = None) -> Summary:
+        """One page about the patient, as of `now`. A part that could not be read whole says so."""
+        from fhirqa.qa.summary.making import summary_of
+
+        moment, is_shifted = _time_of_asking(chart, now)
+        view = view_of(section := chart.section(EVERY_KIND), moment, self._sources)
+        later = sum(one.time.is_after(moment) for one in section.events if one.time and "planned" not in one.flags)
+        note = f"Left out, as they are dated later: {phrasing.counted(later, 'record')}." if later else ""
+        note = "As of the chart's last day, as its dates lie in the future." if is_shifted else note
+        return summary_of(Scope(view.index, moment, lambda _: frozenset()), note)
+
+
+def _time_of_asking(chart: Chart, now: datetime | str | None) -> tuple[datetime, bool]:
+    """For a whole chart, and whether it is the end of one that lies in the future."""
+    moment = parse_now(now)
+    shifted = _end_of_shifted(chart, FetchPlan(), moment) if now is None else None
+    return shifted or on_chart_clock(moment, now, chart.section(EVERY_KIND)), shifted is not None
 
 
 def _answer(parser: QuestionParser, view: View, now: datetime, checks_absence: bool) -> tuple[Answer, Parse]:

@@ -64,7 +64,7 @@ def gather(
     tables = [Path(one) for one in locations if omop.is_omop(Path(one))]
     if tables and len(locations) > 1:
         raise UsageError(f"{tables[0]} holds OMOP tables, whose ids are its own; give it as the only --data")
-    stores = [] if tables else _as_stores(locations, folder, credentials, progress, skipped)
+    stores = [] if tables else as_stores(locations, folder, credentials, progress, skipped)
     settings = {"memory_limit": _MEMORY, "temp_directory": str(folder / "spill"), "preserve_insertion_order": True}
     with reporting(path, "written"), attach(path, "READ_WRITE", **settings) as database:
         count = _sort_omop(database, tables[0], skipped, unread) if tables else _sort_stores(database, stores, unread)
@@ -88,7 +88,7 @@ def _sort_omop(database: duckdb.DuckDBPyConnection, folder: Path, skipped: Count
     return int(count)
 
 
-def _as_stores(
+def as_stores(
     locations: Sequence[str],
     folder: Path,
     credentials: Credentials | None,

@@ -1,9 +1,13 @@
 import json
+import sys
+from datetime import date
+from itertools import islice
+from types import MappingProxyType
 
 import pytest
 from openpyxl import Workbook
 
-from fhirqa import DataError, UsageError, text_encoding
+from fhirqa import DataError, Engine, UsageError, open_data, text_encoding
 from fhirqa.qa.batch import Request, read_batch
 
 FIRST, SECOND = "Last A1c, please?", "And before that?"
@@ -75,3 +79,43 @@ def test_a_code_page_is_named_and_never_guessed(tmp_path, name, encoding, word):
 def test_an_unknown_encoding():
     with pytest.raises(UsageError, match="no encoding 'klingon'"), text_encoding("klingon"):
         pass
+
+
+@pytest.fixture(scope="module")
+def ask_all():
+    engine, data = Engine(), open_data()
+    return lambda questions: engine.ask_batch(questions, data, "demo-1", "2025-06-15")
+
+
+def test_any_iterable_is_a_batch(ask_all):
+    def questions():
+        yield "What was the last A1c?"
+        yield MappingProxyType({"question": "and before that?", "follows": True, "id": 2})
+        yield 7
+        yield {"question": "Age?", "patient": "demo-2", "now": date(2024, 6, 15)}
+        raise AssertionError("questions are read only as they are needed")
+
+    answers = list(islice(ask_all(questions()), 4))
+    assert [(one.value, one.id) for one in answers] == [(6.7, None), (7.1, 2), (None, None), (7, None)]
+    assert answers[2].status == "error" and answers[2].text.startswith("Line 3")
+
+
+def test_from_and_to_data_frames(ask_all):
+    import pandas
+
+    given = pandas.DataFrame({"question": ["Age?"] * 2, "patient": [None, "demo-2"], "id": [1, 2]})
+    given["now"] = pandas.to_datetime(["2021-06-01", None])
+    frame = ask_all(given.to_dict("records")).to_pandas()
+    assert frame[["id", "patient", "value"]].to_numpy().tolist() == [[1, "demo-1", 60], [2, "demo-2", 8]]
+    assert ask_all(["Age?", "Is she on metformin?"]).to_polars()["value"].to_list() == ["64", "true"]
+    with pytest.raises(UsageError, match="records"):
+        next(ask_all(given))
+    (trend,) = ask_all(["Show the A1c trend"])
+    assert trend.to_polars()["value"].to_list()[-2:] == [7.1, 6.7]
+    assert trend.to_pandas()["time"].dt.year.tolist()[-2:] == [2024, 2025]
+
+
+def test_a_missing_library_is_named(ask_all, monkeypatch):
+    monkeypatch.setitem(sys.modules, "polars", None)
+    with pytest.raises(UsageError, match="pip install polars"):
+        ask_all([]).to_polars()

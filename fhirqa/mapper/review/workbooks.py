@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fhirqa.files.tables import Table
+from fhirqa.files.workbooks import put_text
 from fhirqa.files.writing import replacing
 
 _WIDEST = 60
@@ -22,24 +23,15 @@ def write_cells(
     sheet = book[table.sheet] if table.header else book.worksheets[0]
     last = table.rows[-1].line if table.rows else table.header_line
     for at in range(len(table.header), len(header)):
-        _put(sheet, table.header_line, at, header[at])
+        put_text(sheet.cell(table.header_line, at + 1), header[at])
     for line, texts in changes:
         last += line is None
         for at in texts if line else range(len(header)):
-            _put(sheet, line or last, at, texts.get(at, ""))
+            put_text(sheet.cell(line or last, at + 1), texts.get(at, ""))
     if not table.header:
         _lay_out(sheet, choices)
     with replacing(table.path) as file:
         book.save(file)
-
-
-def _put(sheet: Any, line: int, at: int, text: str) -> None:
-    """As text: not a formula, and not a date that was the code 1920-8."""
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-
-    cell = sheet.cell(line, at + 1)
-    cell.value, cell.number_format = ILLEGAL_CHARACTERS_RE.sub("\ufffd", text), "@"
-    cell.data_type = "s"
 
 
 def _lay_out(sheet: Any, choices: Mapping[int, Sequence[str]]) -> None:

@@ -14,7 +14,17 @@ from fhirqa.qa.execution.no_answer import NoAnswer, Reason
 from fhirqa.qa.execution.operators import OPERATORS, SIGNATURES
 from fhirqa.qa.execution.operators.combinations import as_result
 from fhirqa.qa.execution.operators.selection import select
-from fhirqa.qa.execution.operators.values import Condition, Length, Measure, Outcome, Pick, Scope, Wanted, Window
+from fhirqa.qa.execution.operators.values import (
+    Condition,
+    Events,
+    Length,
+    Measure,
+    Outcome,
+    Pick,
+    Scope,
+    Wanted,
+    Window,
+)
 from fhirqa.qa.execution.results import Result, Step, Verdict
 from fhirqa.qa.execution.timeframes import interval_of
 from fhirqa.qa.execution.truth import agreed
@@ -32,6 +42,12 @@ def execute(form: Form, scope: Scope) -> Result:
             "a simple form names no concept, so it cannot run; write λx.has_concept(x, ...) for lambda(concept)"
         )
     return as_result(_evaluate(form, scope))
+
+
+def records_of(form: Form, scope: Scope) -> Events:
+    """The members of a λ, with those that cannot tell whether they belong."""
+    found: Events = _evaluate(form, scope)
+    return found
 
 
 def _evaluate(form: Form, scope: Scope) -> Any:

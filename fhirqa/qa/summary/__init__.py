@@ -1,0 +1,1 @@
+"""One page about one patient, made of logical forms."""

@@ -1,0 +1,1 @@
+"""A form of questions, filled in for every patient."""
