@@ -21,7 +21,9 @@ def main() -> None:
             signal.signal(number, interrupt)
     try:
         from fhirqa.cli import app
+        from fhirqa.commands.terminal import show_notices
 
+        show_notices()
         app(prog_name="qa")
     except (KeyboardInterrupt, Exception) as error:
         if received:  # DuckDB and imports turn an interrupt into an error of their own

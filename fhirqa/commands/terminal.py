@@ -1,6 +1,7 @@
 """Printing. Whatever comes from a chart or a question is shown as text, never as markup or control codes."""
 
 import json
+import logging
 import re
 import shutil
 import sys
@@ -29,6 +30,13 @@ def say(text: str, bold: bool = False, dim: bool = False) -> None:
 
 def warn(text: str) -> None:
     typer.echo(_printable(text), err=True)
+
+
+def show_notices() -> None:
+    """From now on, the normaliser says on standard error why it keeps the user waiting."""
+    logger = logging.getLogger("fhirqa.normalizer")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
 
 
 def print_json(value: object) -> None:

@@ -11,18 +11,22 @@ from fhirqa.normalizer.vocabulary.codes import CATEGORY, ICD, dotted
 from fhirqa.normalizer.vocabulary.compiled import Domain, Sense
 from fhirqa.normalizer.vocabulary.files import lab_aliases
 from fhirqa.normalizer.vocabulary.published import short_name
-from fhirqa.normalizer.vocabulary.terminology import WILDCARD, read_terms
+from fhirqa.normalizer.vocabulary.terminology import WILDCARD, Term, read_terms
+from fhirqa.package_data import phrases
 
 _UNWRITTEN = re.compile(RULES["variants"]["unwritten"])
+_OPTIONAL = re.compile(RULES["variants"]["optional"])
+_OBSERVATIONS = frozenset(phrases(RULES["own_observations"]["names"]))
 _MISLEADING = {(key_of(content_words(name)), name.isupper()) for name in LISTS["misleading"]}
 
 
 def default_senses() -> Iterator[Sense]:
     """The most trusted first."""
-    diagnoses = list(map(as_written, published.icd10_diagnoses()))
+    diagnoses = list(map(_classified, published.icd10_diagnoses()))
     yield from map(as_written, _own(diagnoses))
     yield from diagnoses
-    yield from map(as_written, chain(published.drugs(), published.icd9_diagnoses(), published.icd9_procedures()))
+    yield from map(as_written, published.drugs())
+    yield from map(_classified, chain(published.icd9_diagnoses(), published.icd9_procedures()))
     yield from published.icd10_procedures()
 
 
@@ -36,8 +40,21 @@ def as_written(sense: Sense) -> Sense:
     return replace(sense, aliases=tuple(filter(is_written, dict.fromkeys(names))), is_searched=False)
 
 
+def _classified(sense: Sense) -> Sense:
+    """ICD names causes and circumstances with everyday words: "storm", "donor". Alone, only our index's count."""
+    sense = as_written(sense)
+    if sense.domain is not Domain.OBSERVATION:
+        return sense
+    indexed = published.indexed(sense.code)
+    return replace(sense, aliases=tuple(one for one in sense.aliases if one in indexed or _bare_words(one)[1:]))
+
+
+def _bare_words(name: str) -> list[str]:
+    return content_words(_OPTIONAL.sub("", name))
+
+
 def is_written(name: str) -> bool:
-    words = content_words(re.sub(r"\([^)]*\)", "", name))
+    words = _bare_words(name)
     return bool(words) and not _UNWRITTEN.match(name) and (key_of(words), name.isupper()) not in _MISLEADING
 
 
@@ -57,11 +74,18 @@ def _own(diagnoses: list[Sense]) -> Iterable[Sense]:
     by_name |= {sense.name.lower(): sense for sense in reversed(diagnoses)}
     for file, domain in RULES["own_terms"].items():
         for term in (term for term in read_terms(file) if LISTS["not_in_notes"].isdisjoint(term.parents)):
-            names = [name.removeprefix("~") for name in term.names if not name.startswith("~") or name == term.names[0]]
+            names = _names_in_notes(term)
             if file == "immunization":
                 names = [f"{name} {word}" for name in names for word in ("vaccine", "vaccination")]
             codes = _citable(term.codes)
             if domain == Domain.CONDITION and (same := by_name.get(term.name.lower())):
                 codes.insert(0, (same.system, same.code))
             system, code = codes[0] if codes else ("fhirqa", names[0])
-            yield Sense(system, code, Domain(domain), tuple(names))
+            yield Sense(
+                system, code, Domain.OBSERVATION if term.name in _OBSERVATIONS else Domain(domain), tuple(names)
+            )
+
+
+def _names_in_notes(term: Term) -> list[str]:
+    others = (name for name in term.names[1:] if not name.startswith("~") or name[1:] in LISTS["whole_names"])
+    return [term.name, *(name.removeprefix("~") for name in others)]

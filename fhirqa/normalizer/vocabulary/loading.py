@@ -1,5 +1,6 @@
 """Compiles each vocabulary once."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -22,7 +23,11 @@ _COMPILER = (
 
 
 def load_default() -> Vocabulary:
-    return Vocabulary(_compiled(package_files(), None, lambda skipped: default_senses()), is_default=True)
+    def senses(_: Counter[str]) -> Iterable[Sense]:
+        logging.getLogger(__name__).info("Compiling the default vocabulary. This is done once, and takes about 15 s.")
+        return default_senses()
+
+    return Vocabulary(_compiled(package_files(), None, senses), is_default=True)
 
 
 def load_files(paths: Sequence[Path], language: str | None, is_extension: bool) -> Vocabulary:

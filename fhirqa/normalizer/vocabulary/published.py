@@ -49,15 +49,19 @@ def short_name(name: str) -> str:
     return rewritten(name, _CLASSIFICATION).strip(" ,") or name
 
 
+def indexed(code: str) -> list[str]:
+    """What clinicians write for an ICD-10 code."""
+    return phrases(read_toml("normalizer/data/icd_index.toml").get(code, ""))
+
+
 def icd10_diagnoses() -> Iterator[Sense]:
-    index = read_toml("normalizer/data/icd_index.toml")
     for node in ElementTree.parse(_file("icd10")).iter("diag"):
         code, name = node.findtext("name", ""), node.findtext("desc", "")
         if node.get("placeholder"):
             continue
         included = [note.text for tag in ("inclusionTerm", "includes") for note in node.iterfind(f"{tag}/note")]
         whole = (text for text in included if text and not _is_fragment(text))
-        aliases = [alias for text in (name, *whole) for alias in _bracket_readings(text)] + phrases(index.get(code, ""))
+        aliases = [alias for text in (name, *whole) for alias in _bracket_readings(text)] + indexed(code)
         domain = Domain.OBSERVATION if code[0] in "VWXYZ" else Domain.CONDITION  # external causes, reasons for contact
         # Other inclusions are kinds of the concept: they find it, and are not what it means.
         synonyms = [short_name(text) for text in included if text and text.endswith(" NOS")]
@@ -79,7 +83,8 @@ def _bracket_readings(name: str) -> list[str]:
     )
     # Square brackets hold another name for the whole, or an eponym.
     eponyms = (f"{one} disease" for one in re.findall(r"(?:syndrome|disease) \[([A-Z][a-z]+)\]", name))
-    return [name, *readings, *eponyms, *re.findall(r"\[(\w+ [^\]]+)\]$", name)]
+    others = (one for one in re.findall(r"\[(\w+ [^\]]+)\]$", name) if content_words(one)[1:])  # not "van Neck"
+    return [name, *readings, *eponyms, *others]
 
 
 def icd9_diagnoses() -> Iterator[Sense]:
