@@ -24,6 +24,7 @@ from fhirqa.records.fhir.restatements import restated
 from fhirqa.records.fhir.source import Source
 from fhirqa.records.fhir.versions import newest, repeats, with_rivals, without_duplicates
 from fhirqa.records.model.chart import Chart, Event, Extent, Gap, Kind, Notes, Patient, Section
+from fhirqa.records.model.values import making_many
 
 KIND_OF = {name: Kind(layout["kind"]) for name, layout in LAYOUTS.items()}
 RESTATED = "record that another states under a different id"
@@ -62,7 +63,7 @@ class Assembly:
         return Chart(self._patient, self.section, self.notes, self.resource)
 
     def section(self, kinds: frozenset[Kind]) -> Section:
-        with self._lock:
+        with self._lock, making_many():
             if kinds in self._sections:
                 return self._sections[kinds]
             types = {name for name, kind in KIND_OF.items() if kind in kinds}
@@ -185,8 +186,10 @@ class Assembly:
             reasons = [reason] if reason else without_void_parts(resource)[1]
         except MalformedError:  # reading its events meets the same error
             return True
+        if not reasons:
+            return True
         skipped.update(reasons)
-        if reasons and '"modifierExtension"' in entry.json and (plain := without_modifiers(resource)) != resource:
+        if '"modifierExtension"' in entry.json and (plain := without_modifiers(resource)) != resource:
             self._doubt(entry, plain, "it has a modifier extension, which may change its meaning")
         return not reason
 
@@ -246,7 +249,8 @@ class Assembly:
             for entry in entries:
                 misses = self._references.misses
                 results[entry] = read(entry)
-                waiting += [entry] * (self._references.misses > misses)
+                if self._references.misses > misses:
+                    waiting.append(entry)
             self._references.fetch_missing()
             entries = waiting
         return results
@@ -257,7 +261,7 @@ class Assembly:
             return self._notes
 
     def _read_notes(self) -> Notes:
-        from fhirqa.records.fhir.notes import in_force, notes_in, without_copies
+        from fhirqa.records.fhir.notes import in_force, may_have_notes, notes_in, without_copies
 
         self.read(set(LAYOUTS))
         skipped, unread = Counter[str](), Counter[str]()
@@ -271,7 +275,8 @@ class Assembly:
         documents = in_force(latest)
         skipped["document that is replaced or entered in error"] += len(latest) - len(documents)
         results = self._resolved(
-            [*documents, *self._main_events], lambda one: notes_in(one, self._main_events.get(one), self._references)
+            [*documents, *filter(may_have_notes, self._main_events)],
+            lambda one: notes_in(one, self._main_events.get(one), self._references),
         )
         self._references.take_gaps()  # a Binary that a server withheld is among the unread
         notes = [note for own, _ in results.values() for note in own]

@@ -83,19 +83,26 @@ def _labels(text: bytes) -> tuple[str, ...]:
 
 def statuses(node: Any, layout: Layout) -> list[str]:
     """Spelled as codes, so that a text-only "Entered in Error" is one too."""
-    return [label.replace(" ", "-").replace("_", "-") for label in labels(walk(node, layout["status"]))]
+    return list(_statuses(orjson.dumps(walk(node, layout["status"]))))
+
+
+@lru_cache(maxsize=1 << 10)
+def _statuses(text: bytes) -> tuple[str, ...]:
+    return tuple(label.replace(" ", "-").replace("_", "-") for label in _labels(text))
 
 
 def any_set(flags: list[Any]) -> bool:
     """Some exports write booleans as text, and "true" must not pass for false."""
-    return any(flag and str(flag).lower() != "false" for flag in flags)
+    return bool(flags) and any(flag and str(flag).lower() != "false" for flag in flags)
 
 
 def moment(node: Any, paths: Iterable[str]) -> Moment | None:
     """The earliest time at the first path that has any."""
     for path in paths:
-        if found := [_moment(text, path) for text in walk(node, [path])]:
-            return min(found, key=lambda one: one.instant)
+        if len(found := walk(node, [path])) == 1:
+            return _moment(found[0], path)
+        if found:
+            return min((_moment(text, path) for text in found), key=lambda one: one.instant)
     return None
 
 
@@ -117,6 +124,13 @@ def _moment(text: Any, path: str) -> Moment:
 
 
 def quantity(node: Any) -> Quantity | None:
+    return _quantity(orjson.dumps(node))
+
+
+@lru_cache(maxsize=1 << 12)
+def _quantity(written: bytes) -> Quantity | None:
+    """Doses, and the results of common tests, come again and again."""
+    node = orjson.loads(written)
     if not isinstance(node, dict | None):
         raise MalformedError(f"a quantity is {str(node)[:40]!r}, not an object with a value and a unit")
     if node is None or node.get("value") is None:
@@ -146,9 +160,15 @@ def bounds(node: Any, sides: tuple[str, str] = ("low", "high")) -> tuple[Quantit
     return first, second
 
 
+@lru_cache(maxsize=1 << 10)
+def value_keys(keys: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(key for key in keys if key.startswith("value"))
+
+
 def value(node: Resource) -> Value | None:
     """The value[x] of an Observation or component."""
-    for key, content in node.items():
+    for key in value_keys(tuple(node)):
+        content = node[key]
         match key, content:
             case "valueQuantity", _:
                 return quantity(content)

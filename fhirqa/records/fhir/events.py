@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, cast
 from urllib.parse import quote
+
+import orjson
 
 from fhirqa.records.fhir import datatypes, times
 from fhirqa.records.fhir.datatypes import any_set, ending, labels, merged, moment, quantity, unique
@@ -13,7 +15,7 @@ from fhirqa.records.fhir.doubts import is_about_another
 from fhirqa.records.fhir.entries import Entry, contained_in, target_of
 from fhirqa.records.fhir.exclusions import exposure, is_absence, lacks_result, reason_to_leave_out, without_void_parts
 from fhirqa.records.fhir.files import Resource
-from fhirqa.records.fhir.layout import LAYOUTS, TABLE, layout_of, paths_present, strings, walk
+from fhirqa.records.fhir.layout import LAYOUTS, TABLE, elements_read, layout_of, paths_present, strings, walk
 from fhirqa.records.fhir.references import References
 from fhirqa.records.fhir.results import flags_of, with_result
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, Event, Kind
@@ -21,8 +23,9 @@ from fhirqa.records.model.concept import Concept, plain_name
 from fhirqa.records.model.hospital import ALLERGEN_CLASSES, as_stay, classes_of, is_ward, ward_stay
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
+from fhirqa.records.model.values import changed
 
-_FACTS = ("specimen", "admission_source", "admission_type", "discharge_destination")
+_FACTS = ("admission_source", "admission_type", "discharge_destination")
 _SPELLED_BY_CODE = ("admission_source", "discharge_destination")
 _QUALIFYING = {"output", "susceptibility"}  # classes without which a name such as "Foley" or "Vancomycin" misleads
 _OF_A_RELATIVE, _CIRCUMSTANCE = (
@@ -34,6 +37,29 @@ _TOLD_LATER = {
     *(LASTING - {Kind.PRESCRIPTION}),
 }  # a visit may only take their history
 _MAX_NESTING = 3  # panels within panels and mixtures of mixtures; it also ends cycles
+_DRUG_LISTS = MEDICATIONS & LASTING
+_VALUES = ("valueQuantity", "valueCodeableConcept", "interpretation")
+# Every field that `_describe` reads.
+_DESCRIBED = (
+    *("status", "category", "categories", "filed_as", "ended_flags", "subpotent", "severity", "outcome", "dosage"),
+    *("route", "reactions", "reason", "end_reason", "site", "place", "clinician", "details", "note", *_FACTS),
+)
+
+
+class _Description(NamedTuple):
+    """What a record says but for its concept, times, visit, specimen and result. Many records of a chart share one."""
+
+    event: Event
+    category: str  # in codes and words
+    is_closed: bool  # by its status
+    is_flagged_over: bool
+
+
+class _Course(NamedTuple):
+    time: Moment | None
+    end: Moment | None
+    flags: set[str]
+    remark: str
 
 
 class EventReader:
@@ -54,7 +80,8 @@ class EventReader:
         self._resource, _ = without_void_parts(resource or self._container)
         self._depth = depth
         self._layout = LAYOUTS[self._resource["resourceType"]]
-        self._paths = paths_present(self._resource["resourceType"], tuple(self._resource))
+        self._shape = self._resource["resourceType"], tuple(self._resource)
+        self._paths = paths_present(*self._shape)
 
     def events(self) -> list[Event]:
         event = self._event()
@@ -67,10 +94,12 @@ class EventReader:
             return [replace(event, kind=Kind.FAMILY_HISTORY, relative=kin[1].lower(), time_is_entry=True)]
         if event.kind is Kind.ENCOUNTER:
             return [event, *_inner(event), *self._contained(event)]
+        if not event.parts:
+            return [event]
         # A contained result may be listed both by its report and by its panel.
         inner = {(part.concept, part.time, part.value, part.is_component): part for part in _inner(event)}
         # The oxygen flow of a saturation that was not measured is no saturation.
-        is_circumstance = event.parts and all(_CIRCUMSTANCE.search(one.concept.name) for one in event.parts)
+        is_circumstance = all(_CIRCUMSTANCE.search(one.concept.name) for one in event.parts)
         return [*inner.values()] if is_circumstance and lacks_result(self._resource) else [event, *inner.values()]
 
     def _contained(self, visit: Event) -> Iterator[Event]:
@@ -97,94 +126,127 @@ class EventReader:
                 yield entry.reference
 
     def _event(self) -> Event:
-        resource, layout = self._resource, self._layout
-        kind = Kind(str(layout["kind"]))
-        statuses = datatypes.statuses(resource, layout)
-        status = next((status for status in statuses if status in layout["ended"] + layout["active"]), "")
-        paths, flags, remark = self._paths, set[str](), ""
-        time = times.happened(resource, paths)
-        end = ending(resource, paths.get("end", [])) or times.written_date(resource, paths.get("end_text", []))
-        if kind in MEDICATIONS & LASTING and time and not end and status not in layout["ended"]:
-            end = times.course_end(resource, paths, time)
-            remark = f"its course ran out by {end.date}, though no record ends it" if end else ""
-        if end and status not in layout["ended"] and kind is not Kind.CONDITION:
-            flags.add("runs out")
-        if status in layout["ended"]:
-            end = end or ending(resource, layout.get("end_if_over", []))
-        over = status in layout["ended"] or end is not None or any_set(self._nodes("ended_flags"))
-        if kind is Kind.PRESCRIPTION and status in layout["ended"]:
-            flags.add("closed")
-        if over and status in layout["active"] and kind in LASTING:
+        resource, paths, told = self._resource, self._paths, self._description()
+        kind, status = told.event.kind, told.event.status
+        time, end, flags, remark = self._course(told)
+        over = told.is_closed or end is not None or told.is_flagged_over
+        if over and kind in LASTING and status in self._layout["active"]:
             status = "resolved" if kind is Kind.CONDITION else "ended"
-        if end and not time and kind not in LASTING:
-            time = end
-            flags.add("no start")
-        category = " ".join(labels(walk(resource, ["category"])))
         noted = times.noted(resource, paths) if kind in LASTING or not time else None
         entered = None if time else noted or self._visit_start()
-        if kind is Kind.CONDITION and self._is_visit_diagnosis(category, has_date=bool(time or noted)):
+        if kind is Kind.CONDITION and self._is_visit_diagnosis(told.category, has_date=bool(time or noted)):
             flags.add("visit diagnosis")
-        is_of_visit = "visit diagnosis" in flags or not (noted or kind in _TOLD_LATER)
-        if entered and is_of_visit and "time_text" not in paths:
+        if entered and ("visit diagnosis" in flags or not (noted or kind in _TOLD_LATER)) and "time_text" not in paths:
             flags.add("of its visit")
-        if any_set(self._nodes("subpotent")):
-            remark = "the dose is recorded as subpotent, and does not count as a full one"
-        concept, sites = merged(self._concepts("concept")), self._names("site")
-        if kind is Kind.ALLERGY:
-            concept = merged([concept, *map(datatypes.concept, exposure(resource, "substance"))])
-            flags.update(ALLERGEN_CLASSES.keys() & category.split())
-            flags.update(
-                ["code without a name"] * (not walk(resource, ["code.coding.display", "substance.coding.display"]))
-            )
-        if kind in MEDICATIONS and not concept.names:
-            concept = replace(concept, names=self._drug_names(concept))
-        dose, instructions = self._dosage()
-        filed = self._nodes("filed_as")
-        has_value = not resource.keys().isdisjoint(("valueQuantity", "valueCodeableConcept", "interpretation"))
-        unit = "" if category else " ".join(strings(resource, "valueQuantity.unit", "valueQuantity.code"))
-        classes = classes_of(kind, concept, category, "derivedFrom" in resource, has_value, unit)
-        event = Event(
+        concept, specimens = self._subject(told, flags), self._names("specimen")
+        unit = "" if told.category else " ".join(strings(resource, "valueQuantity.unit", "valueQuantity.code"))
+        has_value = not resource.keys().isdisjoint(_VALUES)
+        classes = classes_of(kind, concept, told.category, "derivedFrom" in resource, has_value, unit)
+        if concept.names or concept.codes or not told.event.categories:
+            qualifiers = (*told.event.sites, *specimens, *sorted(classes & _QUALIFYING))
+            concept = Concept(concept.codes, concept.names, qualifiers)
+        else:
+            concept = told.event.categories[0]
+        event = changed(
+            told.event,
             reference=self._entry.reference,
-            kind=kind,
-            concept=Concept(
-                concept.codes, concept.names, (*sites, *self._names("specimen"), *sorted(classes & _QUALIFYING))
-            ),
-            categories=tuple(self._concepts("categories")),
+            concept=concept,
             time=time or entered,
             time_is_entry=entered is not None,
             noted=noted,
             ages=times.ages(resource, paths) if not time and ("age" in paths or "time_text" in paths) else None,
-            remark=remark,
+            remark=told.event.remark or remark,
             diagnoses=tuple(self._diagnoses()) if "diagnoses" in paths else (),
             end=end,
             status=status,
             current=False if over else True if status else None,
+            flags=told.event.flags.union(flags, classes) if flags or told.event.flags else classes,
+            facts=(("specimen", ", ".join(specimens)), *told.event.facts) if specimens else told.event.facts,
+            encounter=self._references.visit(map(target_of, self._nodes("encounter")), self._entry),
+        )
+        return self._with_parts(self._as_stay(event) if kind is Kind.ENCOUNTER else event)
+
+    def _with_parts(self, event: Event) -> Event:
+        parts = event.parts
+        for node in walk(self._resource, ["component"]):
+            parts += (
+                with_result(changed(event, concept=datatypes.concept(node.get("code")), is_component=True), node),
+            )
+        if "members" in self._paths or "related" in self._paths:
+            parts += tuple(self._members(event))
+        return with_result(event, self._resource, parts)
+
+    def _description(self) -> _Description:
+        elements = elements_read(*self._shape, _DESCRIBED)
+        text = orjson.dumps([self._resource[name] for name in elements])
+        entry, known, misses = self._entry, self._references.descriptions, self._references.misses
+        if (key := (self._shape[0], elements, text, entry.origin, entry.delivery, entry.base)) in known:
+            return cast(_Description, known[key])
+        description = self._describe()
+        if misses == self._references.misses and b'"#' not in text:
+            known[key] = description
+        return description
+
+    def _describe(self) -> _Description:
+        resource, layout = self._resource, self._layout
+        statuses = datatypes.statuses(resource, layout)
+        status = next((status for status in statuses if status in layout["ended"] + layout["active"]), "")
+        (dose, instructions), filed = self._dosage(), self._nodes("filed_as")
+        is_subpotent = any_set(self._nodes("subpotent"))
+        event = Event(
+            reference="",
+            kind=Kind(str(layout["kind"])),
+            concept=Concept(),
+            categories=tuple(self._concepts("categories")),
+            remark="the dose is recorded as subpotent, and does not count as a full one" if is_subpotent else "",
+            status=status,
             uncertain=any(status in layout["uncertain"] for status in statuses),
             value="; ".join(self._names("outcome")) or None,
-            flags=flags_of("severities", labels(self._nodes("severity"))) | flags | classes,
+            flags=flags_of("severities", labels(self._nodes("severity"))),
             facts=tuple(self._facts()),
             dose=dose,
             instructions=instructions,
             route="".join([one.name.rpartition("|")[2] for one in self._concepts("route")][:1]),
-            encounter=self._references.visit(map(target_of, self._nodes("encounter")), self._entry),
             is_test=any(one in TABLE["tests"]["categories"] for one in filed) if filed else None,
             reactions=tuple(self._concepts("reactions")),
             reasons=tuple(self._concepts("reason")),
             end_reasons=self._names("end_reason"),
-            sites=sites,
+            sites=self._names("site"),
             places=self._names("place"),
             clinicians=tuple(self._concepts("clinician")),
             details=unique((*self._names("details"), *strings(resource, *layout["note"]))),
         )
-        if not event.concept.names and not event.concept.codes and event.categories:
-            event = replace(event, concept=event.categories[0])
-        if kind is Kind.ENCOUNTER:
-            event = self._as_stay(event)
-        components = [
-            with_result(replace(event, concept=datatypes.concept(node.get("code")), is_component=True), node)
-            for node in walk(resource, ["component"])
-        ]
-        return with_result(event, resource, (*event.parts, *components, *self._members(event)))
+        category = " ".join(labels(self._nodes("category")))
+        return _Description(event, category, status in layout["ended"], any_set(self._nodes("ended_flags")))
+
+    def _course(self, told: _Description) -> _Course:
+        resource, paths, kind, flags, remark = self._resource, self._paths, told.event.kind, set(), ""
+        time = times.happened(resource, paths)
+        end = ending(resource, paths.get("end", [])) or times.written_date(resource, paths.get("end_text", []))
+        if told.is_closed:
+            end = end or ending(resource, paths.get("end_if_over", []))
+            flags.update(["closed"] * (kind is Kind.PRESCRIPTION))
+        elif kind in _DRUG_LISTS and time and not end:
+            end = times.course_end(resource, paths, time)
+            remark = f"its course ran out by {end.date}, though no record ends it" if end else ""
+        if end and not told.is_closed and kind is not Kind.CONDITION:
+            flags.add("runs out")
+        if end and not time and kind not in LASTING:
+            time = end
+            flags.add("no start")
+        return _Course(time, end, flags, remark)
+
+    def _subject(self, told: _Description, flags: set[str]) -> Concept:
+        """What the record is about. `flags` gains an allergen's class."""
+        resource, concept = self._resource, merged(self._concepts("concept"))
+        if told.event.kind is Kind.ALLERGY:
+            flags.update(ALLERGEN_CLASSES.keys() & told.category.split())
+            if not walk(resource, ["code.coding.display", "substance.coding.display"]):
+                flags.add("code without a name")
+            return merged([concept, *map(datatypes.concept, exposure(resource, "substance"))])
+        if not concept.names and told.event.kind in MEDICATIONS:
+            return Concept(concept.codes, self._drug_names(concept))
+        return concept
 
     def _is_visit_diagnosis(self, category: str, has_date: bool) -> bool:
         """As against an entry of the problem list."""
@@ -229,8 +291,7 @@ class EventReader:
         return self._concepts_in(self._nodes(field), self._entry, 0) if field in self._paths else []
 
     def _concepts_in(self, nodes: Iterable[Any], source: Entry, depth: int) -> list[Concept]:
-        concepts = (self._concept(node, source, depth) for node in nodes)
-        return [concept for concept in concepts if concept.codes or concept.names]
+        return [one for node in nodes if (one := self._concept(node, source, depth)).codes or one.names]
 
     def _concept(self, node: Any, source: Entry, depth: int) -> Concept:
         """From a concept, a Reference or an R5 CodeableReference."""

@@ -27,8 +27,7 @@ def reason_to_leave_out(resource: Resource) -> str | None:
         return None
     if reason := _reason("record", resource, layout):
         return reason
-    others = set(strings(resource, "focus.reference")) - set(strings(resource, "subject.reference"))
-    if resource["resourceType"] == "Observation" and any(map(_PERSON.search, others)):
+    if resource["resourceType"] == "Observation" and "focus" in resource and _has_another_focus(resource):
         return "observation about another person"
     if resource["resourceType"] == "Observation" and lacks_result(resource):
         return None if without_void_parts(resource)[0].get("component") else "test without a result"
@@ -37,6 +36,11 @@ def reason_to_leave_out(resource: Resource) -> str | None:
     if layout.get("needs_part") and not without_void_parts(resource)[0].get(layout["part"]["key"]):
         return f"record that names no {layout['part']['name']}"
     return None
+
+
+def _has_another_focus(test: Resource) -> bool:
+    others = set(strings(test, "focus.reference")) - set(strings(test, "subject.reference"))
+    return any(map(_PERSON.search, others))
 
 
 def as_denial(statement: Entry) -> Entry | None:
@@ -81,7 +85,7 @@ def _reason(noun: str, node: Any, layout: Layout) -> str | None:
 
 
 def _has_value(node: Any) -> bool:
-    return isinstance(node, dict) and any(key.startswith("value") and _is_filled(key, node[key]) for key in node)
+    return isinstance(node, dict) and any(_is_filled(key, node[key]) for key in datatypes.value_keys(tuple(node)))
 
 
 def _is_filled(key: str, value: Any) -> bool:

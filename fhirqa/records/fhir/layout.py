@@ -39,23 +39,36 @@ def paths_present(resource_type: str, keys: tuple[str, ...]) -> dict[str, list[s
     return {field: paths for field, paths in present.items() if paths}
 
 
+@lru_cache(maxsize=1024)
+def elements_read(resource_type: str, keys: tuple[str, ...], fields: tuple[str, ...]) -> tuple[str, ...]:
+    """Those of a resource's keys from which these fields are read."""
+    paths = paths_present(resource_type, keys)
+    elements = {path.partition(".")[0] for field in fields for path in paths.get(field, ())}
+    return keys if "" in elements else tuple(sorted(elements))
+
+
 def walk(node: Any, paths: Iterable[str]) -> list[Any]:
     """Everything at these dotted paths, in order, with lists flattened."""
     found: list[Any] = []
+    if not isinstance(node, dict):
+        return [node for path in paths if not path and node is not None and node != ""]
     for path in paths:
+        key, _, rest = path.partition(".")
         if not path:
-            found += [node] * (node is not None and node != "")
-        elif isinstance(node, dict):
-            key, _, rest = path.partition(".")
-            if (child := node.get(key)) is not None:
-                for item in child if isinstance(child, list) else (child,):
-                    if rest:
-                        found += walk(item, (rest,))
-                    elif item is not None and item != "":
-                        found.append(item)
+            found.append(node)
+        elif (child := node.get(key)) is None:
+            continue
+        elif isinstance(child, list):
+            for item in child:
+                found += walk(item, (rest,))
+        elif rest:
+            found += walk(child, (rest,))
+        elif child != "":
+            found.append(child)
     return found
 
 
 def strings(node: Any, *paths: str) -> list[str]:
     """The text at these paths. Exports sometimes write codes and ids as numbers."""
-    return [str(item) for item in walk(node, paths) if type(item) in (str, int)]
+    found = walk(node, paths)
+    return found and [str(item) for item in found if type(item) in (str, int)]

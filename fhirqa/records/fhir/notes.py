@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from fhirqa.files.reading import LONGEST_NOTE
@@ -15,6 +16,18 @@ from fhirqa.records.fhir.references import References
 from fhirqa.records.model.chart import Event, Kind, Note
 
 _DOCUMENTS = TABLE["documents"]
+
+
+def may_have_notes(entry: Entry) -> bool:
+    """Most records have none, and this is quicker than reading them."""
+    return any(map(entry.json.__contains__, _note_keys(entry.type)))
+
+
+@cache
+def _note_keys(resource_type: str) -> set[str]:
+    return {
+        '"' + path.partition(".")[0] + '"' for path in (*LAYOUTS[resource_type]["note"], *_DOCUMENTS["attachments"])
+    }
 
 
 def in_force(documents: list[Entry]) -> list[Entry]:

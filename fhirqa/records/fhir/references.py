@@ -1,6 +1,7 @@
 """Follows references within one patient's records, and to the resources that patients share."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from fhirqa.records.fhir.entries import Entry, Index, subject_of
 from fhirqa.records.fhir.files import Resource
@@ -25,6 +26,7 @@ class References:
         self._fetched: dict[str, Gap | None] = {}
         self._gaps_met: set[Gap] = set()
         self.misses = 0
+        self.descriptions: dict[object, Any] = {}  # what elements that hold references have been found to say
         self.concepts: dict[object, Concept] = {}  # what references have been found to name
 
     def add(self, entries: list[Entry]) -> None:
@@ -76,6 +78,7 @@ class References:
         self._fetched = {target: gap for target, gap in self._fetched.items() if not (gap and gap.may_pass)}
         if gaps:
             self.concepts.clear()
+            self.descriptions.clear()
         return gaps
 
     def is_patient_of(self, entry: Entry, target: str) -> bool:

@@ -1,7 +1,9 @@
 """What an Observation or a component found: its value, its flags and its normal range."""
 
 from dataclasses import replace
-from typing import Any
+from functools import lru_cache
+
+import orjson
 
 from fhirqa.records.fhir import datatypes, texts
 from fhirqa.records.fhir.datatypes import MalformedError, labels
@@ -9,6 +11,9 @@ from fhirqa.records.fhir.files import Resource
 from fhirqa.records.fhir.layout import TABLE, strings, walk
 from fhirqa.records.model.chart import Event
 from fhirqa.records.model.pressures import SIDES, is_blood_pressure
+from fhirqa.records.model.values import changed
+
+_NO_FLAGS = frozenset[str]()
 
 
 def flags_of(table: str, found: list[str]) -> frozenset[str]:
@@ -20,10 +25,10 @@ def flags_of(table: str, found: list[str]) -> frozenset[str]:
 def with_result(event: Event, node: Resource, parts: tuple[Event, ...] = ()) -> Event:
     own = datatypes.value(node)
     value = event.value if own is None else own
-    flags = flags_of("flags", labels(walk(node, ["interpretation"])))
+    flags = _interpreted(orjson.dumps(node["interpretation"])) if "interpretation" in node else _NO_FLAGS
     if isinstance(value, str) and len(value) > 2:
         flags |= flags_of("flags", [value.lower().rstrip(". ")])
-    low, high = _normal_range(walk(node, ["referenceRange"]))
+    low, high = _normal_range(orjson.dumps(node["referenceRange"])) if "referenceRange" in node else (None, None)
     if own is None and not (flags or low or high or parts):  # most records are no results, and copying one is slow
         return event
     if isinstance(own, str):
@@ -33,10 +38,22 @@ def with_result(event: Event, node: Resource, parts: tuple[Event, ...] = ()) -> 
         elif spread := datatypes.spread(node):
             event = replace(event, spread=spread)
             flags |= {"sampled"} if "valueSampledData" in node else set()
-    return replace(event, value=value, flags=event.flags | flags, normal_low=low, normal_high=high, parts=parts)
+    flags = event.flags | flags if flags else event.flags
+    return changed(event, value=value, flags=flags, normal_low=low, normal_high=high, parts=parts)
 
 
-def _normal_range(ranges: list[Any]) -> texts.Bounds:
+@lru_cache(maxsize=1 << 10)
+def _interpreted(text: bytes) -> frozenset[str]:
+    return flags_of("flags", labels(_items(text)))
+
+
+def _items(text: bytes) -> list[object]:
+    return walk({"items": orjson.loads(text)}, ["items"])
+
+
+@lru_cache(maxsize=1 << 12)
+def _normal_range(text: bytes) -> texts.Bounds:
+    ranges = _items(text)
     # Several ranges are for different ages or purposes, and the record does not say which applies.
     if len(ranges) != 1 or ((kinds := labels(walk(ranges[0], ["type", "meaning"]))) and "normal" not in kinds):
         return None, None

@@ -18,6 +18,7 @@ from fhirqa.records.fhir.charts import assembly_of
 from fhirqa.records.fhir.links import Person
 from fhirqa.records.kept import Derivation, KeptChart, parts_of
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Section
+from fhirqa.records.model.values import making_many
 from fhirqa.records.shards import RECORDS_IN_A_SHARD, PackedShard, merged_topics, pack_shard
 from fhirqa.records.sharing import shared_out
 from fhirqa.records.store.batches import Copied, read_batch, sort_into
@@ -152,7 +153,7 @@ def _standing(shards: Mapping[Person, int | None], sound: Mapping[Person, int]) 
 
 def _make_batch(work: Path, derivations: Sequence[Derivation], batch: int) -> _Made:
     made = _Made()
-    with attach(work, "READ_ONLY", threads=1, temp_directory="") as database:
+    with attach(work, "READ_ONLY", threads=1, temp_directory="") as database, making_many():
         charts = _charts(read_batch(database, batch, 1), KeptTables(lambda: nullcontext(database)), made)
         made.shard = pack_shard(_with_derived(chart, derivations, made) for chart in charts)
     return made
