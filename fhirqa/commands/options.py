@@ -89,6 +89,8 @@ def opened(sources: list[str] | None, concept_map: Path | None = None) -> Iterat
     from fhirqa.records.sources import open_data
 
     data = open_data(*sources or (), concept_map=concept_map)
+    for store in data.outdated_stores:
+        warn(f"{store} is from another release, so it is read slowly; `qa load --out {store}` brings it up to date.")
     try:
         yield data
     finally:

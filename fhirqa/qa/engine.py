@@ -27,8 +27,10 @@ from fhirqa.qa.partial_charts import unless_partial
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.qa.phrasing.answers import answer_to
 from fhirqa.qa.summary.values import Summary
+from fhirqa.records.census import member_of
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Kind, Section
+from fhirqa.records.model.values import making_many
 
 MAX_QUESTION_LENGTH = 500
 _WINDOWS = {"time_within", "ended_within", "active_during"}
@@ -50,6 +52,7 @@ class Engine:
         self._model = model if isinstance(model, Model) else Model.load(model, named) if model else starter_model(named)
         self._encoder = load_encoder(named or self._model.encoder)
 
+    @making_many()
     def ask(
         self, question: str, chart: Chart, now: datetime | str | None = None, follows: Answer | None = None
     ) -> Answer:
@@ -213,12 +216,13 @@ def _end_of_shifted(chart: Chart, plan: FetchPlan, clock: datetime) -> datetime 
     birth, first = chart.patient.birth, next((one.time for one in chart.section(plan.likely).events if one.time), None)
     if not ((birth and birth.is_after(clock)) or (first and first.is_after(clock))):
         return None
-    return _last_day(chart.section(EVERY_KIND), clock.year)
+    first_day, last_day = chart.span or _span(chart.section(EVERY_KIND))
+    if not (first_day and last_day) or first_day.year <= clock.year or last_day.year >= 2999:
+        return None
+    return parse_now(f"{last_day + timedelta(days=1):%Y-%m-%d}")
 
 
 @lru_cache(maxsize=256)
-def _last_day(section: Section, this_year: int) -> datetime | None:
-    years = [one.first for event in section.events for one in (event.time, event.end) if one]
-    if not years or min(years).year <= this_year or max(years).year >= 2999:
-        return None
-    return parse_now(f"{max(years) + timedelta(days=1):%Y-%m-%d}")
+def _span(section: Section) -> tuple[datetime | None, datetime | None]:
+    member = member_of(section)
+    return member.first, member.last

@@ -1,12 +1,11 @@
 """Every patient's events by what they are about, so that a question about all of them reads only what it needs."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from fhirqa.records.model.chart import EVERY_KIND, Chart, Event, Patient, Section
+from fhirqa.records.model.chart import Event, Patient, Section
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,26 +41,3 @@ def topic_of(event: Event) -> tuple[object, ...]:
 def member_of(section: Section) -> Member:
     moments = [one.first for event in section.events for one in (event.time, event.end) if one]
     return Member(section.patient, min(moments, default=None), max(moments, default=None))
-
-
-class ChartCensus:
-    """Of charts that are held in memory."""
-
-    def __init__(self, charts: Iterable[Chart]) -> None:
-        self.members, self.topics = list[Member](), list[Event]()
-        self._held: dict[str, tuple[Section, dict[int, list[int]]]] = {}
-        numbers: dict[tuple[object, ...], int] = {}
-        for chart in charts:
-            section, places = chart.section(EVERY_KIND), defaultdict(list)
-            for place, event in enumerate(section.events):
-                if (number := numbers.setdefault(topic_of(event), len(numbers))) == len(self.topics):
-                    self.topics.append(event)
-                places[number].append(place)
-            self.members.append(member_of(section))
-            self._held[chart.patient.id] = section, dict(places)
-
-    def sections(self, topics: Collection[int], patients: Sequence[str]) -> Iterator[Section]:
-        wanted = set(topics)
-        for section, places in map(self._held.__getitem__, patients):
-            kept = sorted(place for topic in wanted & places.keys() for place in places[topic])
-            yield replace(section, events=tuple(section.events[place] for place in kept))

@@ -1,8 +1,9 @@
 """The patients in some FHIR data, and their charts."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache, partial
+from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,9 +17,9 @@ from fhirqa.records.fhir.links import Links, Person
 from fhirqa.records.fhir.people import matching
 from fhirqa.records.fhir.source import Memory, Progress, Source, linking_among
 from fhirqa.records.kept import KeptChart
-from fhirqa.records.model.chart import EVERY_KIND, Chart, Patient, Section
-from fhirqa.records.shards import Shard, ShardedCensus, pack_shard
-from fhirqa.records.sharing import shared_out
+from fhirqa.records.model.chart import EVERY_KIND, Chart, Patient
+from fhirqa.records.shards import PackedShard, Shard, ShardedCensus, pack_shard
+from fhirqa.records.sharing import shards_of_files, shared_out
 
 if TYPE_CHECKING:
     from fhirqa.records.store.kept_tables import KeptTables
@@ -35,7 +36,7 @@ class Dataset:
         self._left_out: Counter[str] = Counter()
         self._chart = lru_cache(_CHARTS_KEPT)(self._build_chart)
         self._identify = lru_cache(_CHARTS_KEPT)(self._find_id)
-        self._census: Census | None = None
+        self._census: ShardedCensus | None = None
         self._census_lock = Lock()
 
     @classmethod
@@ -53,6 +54,11 @@ class Dataset:
         """What is in no chart, by reason: from the files, and from the parts of charts that have been read."""
         unused = [self._concept_map.skipped] if self._concept_map else []
         return sum((*(source.skipped for source in self._sources), *unused), self._left_out.copy())
+
+    @property
+    def outdated_stores(self) -> list[Path]:
+        """Those that are read slowly, from their resources, until `qa load` has brought them up to date."""
+        return [source.path for source in self._sources if source.path and not source.kept]
 
     @cached_property
     def patients(self) -> tuple[Patient, ...]:
@@ -75,25 +81,31 @@ class Dataset:
         """The `census`. The first call assembles the charts that no store keeps, and reads all that a server has."""
         with self._census_lock:
             if self._census is None:
-                # In a dataset of its own, so that no chart is held, or counted twice among the `skipped`.
-                whole = Dataset(*(one.at_hand(progress) for one in self._sources), concept_map=self._concept_map)
-                self._census = whole._new_census(progress)
-                self._left_out |= whole._left_out
+                sources = [source.at_hand(progress) for source in self._sources]
+                self._census = Dataset(*sources, concept_map=self._concept_map)._new_census(progress)
+                fetched = (source.skipped for source in sources if source not in self._sources)
+                self._left_out |= sum(fetched, self._census.skipped)
             return self._census
 
-    def _new_census(self, progress: Progress) -> Census:
+    def _new_census(self, progress: Progress) -> ShardedCensus:
         if (kept := self._only_keeper()) and not self._concept_map:
             return ShardedCensus(list(kept.shards().values()), kept.topics())
-        shards, rest = self._standing_shards()
-        done = 0
+        (shards, rest), done = self._standing_shards(), 0
+        progress("Charts", done, len(rest))
+        for people, shard in self._new_shards({one: self.record_count(Patient(one.id)) or 0 for one in rest}):
+            shards.append(shard.opened())
+            progress("Charts", done := done + people, len(rest))
+        return ShardedCensus(shards)
 
-        def whole(person: Person) -> Section:
-            nonlocal done
-            progress("Charts", done := done + 1, len(rest))
-            return self._chart_of(person).section(EVERY_KIND)
-
-        sizes = {person: self.record_count(Patient(person.id)) or 0 for person in rest}
-        return ShardedCensus([*shards, *(pack_shard(map(whole, own)).opened() for own in shared_out(sizes, 1))])
+    def _new_shards(self, sizes: dict[Person, int]) -> Iterator[tuple[int, PackedShard]]:
+        match self._sources:
+            case [Memory() as files]:
+                yield from shards_of_files(files, shared_out(sizes), self._concept_map)
+            case _:
+                for people in shared_out(sizes, 1):
+                    skipped = Counter[str]()
+                    sections = (self._chart_of(person, skipped).section(EVERY_KIND) for person in people)
+                    yield len(people), pack_shard(sections, skipped)
 
     def _only_keeper(self) -> "KeptTables | None":
         """Where the data is one store, and that keeps every chart."""
@@ -175,12 +187,12 @@ class Dataset:
             )
 
     def _build_chart(self, own_id: str) -> Chart:
-        return self._chart_of(self._links.person(own_id))
+        return self._chart_of(self._links.person(own_id), self._left_out)
 
-    def _chart_of(self, person: Person) -> Chart:
-        assemble = partial(assembly_of, person, self._sources, self._left_out, self._concept_map)
+    def _chart_of(self, person: Person, skipped: Counter[str]) -> Chart:
+        assemble = partial(assembly_of, person, self._sources, skipped, self._concept_map)
         if kept := self._keeper(person):
-            return KeptChart(kept.reader(person.id), assemble, self._left_out, self._concept_map).chart()
+            return KeptChart(kept.reader(person.id), assemble, skipped, self._concept_map).chart()
         return assemble().chart()
 
     def _keeper(self, person: Person) -> "KeptTables | None":

@@ -7,10 +7,12 @@ from functools import cache
 from itertools import chain
 from threading import Lock
 
+from fhirqa.records.census import member_of
 from fhirqa.records.fhir.assembly import KIND_OF, RESTATED, Assembly
 from fhirqa.records.fhir.concept_maps import TESTS, ConceptMap
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Event, Kind, Notes, Section
-from fhirqa.records.packing import EVENTS, NOTES, PATIENTS, pack, read_gaps, unpack, write_gaps
+from fhirqa.records.model.values import making_many
+from fhirqa.records.packing import EVENTS, NOTES, PATIENTS, pack, read_gaps, read_span, unpack, write_gaps
 
 ReadParts = Callable[[Collection[str]], Mapping[str, bytes]]  # one person's parts, of those named that there are
 
@@ -39,7 +41,7 @@ def _derived_part(name: str, stamp: str) -> str:
 
 
 def parts_of(assembly: Assembly, skipped: Counter[str]) -> dict[str, bytes]:
-    """`skipped` is the assembly's own, and nothing has been read yet."""
+    """`skipped` is the assembly's own, and nothing has been read yet. It gains what the events leave out."""
     left_out: dict[Kind, Counter[str]] = defaultdict(Counter)
     for name, kind in KIND_OF.items():
         assembly.read({name})
@@ -50,11 +52,14 @@ def parts_of(assembly: Assembly, skipped: Counter[str]) -> dict[str, bytes]:
     places = defaultdict(list)
     for place, event in enumerate(whole.events):
         places[KIND_OF[event.reference.partition("/")[0]]].append(place)
+    member = member_of(whole)
     parts = {
-        _PATIENT: pack(patients=PATIENTS.write([whole.patient])),
+        _PATIENT: pack(patients=PATIENTS.write([whole.patient]), span=(member.first, member.last)),
         _NOTES: pack(notes=NOTES.write(notes.notes), unread=notes.unread, skipped=skipped),
     }
+    skipped.clear()
     for kind in Kind:
+        skipped.update(left_out[kind])
         contents = {
             "places": places[kind],
             "events": EVENTS.write(map(whole.events.__getitem__, places[kind])),
@@ -82,14 +87,17 @@ class KeptChart:
         concept_map: ConceptMap | None = None,
     ) -> None:
         self._read, self._assembly, self._skipped, self._concept_map = read, cache(assemble), skipped, concept_map
-        (self._patient,) = PATIENTS.read(unpack(read([_PATIENT])[_PATIENT])["patients"])
+        # One query costs more than all these bytes.
+        self._packed = dict(read([_PATIENT, *(kind.value for kind in Kind)]))
+        own = unpack(self._packed[_PATIENT])
+        (self._patient,), self._span = PATIENTS.read(own["patients"]), read_span(own["span"])
         self._kinds: dict[Kind, tuple[list[int], Section]] = {}
         self._sections: dict[frozenset[Kind], Section] = {}
         self._notes: Notes | None = None
         self._lock = Lock()
 
     def chart(self) -> Chart:
-        return Chart(self._patient, self._section, self._read_notes, self._resource, self._derived)
+        return Chart(self._patient, self._section, self._read_notes, self._resource, self._derived, self._span)
 
     def _resource(self, reference: str) -> str | None:
         return self._assembly().resource(reference)
@@ -107,11 +115,10 @@ class KeptChart:
             return self._notes
 
     def _section(self, kinds: frozenset[Kind]) -> Section:
-        with self._lock:
+        with self._lock, making_many():
             if kinds not in self._sections:
-                if unread := kinds - self._kinds.keys():
-                    parts = self._read([kind.value for kind in unread])
-                    self._kinds |= {kind: self._unpacked(kind, parts.get(kind.value)) for kind in unread}
+                for kind in kinds - self._kinds.keys():
+                    self._kinds[kind] = self._unpacked(kind, self._packed.get(kind.value))
                 self._sections[kinds] = self._joined([self._kinds[kind] for kind in sorted(kinds)])
             return self._sections[kinds]
 
@@ -135,12 +142,9 @@ class KeptChart:
         if self._concept_map:
             section = _mapped(section, self._concept_map)
             if kind in TESTS and (RESTATED in own["skipped"] or _may_be_copies(events, section.events)):
-                return [], self._reassembled(kind)
+                return [], self._assembly().section(frozenset({kind}))
         self._skipped.update(own["skipped"])
         return own["places"], section
-
-    def _reassembled(self, kind: Kind) -> Section:
-        return self._assembly().section(frozenset({kind}))
 
 
 def _mapped(section: Section, concept_map: ConceptMap) -> Section:

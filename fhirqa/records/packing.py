@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import MISSING, astuple, fields, replace
+from datetime import datetime
 from itertools import chain, islice, repeat
 from operator import attrgetter, is_
 from typing import Any, NamedTuple, get_type_hints
@@ -118,6 +119,11 @@ def read_gaps(gaps: Json) -> tuple[Gap, ...]:
         Gap(what, reason, Extent(extent), may_pass, kind and Kind(kind), tuple(EVENTS.read(events)))
         for what, reason, extent, may_pass, kind, events in gaps
     )
+
+
+def read_span(span: Json) -> tuple[datetime | None, datetime | None]:
+    first, last = (one and datetime.fromisoformat(one) for one in span)
+    return first, last
 
 
 def pack(**contents: Json) -> bytes:

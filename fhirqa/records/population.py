@@ -43,7 +43,9 @@ class Population:
     def charts(self, batch: int, skipped: Counter[str], concept_map: ConceptMap | None = None) -> Iterator[Chart]:
         """`skipped` is complete once the last chart has been read."""
         path = Path(self.path)
-        with reporting(path, "read"), attach(path, "READ_ONLY", threads=1, temp_directory="") as database:
+        with reporting(path, "read"):
+            # It stays open as long as a chart may need it.
+            database = attach(path, "READ_ONLY", threads=1, temp_directory="")
             if not self.stores:
                 yield from omop.charts(database, batch, skipped, concept_map)
                 return

@@ -3,7 +3,6 @@
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from hashlib import blake2b
 from threading import Lock
 
@@ -12,7 +11,8 @@ import orjson
 from fhirqa.records.census import Member, member_of, topic_of
 from fhirqa.records.kept import in_order
 from fhirqa.records.model.chart import Event, Section
-from fhirqa.records.packing import EVENTS, PATIENTS, pack, read_gaps, unpack, write_gaps
+from fhirqa.records.model.values import making_many
+from fhirqa.records.packing import EVENTS, PATIENTS, pack, read_gaps, read_span, unpack, write_gaps
 
 RECORDS_IN_A_SHARD = 120_000
 _EVENTS_CACHED = 300_000  # about 150 MB
@@ -38,8 +38,9 @@ class Shard:
     tiles: Callable[[Collection[int]], Mapping[int, bytes]]  # at least those of these keys that it has
 
 
-def pack_shard(sections: Iterable[Section]) -> PackedShard:
-    """Of whole charts, in the order of their ids."""
+@making_many()
+def pack_shard(sections: Iterable[Section], skipped: Counter[str]) -> PackedShard:
+    """Of whole charts, in the order of their ids. `skipped` has what they leave out, once they are read."""
     members, lacks = [], []
     topics: dict[object, list[tuple[int, int, Event]]] = defaultdict(list)
     for number, section in enumerate(sections):
@@ -51,7 +52,7 @@ def pack_shard(sections: Iterable[Section]) -> PackedShard:
     firsts = {key: (members[rows[0][0]].patient.id, *rows[0][1:]) for key, rows in keyed.items()}
     patients, spans = PATIENTS.write(one.patient for one in members), [(one.first, one.last) for one in members]
     return PackedShard(
-        pack(patients=patients, spans=spans, lacks=lacks),
+        pack(patients=patients, spans=spans, lacks=lacks, skipped=skipped),
         _pack_topics(firsts),
         {key: _pack_tile(rows) for key, rows in keyed.items()},
     )
@@ -84,6 +85,7 @@ def _pack_topics(firsts: Mapping[int, tuple[str, int, Event]]) -> bytes:
     )
 
 
+@making_many()
 def merged_topics(packed: Iterable[bytes]) -> bytes:
     """Of several shards. Each topic has its first event, so neither they nor their order depend on the sharding."""
     firsts: dict[int, tuple[str, int, Event]] = {}
@@ -97,11 +99,13 @@ def merged_topics(packed: Iterable[bytes]) -> bytes:
 class ShardedCensus:
     """`topics` are those of all the shards merged, where that has been done already."""
 
+    @making_many()
     def __init__(self, shards: Sequence[Shard], topics: bytes | None = None) -> None:
         own = unpack(topics or merged_topics(shard.topics() for shard in shards))
         self._keys: list[int] = own["keys"]
         self.topics: list[Event] = EVENTS.read(own["events"])
         self.members: list[Member] = []
+        self.skipped = Counter[str]()
         self._homes: dict[str, tuple[Shard, int, Section]] = {}
         for shard in shards:
             self._add_members(shard)
@@ -110,9 +114,10 @@ class ShardedCensus:
 
     def _add_members(self, shard: Shard) -> None:
         own = unpack(shard.members)
+        self.skipped.update(own["skipped"])
         rows = zip(PATIENTS.read(own["patients"]), own["spans"], own["lacks"], strict=True)
         for number, (patient, span, (gaps, denials)) in enumerate(rows):
-            self.members.append(Member(patient, *(one and datetime.fromisoformat(one) for one in span)))
+            self.members.append(Member(patient, *read_span(span)))
             self._homes[patient.id] = shard, number, Section(patient, (), read_gaps(gaps), tuple(EVENTS.read(denials)))
 
     def sections(self, topics: Collection[int], patients: Sequence[str]) -> Iterator[Section]:
@@ -152,7 +157,7 @@ class _TileCache:
         self._size, self._lock = 0, Lock()
 
     def tiles(self, shard: Shard, keys: Collection[int]) -> list[_Tile]:
-        with self._lock:
+        with self._lock, making_many():
             missing = [key for key in keys if (shard, key) not in self._tiles]
             packed = shard.tiles(missing) if missing else {}
             for key in missing:

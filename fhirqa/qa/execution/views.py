@@ -3,8 +3,9 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime, time, tzinfo
+from datetime import datetime, time, timedelta, tzinfo
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
@@ -93,16 +94,29 @@ class View:
         return View(replace(self.section, events=tuple(found)), self.sources)
 
 
+class _Key(NamedTuple):
+    sources: VocabularySources
+    now: datetime
+    offset: timedelta | None
+
+
+def _is_same_view(section: Section, one: _Key, other: _Key) -> bool:
+    if (one.sources, one.offset) != (other.sources, other.offset):
+        return False
+    boundaries, birth = _boundaries(section, other.now.tzinfo), section.patient.birth
+    walls = [own.now.replace(tzinfo=None) for own in (one, other)]
+    births = (birth.first, datetime.combine(birth.last, time.min)) if birth else ()
+    return len({bisect_right(boundaries, wall) for wall in walls}) == 1 and all(
+        len({relativedelta(wall, bound).years for wall in walls}) == 1 for bound in births
+    )
+
+
 def view_of(section: Section, now: datetime, sources: VocabularySources = DEFAULT_SOURCES) -> View:
     """Times with the same records behind them, and the same age, share a view."""
-    boundaries, views = _boundaries(section, now.tzinfo), _views(section)
-    wall, birth = now.replace(tzinfo=None), section.patient.birth
-    ages = (
-        [relativedelta(wall, bound).years for bound in (birth.first, datetime.combine(birth.last, time.min))]
-        if birth
-        else []
-    )
-    if (key := (sources, now.utcoffset(), bisect_right(boundaries, wall), *ages)) not in views:
+    views, key = _views(section), _Key(sources, now, now.utcoffset())
+    if key not in views:
+        key = next((one for one in list(views) if _is_same_view(section, one, key)), key)
+    if key not in views:
         if len(views) >= _VIEWS_KEPT:
             views.clear()
         snapshot = as_of(section, now)
@@ -111,7 +125,7 @@ def view_of(section: Section, now: datetime, sources: VocabularySources = DEFAUL
 
 
 @lru_cache(maxsize=256)
-def _views(section: Section) -> dict[object, View]:
+def _views(section: Section) -> dict[_Key, View]:
     return {}
 
 
@@ -152,7 +166,15 @@ def _with_other_names(events: tuple[Event, ...]) -> tuple[Event, ...]:
         return replace(drug, categories=tuple(Concept(names=(name,)) for name in names)) if names else drug
 
     kept = (one for one in events if "ward" not in one.flags or not is_repeated(one))
-    return tuple(with_specimen(one) if "microbiology" in one.flags else with_ingredients(one) for one in kept)
+    allergy = Kind.ALLERGY
+    return tuple(
+        with_specimen(one)
+        if "microbiology" in one.flags
+        else with_ingredients(one)
+        if one.kind is allergy or not one.concept.codes
+        else one
+        for one in kept
+    )
 
 
 def _with_allergen_class(allergy: Event) -> Event:

@@ -159,6 +159,9 @@ class Index:
     def names(self) -> list[str]:
         return list(self._by_name)
 
+    def entries(self) -> list[Entry]:
+        return list(dict.fromkeys(entry for name in self._by_name for entry in self.named(name)))
+
     def named(self, name: str) -> list[Entry]:
         return [entry for entries in self._by_name.get(name, {}).values() for entry in entries]
 

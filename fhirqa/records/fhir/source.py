@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fhirqa.records.fhir.bundles import DELETION, NOTICES, PAGE
@@ -33,6 +34,7 @@ class Found:
 class Source(ABC):
     skipped: Counter[str]
     can_list = True  # whether all its patients are at hand
+    path: Path | None = None  # of a store
     kept: "KeptTables | None" = None  # a store's assembled charts, if this release made them
 
     @abstractmethod
@@ -151,6 +153,17 @@ class Memory(Source):
     @property
     def is_empty(self) -> bool:
         return not (self._people or self._deletions or self._gaps or self.shared_names())
+
+    def excerpts(self, batches: Iterable[list[str]]) -> Iterator["Memory"]:
+        """For each batch of ids, all that their events are made from, to send to another process."""
+        shared = Index(entry for entry in self._shared.entries() if entry.type != "Binary")
+        for ids in batches:
+            own = Memory((), Counter())
+            own._people = {one: self._people[one] for one in ids if one in self._people}
+            own._records = {one: self._records[one] for one in ids if one in self._records}
+            own._gaps = {one: self._gaps[one] for one in ids if one in self._gaps}
+            own._shared, own._deletions = shared, self._deletions
+            yield own
 
     def deleted_references(self) -> list[str]:
         return sorted(set(map(target_of_deletion, self._deletions)))

@@ -209,6 +209,8 @@ class Chart:
     resource: Callable[[str], str | None] = field(default=lambda reference: None, repr=False)  # as JSON text
     # What a store keeps of the `Derivation` with this name and stamp. None: it has to be worked out.
     derived: Callable[[str, str], bytes | None] = field(default=lambda name, stamp: None, repr=False)
+    # The least and the greatest `Moment.first` of any event's time or end, where a store has kept them.
+    span: tuple[datetime | None, datetime | None] | None = None
 
     @property
     def events(self) -> tuple[Event, ...]:

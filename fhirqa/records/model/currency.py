@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 
@@ -11,6 +10,7 @@ from fhirqa.records.fhir.layout import TABLE
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, Event, Kind
 from fhirqa.records.model.concept import Concept
 from fhirqa.records.model.time import TICK, Moment
+from fhirqa.records.model.values import changed
 
 _RULES = TABLE["currency"]
 _ACUTE, _CHRONIC = (re.compile(_RULES[name], re.IGNORECASE | re.VERBOSE) for name in ("acute", "chronic"))
@@ -54,20 +54,22 @@ def reconciled(events: list[Event], now: datetime, denials: Sequence[Event] = ()
         if event.current is False and (told := _stopped_by(event)) and not told.is_after(now):
             for key in _keys(event.concept):
                 stops[key].append(event)
-    changed = {}
+    revised = {}
     for event in listed:
         if event.current is not False:
             own = (stop for key in _keys(event.concept) for stop in stops.get(key, ()))
-            changed[event] = _after_stops(_after_visit(event, now), list(own))
+            revised[event] = _after_stops(_after_visit(event, now), list(own))
     ended = (one for one in listed if one.kind is Kind.MEDICATION_STATEMENT and one.status in _RULES["stopped"])
-    against = [*((replace(one, status="not taken")) for one in denials), *(one for one in ended if _stopped_by(one))]
+    against = [*((changed(one, status="not taken")) for one in denials), *(one for one in ended if _stopped_by(one))]
     if against := [one for one in against if not ((told := _stopped_by(one)) and told.is_after(now))]:
-        changed |= {key: _disputed(one, against) for key, one in changed.items() if one.kind in _DRUG_LISTS}
-    changed |= dict(_against_doses(events, changed))
+        revised |= {key: _disputed(one, against) for key, one in revised.items() if one.kind in _DRUG_LISTS}
+    revised |= dict(_against_doses(events, revised))
     # A Device that a statement of use refers to is there once.
     used = {one.concept for one in events if one.kind is Kind.DEVICE and not one.reference.startswith("Device/")}
-    kept = (one for one in events if not (used and one.reference.startswith("Device/") and one.concept in used))
-    return [changed.get(one, one) for one in kept]
+    kept = (
+        [one for one in events if not (one.reference.startswith("Device/") and one.concept in used)] if used else events
+    )
+    return list(map(revised.get, kept, kept))
 
 
 def _after_visit(event: Event, now: datetime) -> Event:
@@ -75,23 +77,27 @@ def _after_visit(event: Event, now: datetime) -> Event:
         return event
     remark = f"{event.concept.name} is the diagnosis of a past visit, and that record does not show that it lasts"
     if _course_of(event.concept) == "acute":
-        return replace(event, current=False, status="past", remark=remark)
-    return replace(event, flags=event.flags | {"may be over"}, remark=remark)
+        return changed(event, current=False, status="past", remark=remark)
+    return changed(event, flags=event.flags | {"may be over"}, remark=remark)
 
 
 def _stopped_by(stop: Event) -> Moment | None:
     return stop.end or stop.noted or stop.time
 
 
-def _after_stops(event: Event, stops: list[Event]) -> Event:
+def _later_stops(event: Event, stops: list[Event]) -> list[tuple[Event, Moment]]:
+    """Those of its sort that were told on a later day than it was last affirmed, the latest first."""
     affirmed = max(filter(None, (event.time, event.noted)), key=lambda one: one.instant, default=None)
-    for stop in (
-        sorted(stops, key=lambda one: one.order, reverse=True) if affirmed and event.current is not False else ()
-    ):
-        told = _stopped_by(stop)
-        is_alike = stop.kind is event.kind or {stop.kind, event.kind} <= _DRUG_LISTS
-        if not (is_alike and told and affirmed and affirmed.instant < told.instant and affirmed.date != told.date):
-            continue
+    if not affirmed or event.current is False:
+        return []
+    instant, kinds = affirmed.instant, _DRUG_LISTS if event.kind in _DRUG_LISTS else {event.kind}
+    alike = ((stop, _stopped_by(stop)) for stop in dict.fromkeys(stops) if stop.kind in kinds)
+    later = [(stop, told) for stop, told in alike if told and instant < told.instant and affirmed.date != told.date]
+    return sorted(later, key=lambda pair: pair[0].order, reverse=True)
+
+
+def _after_stops(event: Event, stops: list[Event]) -> Event:
+    for stop, told in _later_stops(event, stops):
         if event.time and stop.time and stop.time.date == event.time.date:
             is_ended = True  # the same course, told again
         elif event.kind in _DRUG_LISTS:
@@ -109,8 +115,8 @@ def _after_stops(event: Event, stops: list[Event]) -> Event:
             f"but {stop.reference} has it as {stop.status or 'ended'} by {told.date}"
         )
         if is_ended:
-            return replace(event, current=False, status=stop.status, end=stop.end, planned_end=None, remark=remark)
-        return replace(event, remark=remark)
+            return changed(event, current=False, status=stop.status, end=stop.end, planned_end=None, remark=remark)
+        return changed(event, remark=remark)
     return event
 
 
@@ -127,7 +133,7 @@ def _disputed(drug: Event, statements: list[Event]) -> Event:
                 f"the sources conflict: {drug.reference} has {drug.concept.name} as {drug.status or 'not ended'}, "
                 f"but {statement.reference} has it as {statement.status}" + (f" by {told.date}" if told else "")
             )
-            return replace(drug, current=None, status="", remark=remark)
+            return changed(drug, current=None, status="", remark=remark)
     return drug
 
 
@@ -136,14 +142,18 @@ def _words(drug: Concept) -> frozenset[str]:
     return frozenset(re.findall(r"\w+(?:\.\d+)?", "".join(drug.names[:1]).casefold()))
 
 
-def _against_doses(events: list[Event], changed: dict[Event, Event]) -> Iterator[tuple[Event, Event]]:
+def _last_of_each(events: list[Event], kind: Kind) -> dict[str, Event]:
+    return {key: one for one in events if one.kind is kind for key in _keys(one.concept)}
+
+
+def _against_doses(events: list[Event], revised: dict[Event, Event]) -> Iterator[tuple[Event, Event]]:
     """The last order of each drug, where the last dose given does not fit it."""
-    orders = {key: one for one in events if one.kind is Kind.PRESCRIPTION for key in _keys(one.concept)}
-    doses = {key: one for one in events if one.kind is Kind.ADMINISTRATION and orders for key in _keys(one.concept)}
+    orders = _last_of_each(events, Kind.PRESCRIPTION)
+    doses = _last_of_each(events, Kind.ADMINISTRATION) if orders else {}
     for key, dose in doses.items():
         if key not in orders or not dose.time or dose.order < orders[key].order:
             continue
-        order = changed.get(orders[key], orders[key])
+        order = revised.get(orders[key], orders[key])
         # Only in one unit: loading the tables of units takes a second.
         given = dose.dose if dose.dose and order.dose and dose.dose.scale == order.dose.scale != "" else None
         if order.end and dose.time.instant > order.end.instant + _DAY:
@@ -152,4 +162,4 @@ def _against_doses(events: list[Event], changed: dict[Event, Event]) -> Iterator
             remark = f"the order is for {order.dose}, but the last dose given, on {dose.time.date}, was {dose.dose}"
         else:
             continue
-        yield orders[key], replace(order, remark=f"{remark} ({dose.reference})")
+        yield orders[key], changed(order, remark=f"{remark} ({dose.reference})")

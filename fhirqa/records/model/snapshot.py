@@ -13,13 +13,18 @@ from fhirqa.records.model.pressures import paired_pressures
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
 
+_ZONES_APART = timedelta(days=2)
+
 
 def as_of(chart: Section, now: datetime) -> Section:
     """Without what has not happened yet; with age, sex, birth, death, discharges and readmissions."""
     birth = chart.patient.birth
     dated = [_dated_by_age(event, birth) if event.ages and birth else event for event in chart.events]
-    past = [event for event in dated if not (event.time and event.time.is_after(now))]
-    events = [event.as_of(now, looking_back=len(past) < len(dated)) for event in past]
+    # On any clock. It spares most records the change of zone.
+    long_ago = max(now.replace(tzinfo=None), datetime.min + _ZONES_APART) - _ZONES_APART
+    past = [one for one in dated if not (time := one.time) or time.first < long_ago or not time.is_after(now)]
+    looking_back = len(past) < len(dated)
+    events = [event.as_of(now, looking_back) if event.end else event for event in past]
     if (pressures := list(paired_pressures(events))) or any(event.ages for event in events):
         events = sorted((*events, *pressures), key=lambda event: event.order)
     events = reconciled(events, now, chart.denials)

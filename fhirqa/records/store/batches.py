@@ -100,10 +100,9 @@ def read_batch(work: duckdb.DuckDBPyConnection, batch: int, stores: int) -> Iter
 
 
 def _rows(work: duckdb.DuckDBPyConnection, batch: int, source: int) -> Iterator[Any]:
-    with work.cursor() as cursor:
-        cursor.execute(
-            "SELECT * EXCLUDE (batch, source) FROM store.rows WHERE batch = ? AND source = ?", [batch, source]
-        )
+    ((name,),) = work.execute("SELECT current_database()").fetchall()
+    with work.cursor() as cursor:  # of its own, as other queries come between its rows
+        cursor.execute(f"SELECT * EXCLUDE (batch, source) FROM {name}.rows WHERE batch = {batch} AND source = {source}")
         while rows := cursor.fetchmany(_ROWS_FETCHED):
             yield from rows
 

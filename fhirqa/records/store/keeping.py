@@ -1,12 +1,11 @@
 """Brings what a store keeps up to date with its resources, assembling only the charts that a load may have changed."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import orjson
@@ -18,7 +17,6 @@ from fhirqa.records.fhir.charts import assembly_of
 from fhirqa.records.fhir.links import Person
 from fhirqa.records.kept import Derivation, KeptChart, parts_of
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Section
-from fhirqa.records.model.values import making_many
 from fhirqa.records.shards import RECORDS_IN_A_SHARD, PackedShard, merged_topics, pack_shard
 from fhirqa.records.sharing import shared_out
 from fhirqa.records.store.batches import Copied, read_batch, sort_into
@@ -43,6 +41,7 @@ UNION SELECT patient FROM kept.names WHERE name IN (
 )
 """
 _SIZES = "SELECT patient, count(*) FROM resources JOIN groups USING (grp) GROUP BY patient"
+_IN_MEMORY = "':memory:'"
 _SHARDS_LEFT_SMALL = 8  # beyond that, those that small loads have made are joined
 
 
@@ -53,6 +52,7 @@ class _Made:
     people: list[tuple[Person, bool]] = field(default_factory=list)  # with whether her chart is kept
     parts: list[tuple[str, str, bytes]] = field(default_factory=list)
     names: list[tuple[str, str]] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
     shard: PackedShard = field(init=False)
 
 
@@ -77,10 +77,9 @@ class Keeper:
         due = {one: sizes[one] for one in everyone if one not in valid or tables.people[one] not in standing}
         self._forget(valid, standing, derivations)
         if batches := shared_out(due, jobs):
-            self._sort(batches, valid)
-            self._make(len(batches), len(due), derivations, jobs, progress)
-        shards = (shard.topics() for shard in tables.shards().values())
-        topics = merged_topics(shards)
+            with closing(self._made(batches, valid, derivations, jobs)) as made:
+                self._write_all(made, len(due), progress)
+        topics = merged_topics(shard.topics() for shard in tables.shards().values())
         database.execute(f"UPDATE fhirqa SET format_version = {FORMAT_VERSION}; DELETE FROM kept.whole")
         insert(database, "kept.whole", [(stamp(), topics)])
 
@@ -102,29 +101,28 @@ class Keeper:
             query = "DELETE FROM kept.parts WHERE starts_with(part, ?) AND part <> ?"
             database.execute(query, [one.part.removesuffix(one.stamp), one.part])
 
-    def _sort(self, batches: list[list[Person]], valid: set[Person]) -> None:
-        """Other processes cannot open a file that is being written, so the work file gets all that they need."""
-        database = self._database.execute(f"ATTACH {sql_text(self._work)} AS work; USE work")
-        people = ((batch, one, one not in valid) for batch, own in enumerate(batches) for one in own)
-        sort_into(database, ["store"], people)
+    def _made(
+        self, batches: list[list[Person]], valid: set[Person], derivations: Sequence[Derivation], jobs: int | None
+    ) -> Generator[_Made, None, None]:
+        """Other processes cannot open a file that is being written, so a work file gets all that they need."""
+        is_small = len(batches) == 1
+        database = self._database.execute(
+            f"ATTACH {_IN_MEMORY if is_small else sql_text(self._work)} AS work; USE work"
+        )
+        sort_into(database, ["store"], ((n, one, one not in valid) for n, own in enumerate(batches) for one in own))
         database.execute("""CREATE SCHEMA kept;
-            CREATE TABLE kept.parts AS FROM store.kept.parts SEMI JOIN members USING (patient) ORDER BY patient;
-            USE store; CHECKPOINT work; DETACH work""")
+            CREATE TABLE kept.parts AS FROM store.kept.parts SEMI JOIN members USING (patient) ORDER BY patient""")
+        made = [_make_batch(database, derivations, 0)] if is_small else []
+        database.execute("USE store; CHECKPOINT work; DETACH work")
+        with workers(len(batches), jobs, None) as run:
+            yield from made or run(partial(_make_from_file, self._work, derivations), range(len(batches)))
 
-    def _make(
-        self,
-        batches: int,
-        people: int,
-        derivations: Sequence[Derivation],
-        jobs: int | None,
-        progress: Callable[[int, int], None],
-    ) -> None:
+    def _write_all(self, batches: Iterable[_Made], people: int, progress: Callable[[int, int], None]) -> None:
         ((first,),) = self._database.execute("SELECT coalesce(max(shard), 0) + 1 FROM kept.shards").fetchall()
         progress(done := 0, people)
-        with workers(batches, jobs, None) as run:
-            for shard, made in enumerate(run(partial(_make_batch, self._work, derivations), range(batches)), first):
-                self._write(shard, made)
-                progress(done := done + len(made.people), people)
+        for shard, made in enumerate(batches, first):
+            self._write(shard, made)
+            progress(done := done + len(made.people), people)
 
     def _write(self, shard: int, made: _Made) -> None:
         database = self._database
@@ -151,11 +149,15 @@ def _standing(shards: Mapping[Person, int | None], sound: Mapping[Person, int]) 
     return sizes.keys() - (small if len(small) > _SHARDS_LEFT_SMALL else set())
 
 
-def _make_batch(work: Path, derivations: Sequence[Derivation], batch: int) -> _Made:
+def _make_from_file(work: Path, derivations: Sequence[Derivation], batch: int) -> _Made:
+    with attach(work, "READ_ONLY", threads=1, temp_directory="") as database:
+        return _make_batch(database, derivations, batch)
+
+
+def _make_batch(work: duckdb.DuckDBPyConnection, derivations: Sequence[Derivation], batch: int) -> _Made:
     made = _Made()
-    with attach(work, "READ_ONLY", threads=1, temp_directory="") as database, making_many():
-        charts = _charts(read_batch(database, batch, 1), KeptTables(lambda: nullcontext(database)), made)
-        made.shard = pack_shard(_with_derived(chart, derivations, made) for chart in charts)
+    charts = _charts(read_batch(work, batch, 1), KeptTables(lambda: nullcontext(work)), made)
+    made.shard = pack_shard((_with_derived(chart, derivations, made) for chart in charts), made.skipped)
     return made
 
 
@@ -163,7 +165,7 @@ def _charts(people: Iterable[tuple[Person, list[Copied]]], tables: KeptTables, m
     for person, sources in people:
         chart = None
         if not sources:
-            chart = KeptChart(tables.reader(person.id), _no_resources, Counter()).chart()
+            chart = KeptChart(tables.reader(person.id), _no_resources, made.skipped).chart()
         else:
             # No chart may stop a load. This one is read from its resources, where a question will meet the same fault.
             with suppress(Exception):
@@ -172,15 +174,16 @@ def _charts(people: Iterable[tuple[Person, list[Copied]]], tables: KeptTables, m
         yield from [chart] if chart else []
 
 
-def _no_resources() -> Any:
+def _no_resources() -> Assembly:
     raise LookupError("a derivation is made from a chart's events and notes, and not from its resources")
 
 
 def _assembled(person: Person, source: Copied, made: _Made) -> Chart:
     skipped = Counter[str]()
-    assembly: Assembly = assembly_of(person, [source], skipped)
+    assembly = assembly_of(person, [source], skipped)
     made.parts += [(person.id, *part) for part in parts_of(assembly, skipped).items()]
     made.names += [(person.id, name) for name in sorted(source.asked)]
+    made.skipped.update(skipped)
     return assembly.chart()
 
 

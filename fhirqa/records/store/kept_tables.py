@@ -29,7 +29,8 @@ _MAKERS = (
     "records/fhir/*.py",
     *(f"records/data/{name}.toml" for name in ("resources", "systems", "units")),
     *(f"records/model/{name}.py" for name in ("chart", "concept", "hospital", "pressures", "quantity", "time")),
-    *(f"records/{name}.py" for name in ("census", "kept", "packing", "shards", "store/batches", "store/kept_tables")),
+    *(f"records/{name}.py" for name in ("census", "kept", "packing", "shards")),
+    *(f"records/store/{name}.py" for name in ("batches", "keeping", "kept_tables")),
 )
 
 

@@ -80,6 +80,8 @@ def entries_in(
 
 
 class Store(Source):
+    path: Path
+
     def __init__(self, path: Path, database: duckdb.DuckDBPyConnection | None = None) -> None:
         """`database` is that of a load, which has the file open."""
         self.path, self.skipped = path, Counter()
