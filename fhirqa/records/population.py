@@ -22,7 +22,7 @@ from fhirqa.records.omop import source as omop
 from fhirqa.records.server.credentials import Credentials
 from fhirqa.records.store.batches import members_of, read_batch, sort_into
 from fhirqa.records.store.loading import load_store
-from fhirqa.records.store.source import Store, attach, reporting, sql_text
+from fhirqa.records.store.source import FILE_OPTIONS, Store, attach, reporting, sql_text
 
 _MEMORY = "1GB"
 _BATCH_SIZES = 16, 200  # patients: enough to be worth a process, and few enough to lose little to a kill
@@ -68,7 +68,7 @@ def gather(
         raise UsageError(f"{tables[0]} holds OMOP tables, whose ids are its own; give it as the only --data")
     stores = [] if tables else as_stores(locations, folder, credentials, progress, skipped)
     settings = {"memory_limit": _MEMORY, "temp_directory": str(folder / "spill"), "preserve_insertion_order": True}
-    with reporting(path, "written"), attach(path, "READ_WRITE", **settings) as database:
+    with reporting(path, "written"), attach(path, FILE_OPTIONS, **settings) as database:
         count = _sort_omop(database, tables[0], skipped, unread) if tables else _sort_stores(database, stores, unread)
         database.execute("CHECKPOINT store")
     batches = -(-count // _batch_size(count))

@@ -47,6 +47,8 @@ HARD = [
     observation("void", status="entered-in-error"),
     observation("c", of="Patient/absent"),
     record("MedicationStatement", "denial", status="not-taken", medicationCodeableConcept=text("Aspirin")),
+    *(record("Encounter", one, identifier=[{"system": "s", "value": "1"}], period={"start": DAY}) for one in "12"),
+    record("Procedure", "in-a-copy", code=text("Biopsy"), encounter=ref("Encounter/1")),
     record("Condition", "kin", code=text("Mother with breast cancer")),
     record("Encounter", "visit", contained=[{"resourceType": "Condition", "id": "x", "code": text("Gout")}]),
     record("DocumentReference", "note", content=[{"attachment": {"url": "Binary/n"}}]),
@@ -88,7 +90,7 @@ def plain(item):
 
 
 def seen(chart):
-    sections = [chart.section(EVERY_KIND), *(chart.section(frozenset({kind})) for kind in Kind)]
+    sections = [*(chart.section(frozenset({kind})) for kind in Kind), chart.section(EVERY_KIND)]
     return [plain(astuple(one)) for one in sections], chart.notes()
 
 
@@ -307,7 +309,7 @@ def test_a_store_of_format_1_answers_whole_and_a_load_upgrades_it(store, tmp_pat
     store.write_bytes(old := gzip.decompress((Path(__file__).parent / "format_1/store.duckdb.gz").read_bytes()))
     store.chmod(0o400)
     assert (check(), store.read_bytes() == old) == ([store], True)
-    assert load_store(out=store).resources == 9
+    assert load_store(out=store).resources == 8
     assembled.clear()
     assert (check(), assembled) == ([], set())
     with duckdb.connect(store, read_only=True) as database:

@@ -67,7 +67,8 @@ class Assembly:
             if kinds in self._sections:
                 return self._sections[kinds]
             types = {name for name, kind in KIND_OF.items() if kind in kinds}
-            self.read(types)
+            # Visits show which of them are one, but a server is not asked for them just for that.
+            self.read(types | {"Encounter"} if all(one.can_list for one in self._sources) else types)
             events = sorted(
                 (event for name in sorted(types) for event in self._events[name]), key=lambda one: one.order
             )

@@ -19,8 +19,8 @@ from fhirqa.records.store.rows import insert
 
 _ROWS_FETCHED = 2048
 _ENTRY = "type, id, url, subject, origin, json, delivery, false AS is_contained, updated"
-_ENTRY_TYPES = """type TEXT, id TEXT, url TEXT, subject TEXT, origin TEXT, json TEXT, delivery INT,
-    is_contained BOOLEAN, updated TEXT"""
+_ENTRY_TYPES = """type TEXT, id TEXT, url TEXT, subject TEXT, origin TEXT, json TEXT USING COMPRESSION zstd,
+    delivery INT, is_contained BOOLEAN, updated TEXT"""
 _TABLES = f"""
 CREATE TABLE members (batch BIGINT, number BIGINT, patient TEXT, successor TEXT, is_copied BIGINT);
 CREATE TABLE rows (batch BIGINT, number BIGINT, source INT, patient TEXT, {_ENTRY_TYPES});
@@ -58,7 +58,10 @@ INSERT INTO shared SELECT {{source}}, name, place, {_ENTRY}
 def sort_into(
     work: duckdb.DuckDBPyConnection, stores: Sequence[str], people: Iterable[tuple[int, Person, bool]]
 ) -> None:
-    """`stores` are attached under these names. Each person comes with her batch, and whether to copy her resources."""
+    """Each person comes with her batch, and whether to copy her resources.
+
+    `stores` are attached under these names, and `work` with `FILE_OPTIONS`.
+    """
     work.execute(_TABLES)
     rows = [
         (batch, number, one, person.successor, int(is_copied))

@@ -22,7 +22,7 @@ from fhirqa.records.sharing import shared_out
 from fhirqa.records.store.batches import Copied, read_batch, sort_into
 from fhirqa.records.store.kept_tables import SCHEMA, KeptTables, is_current, stamp
 from fhirqa.records.store.rows import insert
-from fhirqa.records.store.source import FORMAT_VERSION, Store, attach, sql_text
+from fhirqa.records.store.source import FILE_OPTIONS, FORMAT_VERSION, Store, attach, sql_text
 
 # A group only ever loses resources or gains its patient, so these show all that a load changes.
 _GROUPS = "SELECT grp, patient, count(*) FROM resources JOIN groups USING (grp) GROUP BY ALL"
@@ -41,7 +41,6 @@ UNION SELECT patient FROM kept.names WHERE name IN (
 )
 """
 _SIZES = "SELECT patient, count(*) FROM resources JOIN groups USING (grp) GROUP BY patient"
-_IN_MEMORY = "':memory:'"
 _SHARDS_LEFT_SMALL = 8  # beyond that, those that small loads have made are joined
 
 
@@ -106,9 +105,8 @@ class Keeper:
     ) -> Generator[_Made, None, None]:
         """Other processes cannot open a file that is being written, so a work file gets all that they need."""
         is_small = len(batches) == 1
-        database = self._database.execute(
-            f"ATTACH {_IN_MEMORY if is_small else sql_text(self._work)} AS work; USE work"
-        )
+        place = "':memory:'" if is_small else sql_text(self._work)
+        database = self._database.execute(f"ATTACH {place} AS work ({FILE_OPTIONS}); USE work")
         sort_into(database, ["store"], ((n, one, one not in valid) for n, own in enumerate(batches) for one in own))
         database.execute("""CREATE SCHEMA kept;
             CREATE TABLE kept.parts AS FROM store.kept.parts SEMI JOIN members USING (patient) ORDER BY patient""")

@@ -28,12 +28,10 @@ from fhirqa.records.server.credentials import Credentials
 from fhirqa.records.sources import Location, sort_out
 from fhirqa.records.store.exports import bookmark_of, save_bookmark
 from fhirqa.records.store.keeping import Keeper
-from fhirqa.records.store.source import SCHEMA, Store, attach, check_format, reporting
-from fhirqa.records.store.writer import ROWS_AT_A_TIME, GapRow, Writer
+from fhirqa.records.store.source import FILE_OPTIONS, SCHEMA, Store, attach, check_format, reporting
+from fhirqa.records.store.writer import GapRow, Writer
 
 _MEMORY = "1GB"
-# The oldest storage version with zstd, so that a newer DuckDB does not make files that an older one cannot read.
-_FILE_OPTIONS = f"STORAGE_VERSION 'v1.3.0', ROW_GROUP_SIZE {ROWS_AT_A_TIME}"
 
 
 @dataclass
@@ -90,7 +88,7 @@ class Load:
     def run(self, files: Sequence[Path], servers: Sequence[Source], store: Path) -> LoadReport:
         with reporting(store, "written, and is as it was"), _working_copy(store) as copy:
             is_new, spill = not copy.exists(), str(copy.with_name("spill"))
-            with attach(copy, _FILE_OPTIONS, memory_limit=_MEMORY, temp_directory=spill) as database:
+            with attach(copy, FILE_OPTIONS, memory_limit=_MEMORY, temp_directory=spill) as database:
                 database.execute(SCHEMA) if is_new else check_format(database, store)
                 keeper = Keeper(database, store, copy.parent)
                 report = self._deliver(files, servers, database, copy.parent)

@@ -29,6 +29,9 @@ CREATE TABLE resources (grp BIGINT, id TEXT, url TEXT, updated TEXT, json TEXT U
 CREATE TABLE names (name TEXT, grp BIGINT, id TEXT);
 CREATE TABLE gaps (origin TEXT, patient TEXT, type TEXT, what TEXT, reason TEXT, extent TEXT);
 """
+ROWS_AT_A_TIME = 16_384
+# The oldest storage version with zstd, so that a newer DuckDB does not make files that an older one cannot read.
+FILE_OPTIONS = f"STORAGE_VERSION 'v1.3.0', ROW_GROUP_SIZE {ROWS_AT_A_TIME}"
 _PATIENTS_CACHED = 256
 SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 

@@ -18,9 +18,8 @@ from fhirqa.records.fhir.people import SUBJECT_TYPES, Owners, check_one_person
 from fhirqa.records.fhir.removals import deleted, moved, target_of_deletion
 from fhirqa.records.fhir.versions import is_later
 from fhirqa.records.store.rows import insert
-from fhirqa.records.store.source import entries_in
+from fhirqa.records.store.source import ROWS_AT_A_TIME, entries_in
 
-ROWS_AT_A_TIME = 16_384
 GapRow = tuple[str, str, str, str, str, str]
 
 _CHARACTERS_AT_A_TIME = 64 << 20
