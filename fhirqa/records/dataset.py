@@ -197,6 +197,8 @@ class Dataset:
 
     def _keeper(self, person: Person) -> "KeptTables | None":
         """The store that keeps her chart, unless another source has a bearing on it."""
+        if not any(source.kept for source in self._sources):
+            return None
         holders = [source for source in self._sources if any(one in source.people(one) for one in person.ids)]
         kept = holders[0].kept if len(holders) == 1 else None
         return kept if kept and self._affected.isdisjoint(person.ids) and kept.has(person) else None

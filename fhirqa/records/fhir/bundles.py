@@ -38,21 +38,26 @@ def unpack(document: Any, origin: str, skipped: Counter[str]) -> Iterator[tuple[
         elif not is_bundle(document):
             yield document, full_url, origin
         else:
-            entries = document.get("entry") or []
-            entries = entries if isinstance(entries, list) else [entries]
-            skipped["link to a bundle's next page"] += "next" in strings(document, "link.relation")
-            if page := _page(document):
-                yield page, "", origin
-            for place, entry in enumerate(entries):
-                url = str(entry.get("fullUrl") or "") if isinstance(entry, dict) else ""
-                if isinstance(entry, dict) and "request" in entry and _deletes(entry):
-                    yield from ((one, "", origin) for one in _deletion(document, entries, place))
-                elif not isinstance(entry, dict) or "resource" not in entry:
-                    skipped["bundle entry without a resource"] += 1
-                elif page and _is_outcome(entry["resource"]):  # the page's notice tells of it
-                    yield entry["resource"], url, origin
-                else:
-                    pending.append((entry["resource"], url))
+            yield from ((one, url, origin) for one, url in _open(document, pending, skipped))
+
+
+def _open(bundle: _Json, pending: list[tuple[Any, str]], skipped: Counter[str]) -> Iterator[tuple[_Json, str]]:
+    """Gives a bundle's notices and outcomes, and adds its other entries to `pending`."""
+    entries = bundle.get("entry") or []
+    entries = entries if isinstance(entries, list) else [entries]
+    skipped["link to a bundle's next page"] += "next" in strings(bundle, "link.relation")
+    if page := _page(bundle):
+        yield page, ""
+    for place, entry in enumerate(entries):
+        url = str(entry.get("fullUrl") or "") if isinstance(entry, dict) else ""
+        if isinstance(entry, dict) and "request" in entry and _deletes(entry):
+            yield from ((one, "") for one in _deletion(bundle, entries, place))
+        elif not isinstance(entry, dict) or "resource" not in entry:
+            skipped["bundle entry without a resource"] += 1
+        elif page and _is_outcome(entry["resource"]):  # the page's notice tells of it
+            yield entry["resource"], url
+        else:
+            pending.append((entry["resource"], url))
 
 
 def _manifest(manifest: _Json) -> Iterator[_Json]:

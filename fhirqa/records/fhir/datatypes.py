@@ -184,18 +184,22 @@ def value(node: Resource) -> Value | None:
                 return coded.name if coded.names or coded.codes else None
             case (("valueDateTime" | "valuePeriod"), _):
                 return moment(node, ["valueDateTime", "valuePeriod.start"])
-            case "valueRange", _:
-                low, high = bounds(content)
-                if low and high:
-                    return low if low == high else span(content)
-                return replace(low, comparator=">=") if low else replace(high, comparator="<=") if high else None
-            case "valueSampledData", _:
-                ends = _sampled(content)
-                return f"samples from {ends[0]} to {ends[1]}" if ends else "sampled data"
-            case "valueRatio", _:
-                sides = bounds(content, ("numerator", "denominator"))
-                return ":".join(map(str, sides)) if all(sides) else None
+            case (("valueRange" | "valueSampledData" | "valueRatio"), _):
+                return _several_numbers(key, content)
     return None
+
+
+def _several_numbers(key: str, content: Any) -> Value | None:
+    if key == "valueSampledData":
+        ends = _sampled(content)
+        return f"samples from {ends[0]} to {ends[1]}" if ends else "sampled data"
+    if key == "valueRatio":
+        sides = bounds(content, ("numerator", "denominator"))
+        return ":".join(map(str, sides)) if all(sides) else None
+    low, high = bounds(content)
+    if low and high:
+        return low if low == high else span(content)
+    return replace(low, comparator=">=") if low else replace(high, comparator="<=") if high else None
 
 
 def spread(node: Resource) -> tuple[Quantity, Quantity] | None:

@@ -94,17 +94,23 @@ def _gone(entries: list[Entry], deletions: list[Entry], owners: Owners, skipped:
     return erased | refiled
 
 
+def _sorted_out(entries: Iterable[Entry], skipped: Counter[str]) -> tuple[list[Entry], dict[str, list[Entry]]]:
+    """The resources, and the notices by type. Of a type that is not read, only the name and subject are held."""
+    resources, notices = [], defaultdict(list)
+    for entry in entries:
+        if entry.type in NOTICES:
+            notices[entry.type].append(entry)
+            continue
+        if entry.type not in TYPES_READ:
+            skipped[f"{entry.type} (a type that is not read)"] += 1
+            entry.json = ""
+        resources.append(entry)
+    return resources, notices
+
+
 class Memory(Source):
     def __init__(self, entries: Iterable[Entry], skipped: Counter[str]) -> None:
-        everything, notices = [], defaultdict(list)
-        for entry in entries:
-            if entry.type in NOTICES:
-                notices[entry.type].append(entry)
-                continue
-            if entry.type not in TYPES_READ:
-                skipped[f"{entry.type} (a type that is not read)"] += 1
-                entry.json = ""
-            everything.append(entry)
+        everything, notices = _sorted_out(entries, skipped)
         owners = Owners(everything)
         self._people: dict[str, list[Entry]] = {}
         self._records: dict[str, list[Entry]] = defaultdict(list)

@@ -32,8 +32,13 @@ def with_binaries(server: Server, entries: Iterator[Entry]) -> Iterator[Entry]:
 def _resources(server: Server, gaps: list[GapRow]) -> Iterator[Entry]:
     people = server.people()
     yield from (entry for copies in people.values() for entry in copies)
-    refused = set()
-    suppressed = set()
+    refused, suppressed = set[str](), set[str]()
+    yield from _of_everyone(server, refused, suppressed)
+    yield from _of_each(server, people, refused, suppressed, gaps)
+
+
+def _of_everyone(server: Server, refused: set[str], suppressed: set[str]) -> Iterator[Entry]:
+    """One search for each type. Adds the types that are refused, and those of which some may be withheld."""
     for name in (*LAYOUTS, *sorted(SUPPORTING), DOCUMENT):
         try:
             for entry in server.search_with_warnings(name) if server.may_have(name) else ():
@@ -45,7 +50,12 @@ def _resources(server: Server, gaps: list[GapRow]) -> Iterator[Entry]:
             if name not in SUPPORTING and (error.may_pass or not error.status):
                 raise DataError(f"{server.url}: {name} could not be read: {error}") from None
             refused.add(name)
-    # Many servers search only within one patient, and give drugs and places only by id.
+
+
+def _of_each(
+    server: Server, people: dict[str, list[Entry]], refused: set[str], suppressed: set[str], gaps: list[GapRow]
+) -> Iterator[Entry]:
+    """Many servers search only within one patient, and give drugs and places only by id."""
     shared: set[str] = set()
     for patient, copies in people.items():
         assembly = Assembly(Patient(patient), copies, [server], Counter())
