@@ -1,5 +1,6 @@
 """Runs a function over batches: here, on this machine's cores, or on a Dask cluster."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import contextmanager
@@ -33,13 +34,18 @@ def workers(batches: int, processes: int | None, scheduler: str | None) -> Itera
     elif processes <= 1:
         yield map
     else:
-        pool = loky.ProcessPoolExecutor(processes, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+        pool = loky.ProcessPoolExecutor(processes, timeout=_IDLE_SECONDS, initializer=_collect_seldom, env=_ONE_THREAD)
         try:
             yield _run_on(pool)
         except BrokenExecutor:
             raise DataError("a worker was killed, perhaps for want of memory; run again with fewer --jobs") from None
         finally:
             pool.shutdown(kill_workers=True)
+
+
+def _collect_seldom() -> None:
+    """Charts are many objects and little garbage."""
+    gc.set_threshold(200_000)
 
 
 def _run_on(executor: Executor) -> Run:

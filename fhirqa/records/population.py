@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ import orjson
 from fhirqa.errors import UsageError
 from fhirqa.files.writing import write_text
 from fhirqa.records.dataset import Dataset
+from fhirqa.records.fhir.assembly import Assembly
 from fhirqa.records.fhir.charts import assembly_of
 from fhirqa.records.fhir.concept_maps import ConceptMap
 from fhirqa.records.fhir.entries import DOCUMENT
@@ -42,26 +44,49 @@ class Population:
 
     def charts(self, batch: int, skipped: Counter[str], concept_map: ConceptMap | None = None) -> Iterator[Chart]:
         """`skipped` is complete once the last chart has been read."""
-        path = Path(self.path)
-        with reporting(path, "read"):
-            # It stays open as long as a chart may need it.
-            database = attach(path, "READ_ONLY", threads=1, temp_directory="")
-            if not self.stores:
+        if self.stores:
+            yield from (read() for _, read in self.readers(batch, skipped, concept_map))
+        else:
+            with self._opened() as database:
                 yield from omop.charts(database, batch, skipped, concept_map)
-                return
+
+    def readers(
+        self, batch: int, skipped: Counter[str], concept_map: ConceptMap | None = None
+    ) -> Iterator[tuple[str, Callable[[], Chart]]]:
+        """Of FHIR data: each id with a function that gives its chart, so that one may fail and the rest be read."""
+        with self._opened() as database:
             people = members_of(database, batch)
             stores = [Store(Path(store)) for store in self.stores]
             keepers = [store.kept.of(people) for store in stores if store.kept]
             for person, copied in read_batch(database, batch, len(stores)):
                 assemble = partial(assembly_of, person, copied or stores, skipped, concept_map)
                 read = None if copied else next((own[person] for own in keepers if person in own), None)
-                yield KeptChart(read, assemble, skipped, concept_map).chart() if read else assemble().chart()
+                make = partial(KeptChart, read, assemble, skipped, concept_map) if read else assemble
+                yield person.id, partial(_chart_from, make)
+
+    @contextmanager
+    def _opened(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        path = Path(self.path)
+        with reporting(path, "read"):
+            # It stays open as long as a chart may need it.
+            yield attach(path, "READ_ONLY", threads=1, temp_directory="")
+
+
+def _chart_from(make: Callable[[], KeptChart | Assembly]) -> Chart:
+    return make().chart()
 
 
 def gather(
-    locations: Sequence[str], folder: Path, credentials: Credentials | None, progress: Callable[[int], None]
+    locations: Sequence[str],
+    folder: Path,
+    credentials: Credentials | None = None,
+    progress: Callable[[int], None] = lambda _: None,
+    only: frozenset[str] | None = None,
 ) -> Population:
-    """Sorts FHIR or OMOP data by patient into an empty folder. With no locations, the demo patients."""
+    """Sorts FHIR or OMOP data by patient into an empty folder. With no locations, the demo patients.
+
+    `only` has the ids of those who are wanted, in FHIR data.
+    """
     path, skipped, unread = folder / "population.duckdb", Counter[str](), Counter[str]()
     tables = [Path(one) for one in locations if omop.is_omop(Path(one))]
     if tables and len(locations) > 1:
@@ -69,7 +94,9 @@ def gather(
     stores = [] if tables else as_stores(locations, folder, credentials, progress, skipped)
     settings = {"memory_limit": _MEMORY, "temp_directory": str(folder / "spill"), "preserve_insertion_order": True}
     with reporting(path, "written"), attach(path, FILE_OPTIONS, **settings) as database:
-        count = _sort_omop(database, tables[0], skipped, unread) if tables else _sort_stores(database, stores, unread)
+        count = (
+            _sort_omop(database, tables[0], skipped, unread) if tables else _sort_stores(database, stores, unread, only)
+        )
         database.execute("CHECKPOINT store")
     batches = -(-count // _batch_size(count))
     return Population(str(path), list(map(str, stores)), count, batches, dict(+skipped), dict(+unread))
@@ -110,7 +137,9 @@ def as_stores(
     return stores
 
 
-def _sort_stores(database: duckdb.DuckDBPyConnection, paths: list[Path], unread: Counter[str]) -> int:
+def _sort_stores(
+    database: duckdb.DuckDBPyConnection, paths: list[Path], unread: Counter[str], only: frozenset[str] | None
+) -> int:
     """Only the resources of those whose charts are not kept are copied."""
     names = [f"s{number}" for number in range(len(paths))]
     for name, path in zip(names, paths, strict=True):
@@ -118,6 +147,7 @@ def _sort_stores(database: duckdb.DuckDBPyConnection, paths: list[Path], unread:
         query = f"SELECT count(*) FROM {name}.resources JOIN {name}.groups USING (grp) WHERE type = ? AND patient = ''"
         unread["document that belongs to no patient"] += database.execute(query, [DOCUMENT]).fetchall()[0][0]
     people = Dataset(*map(Store, paths)).kept_people()
+    people = {one: is_kept for one, is_kept in people.items() if only is None or one.id in only}
     size = _batch_size(len(people))
     sort_into(database, names, ((n // size, one, not is_kept) for n, (one, is_kept) in enumerate(people.items())))
     return len(people)

@@ -33,7 +33,9 @@ def test_the_demo_patient(engine):
     summary = engine.summarize(open_data().chart("demo-1"), DEMO_NOW)
     assert [line.text for line in summary["who"].lines] == ["female", "64 years", "1961-03-08"]
     assert [line.date for line in summary["span"].lines] == ["2017-09-12", "2025-05-20", "2025-05-20"]
-    assert [(line.date, line.text) for line in summary["stays"].lines] == [("2022-01-17", "until 2022-01-21")]
+    assert [(line.date, line.note) for line in summary["stays"].lines] == [
+        ("2022-01-17", "until 2022-01-21; for Pneumonia")
+    ]
     assert labels(summary["problems"]) == ["Type 2 diabetes mellitus", "Essential hypertension", "Hyperlipidemia"]
     drugs = [label.split()[0] for label in labels(summary["drugs"])]
     assert drugs == ["Empagliflozin", "Metformin", "Losartan", "Atorvastatin"]

@@ -58,7 +58,7 @@ def stays(records: Sequence[Event], form: Form) -> list[Line]:
         destination = dict(stay.facts).get("discharge_destination")
         notes = (_reasons(stay), "with intensive care" * is_in_icu, f"discharge: {destination}" if destination else "")
         end = f"until {stay.end.date}" if stay.end else "in progress" if stay.current else "no end recorded"
-        return line_of(_capitalised(phrasing.name(stay)), [stay], form, end, notes)
+        return line_of(_capitalised(phrasing.name(stay)), [stay], form, notes=(end, *notes))
 
     return [line(stay) for stay in reversed(records)]
 
@@ -83,7 +83,10 @@ def drugs(records: Sequence[Event], form: Form) -> list[Line]:
     def line(own: list[Event]) -> Line:
         source = "ordered" if own[0].kind is Kind.PRESCRIPTION else "reported"
         notes = (source, own[0].status * (own[0].status != "active"), _reasons(own[0]), _repeats(own, "record"))
-        return line_of(phrasing.name(own[0]), own, form, phrasing.result(own[0]), notes)
+        # A hospital's list would be mostly such remarks, each with two long ids.
+        is_disputed = own[0].current is None and own[0].remark
+        told = replace(own[0], remark="other records disagree") if is_disputed else own[0]
+        return replace(line_of(phrasing.name(told), [told], form, phrasing.result(told), notes), records=tuple(own))
 
     return [line(own) for own in _grouped(records, lambda one: one.current and (one.dose, one.instructions))]
 
@@ -111,7 +114,8 @@ def _grouped(records: Sequence[Event], apart_by: Callable[[Event], object] = lam
 
 
 def _repeats(own: list[Event], noun: str) -> str:
-    since = f" since {own[-1].time.date}" if own[-1].time else ""
+    first, last = own[-1].time, own[0].time
+    since = f" since {first.date}" if first and last and first.date != last.date else ""
     return f"{phrasing.counted(len(own), noun)}{since}" if own[1:] else ""
 
 
