@@ -18,6 +18,7 @@ from .normalizer.models.trained import Settings as Settings
 from .notes.extraction import Extractor as Extractor
 from .notes.extraction import Mention as Mention
 from .overlap.report.results import Overlap as Overlap
+from .overlap.study.cohorts import PatientCohort as PatientCohort
 from .overlap.study.measuring import OverlapOptions as OverlapOptions
 from .overlap.study.measuring import measure_overlap as measure_overlap
 from .qa.answer import Answer as Answer

@@ -36,7 +36,7 @@ _Work = Annotated[
     Path | None, Option(metavar="DIR", help="Where a run keeps its work until it ends.", show_default="the cache")
 ]
 _DEMO_COHORTS = ["type 2 diabetes", "asthma", "heart failure"]
-_SHOWN = 5
+_SHOWN, _CODES_SHOWN = 5, 10
 
 
 def mount(app: typer.Typer) -> None:
@@ -57,7 +57,7 @@ def overlap(
     ] = None,
     thresholds: Annotated[Path | None, Option(metavar="FILE", help="Written by `qa overlap calibrate`.")] = None,
     cohort: Annotated[
-        list[str] | None, Option(metavar="CODE|PHRASE", help="Also report on this subpopulation. May repeat.")
+        list[str] | None, Option(metavar="CODE|PHRASE|QUESTION", help="Also report on this subpopulation. May repeat.")
     ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Gets report.html, matches.csv and overlap.json.")] = None,
     method: _Method = "verified",
@@ -150,12 +150,15 @@ def calibrate(
     from dataclasses import asdict
 
     from fhirqa.overlap.study import calibration
-    from fhirqa.overlap.study.pairs import read_pairs
+    from fhirqa.overlap.study.pairs import distinct, read_pairs
 
-    read = read_pairs(pairs)
+    rows = read_pairs(pairs)
+    read = distinct(rows)
     chosen = calibration.calibrate(read, by_domain)
+    if len(read) < len(rows):
+        warn(f"The {len(rows):,} rows hold {len(read):,} different pairs, and each counts once.")
     if unlabelled := sum(pair.similar is None for pair in read):
-        warn(f"Left out: {unlabelled:,} × pair without a label.")
+        warn(f"Left out: {unlabelled:,} × pair without a label, or with both.")
     if by_domain and (few := sorted({pair.domain for pair in read} - chosen.by_domain.keys())):
         warn(f"Under {calibration.ENOUGH_OF_EACH_LABEL} of each label, so no threshold for: {', '.join(few)}.")
     if out:
@@ -213,6 +216,12 @@ def _summarise(result: "Overlap") -> None:
             for name, domain, cohort in parts
         ],
     )
+    for cohort in result.cohorts:
+        if codes := result.cohort_codes(cohort):
+            say(f"\nCodes that the cohort {cohort} took in:", bold=True)
+            say("\n".join(f"{one.patients or '':>7}  {one.name}  {one.code}".rstrip() for one in codes[:_CODES_SHOWN]))
+            if len(codes) > _CODES_SHOWN:
+                say(f"{'':>7}  and {len(codes) - _CODES_SHOWN:,} more, which --json and the report list")
     for title, listed in (
         ("written but never coded", result.unmatched("text")),
         ("coded but never written", result.unmatched("coded")),

@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -18,7 +19,10 @@ def test_the_demo(qa, tmp_path):
     assert all((row["matched"] == "true") == (float(row["similarity"]) >= figures["threshold"]) for row in rows)
     assert figures["written_never_coded"][0]["name"] == "fatigue"
     page = (tmp_path / "report.html").read_text()
-    assert all(part in page for part in ("Table 1", "Figure 2", "Figure 3", "By domain: asthma", "<q>"))
+    assert re.findall(r"Figure (\d+)\.", page) == [str(number) for number in range(1, 9)]
+    parts = "This report measures", "Written but never coded", "Coded but never written", "<dt>Match", "Figure 1."
+    assert sorted(parts, key=page.index) == list(parts)
+    assert all("asthma" in one["name"].lower() and one["code"] in page for one in figures["cohorts"]["asthma"]["codes"])
     assert page.count("<svg") == 3
     assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
 
@@ -31,6 +35,8 @@ def test_text_stays_text_and_unread_notes_are_told(qa, tmp_path):
     assert result.stderr == "Notes that could not be read: 1 × attachment of type application/pdf.\n"
     page = (tmp_path / "report.html").read_text()
     assert "&lt;script&gt;" in page and "application/pdf" in page
+    assert re.findall(r"Figure \d+\. \w+ \w+", page)[:2] == ["Figure 1. Matched anywhere", "Figure 2. The shares"]
+    assert "Cohorts" not in page
     assert "<script" not in page and "<img" not in page
     assert matches(tmp_path)[0]["name"].startswith("'=")
 
@@ -41,11 +47,14 @@ def test_sample_label_calibrate_and_use(qa, tmp_path):
     pairs = read_pairs(file)
     cells = Counter((one.by, one.side, one.domain, band_of(one.similarity)) for one in pairs)
     assert max(cells.values()) == 5
+    assert len({frozenset((one.concept.lower(), one.best_match.lower())) for one in pairs}) == len(pairs)
+    assert all(one.concept.lower() != one.best_match.lower() for one in pairs)
     assert set(range(35, 100, 5)) <= {cell[3] for cell in cells} <= set(range(35, 105, 5))
     assert qa("overlap", "sample", "--out", file).exit_code == 2
     assert qa("overlap", "calibrate", file).exit_code == 1
     write_pairs(file, [replace(one, similar=one.similarity >= 0.5) for one in pairs])
-    assert json.loads(qa("overlap", "calibrate", file, "--out", saved, "--json").stdout)["threshold"] == 0.5
+    chosen = json.loads(qa("overlap", "calibrate", file, "--out", saved, "--json").stdout)
+    assert (chosen["threshold"], chosen["origin"]) == (0.5, f"calibrated on {len(pairs)} labelled pairs")
     data = write(tmp_path / "d.json", [fact("Gout")])
     used = qa(
         "overlap", "--data", data, "--thresholds", saved, "--method", "paper", "--threshold", "drug=0.9", "--json"
@@ -62,6 +71,7 @@ def test_sample_label_calibrate_and_use(qa, tmp_path):
         (["--threshold", "high"], 2, "takes a number"),
         (["--threshold", "pills=0.5"], 2, "not a domain"),
         (["--window", "-1"], 2, "--window"),
+        (["--language", "nl"], 2, "give --vocab"),
         (["--cohort", " "], 2, "a cohort is"),
         (["--data", "x", "sample"], 2, "options go after"),
         (["--data", "nowhere"], 1, "no such file"),

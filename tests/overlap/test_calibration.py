@@ -1,16 +1,19 @@
 from dataclasses import replace
+from itertools import count
 
 import pytest
 
 from fhirqa.errors import DataError
 from fhirqa.overlap.matching.thresholds import Thresholds
 from fhirqa.overlap.study.calibration import calibrate, impurity_curve
-from fhirqa.overlap.study.pairs import Pair, read_pairs, write_pairs
+from fhirqa.overlap.study.pairs import Pair, distinct, read_pairs, write_pairs
+
+NUMBERS = count()
 
 
 def pairs(no, yes, domain="drug"):
     labelled = [(False, one) for one in no] + [(True, one) for one in yes]
-    return [Pair("=a", "b", label, similarity, domain, "text", "visit", "e", "paper") for label, similarity in labelled]
+    return [Pair("=a", f"b{next(NUMBERS)}", *one, domain, "text", "visit", "e", "paper") for one in labelled]
 
 
 def test_the_impurity_is_weighted():
@@ -49,3 +52,13 @@ def test_the_file_keeps_pairs_and_names_a_bad_label(tmp_path):
     path.write_text(path.read_text().replace("yes", "maybe"))
     with pytest.raises(DataError, match="line 3: `similar` is 'maybe'"):
         read_pairs(path)
+
+
+def test_a_file_that_repeats_its_pairs_opens_whole_and_each_counts_once(tmp_path):
+    low, disputed, high = pairs([0.4, 0.6], [0.9])
+    turned = replace(high, concept=high.best_match.upper(), best_match=high.concept, side="coded", similar=None)
+    rows = [low, replace(low, by="record"), turned, high, disputed, replace(disputed, similar=True)]
+    write_pairs(tmp_path / "pairs.csv", rows)
+    assert read_pairs(tmp_path / "pairs.csv") == rows
+    assert [one.similar for one in distinct(rows)] == [False, True, None]
+    assert calibrate(rows).origin == "calibrated on 2 labelled pairs"

@@ -79,11 +79,6 @@ def test_the_papers_vectors(tmp_path, cache):
     assert [float(row["similarity"]) for row in rows] == pytest.approx([cosine] * 2, abs=1e-4)
 
 
-def test_the_sites_own_names_are_found(tmp_path):
-    rows = run(tmp_path, [document("Zorblatt phenomenon.", of="q"), fact("Zorblatt phenomenon")])[1]
-    assert verdicts(rows, "text") == {"Zorblatt phenomenon": False}
-
-
 def visit(own_id, day, **more):
     return record("Encounter", own_id, period={"start": day}, **more)
 
@@ -150,7 +145,7 @@ from fhirqa.overlap.study.measuring import OverlapOptions, measure_overlap
 def progress(step, done, total):
     if step == "Patients compared" and done:
         os.kill(os.getpid(), signal.SIGKILL)
-measure_overlap(sys.argv[1], options=OverlapOptions(work=sys.argv[2], jobs=1), progress=progress)
+measure_overlap(sys.argv[1], options=OverlapOptions(work=sys.argv[2], jobs=1), out=sys.argv[2], progress=progress)
 """
 
 

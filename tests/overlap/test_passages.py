@@ -5,8 +5,10 @@ import simple_icd_10_cm as icd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fhirqa.overlap.matching.passages import statements
-from fhirqa.overlap.matching.wordings import wordings
+from fhirqa.overlap.matching.meanings import Meaning
+from fhirqa.overlap.matching.search import NoteIndex
+from fhirqa.overlap.matching.wordings import wordings_of
+from fhirqa.records.model.concept import Concept
 from tests.overlap.builders import document, fact, run
 from tests.records.builders import coded
 
@@ -35,6 +37,15 @@ STATED = [
     ("K83.8", "Dilated bile duct with a normal gallbladder."),
     ("Z68.1", "Body mass index of 17."),
     ("R40.241", "GCS 15 on arrival."),
+    ("History of renal transplant", "She had a kidney transplant in 2010."),
+    ("Awaiting transplantation of kidney", "Problems: awaiting transplantation of kidney."),
+    ("Awaiting transplantation of kidney", "He is on the waiting list for a kidney transplant."),
+    ("Suspected COVID-19", "Possible COVID-19."),
+    ("Not in labor force", "Social: not in labor force."),
+    ("R52", "She has knee pain."),
+    ("C64.2", "CT shows a mass in the left kidney. Biopsy showed a carcinoma."),
+    ("R10.33", "Periumbilical and hypogastric pain."),
+    ("Stress", "Problems: asthma, stress."),
 ]
 NOT_STATED = [
     ("D49.512", "CT shows a solid mass in the upper pole of the right kidney."),
@@ -90,6 +101,18 @@ NOT_STATED = [
     ("R16.0", "Enlarged spleen with a normal liver."),
     ("N28.1", "Ovarian cyst below the left kidney."),
     ("Proctitis", "Anal pain."),
+    ("History of renal transplant", "Awaiting transplantation of kidney."),
+    ("History of renal transplant", "He is a candidate for a kidney transplant."),
+    ("Awaiting transplantation of kidney", "History of renal transplant."),
+    ("Colonoscopy declined", "Colonoscopy was done."),
+    ("At risk for falls", "She had two falls."),
+    ("C64.2", "CT shows a mass in the right kidney. Biopsy showed a carcinoma."),
+    ("C64.2", "The left kidney is normal. Biopsy showed a carcinoma."),
+    ("C64.2", "CT shows a stone in the left kidney. Biopsy showed a carcinoma of the colon."),
+    ("D72.1", "Eosinophils 2%."),
+    ("Stress", "We stress that she should rest."),
+    ("Z13.31", "She has depression."),
+    ("Depression", "Depression screening was done."),
     ("Fracture of wrist", "Wrist pain and ankle fracture."),
     ("Fracture of right wrist", "Left wrist fracture. The fracture of the wrist was cast."),
 ]
@@ -124,9 +147,9 @@ def test_a_passage_is_shown_and_is_no_data_point(rows):
 
 @settings(max_examples=150, deadline=None)
 @given(st.lists(st.sampled_from([*"\n.,İ😀", ", ", "and", "pain", "knee", "left", "of", "in", "OS", "eye", "BMI 17"])))
-def test_any_text_is_searched(extractor, pieces):
+def test_any_text_is_searched(pieces):
     text = " ".join(pieces)
-    names = "Pain in left knee", "Pain", "Body mass index [BMI] 19.9 or less, adult"
-    wanted = {name: wordings(name, (), True) for name in names}
-    for found in statements(text, extractor.extract(text), wanted, extractor):
-        assert 0 <= found.whole.start < found.whole.end <= len(text)
+    for name in ("Pain in left knee", "Pain", "Body mass index [BMI] 19.9 or less, adult"):
+        code = Meaning("icd10|X", Concept(names=(name,)), frozenset({"icd10|X"}), "condition", "condition")
+        for found in NoteIndex(text).find(wordings_of(code, ())):
+            assert all(0 <= start < end <= len(text) for start, end in found.spans)

@@ -1,6 +1,7 @@
 """Mends a typo, unless the word may mean something else as it stands."""
 
 from collections.abc import Collection
+from functools import lru_cache
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -57,8 +58,13 @@ def _changes_meaning(word: str, other: str) -> bool:
 def are_opposed(own: Collection[str], other: Collection[str]) -> bool:
     """One ICD code holds both hyperphosphatemia and hypophosphatemia."""
     return any(
-        are_opposites(mine, theirs) for mine in own if mine not in other for theirs in other if theirs not in own
+        theirs in other and theirs not in own for mine in own if mine not in other for theirs in _opposites(mine)
     )
+
+
+@lru_cache(maxsize=1 << 16)
+def _opposites(word: str) -> tuple[str, ...]:
+    return tuple(b + word[len(a) :] for both in _OPPOSITES for a, b in (both, both[::-1]) if word.startswith(a))
 
 
 def are_opposites(word: str, other: str, same_root: bool = True) -> bool:

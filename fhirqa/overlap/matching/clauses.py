@@ -12,10 +12,33 @@ _PARTINGS, _RESUMING, _LEADS, _LOCATING = (
     frozenset(phrases(RULES["passages"][name])) for name in ("partings", "resuming", "leads", "locating")
 )
 _PARTING_GAP = re.compile(r"[.!?]\W*\s|[,;\n\r\t•]")
+_SENTENCE_GAP = re.compile(r"[.!?]\W*\s|[;\n\r\t•]")
+_ADJECTIVE = re.compile("(al|ic|ar|ary)$")
 _FILLERS = LISTS["stop"] | LISTS["passable"] | {"and"}
 
 
-def clause_numbers(gaps: Sequence[str], words: Sequence[str]) -> list[int]:
+class Clauses(dict[int, int]):
+    """The number of each word's clause, worked out a sentence at a time when first asked for."""
+
+    def __init__(self, gaps: Sequence[str], words: Sequence[str]) -> None:
+        self._gaps, self._words = gaps, words
+
+    def __missing__(self, at: int) -> int:
+        start, end = at, at + 1
+        while start and not self._starts_sentence(start):
+            start -= 1
+        while end < len(self._words) and not self._starts_sentence(end):
+            end += 1
+        numbers = _clause_numbers(self._gaps[start:end], self._words[start:end])
+        lowest = min(numbers)
+        self.update({start + place: start + number - lowest for place, number in enumerate(numbers)})
+        return self[at]
+
+    def _starts_sentence(self, at: int) -> bool:
+        return self._gaps[at] != " " and _SENTENCE_GAP.search(self._gaps[at]) is not None
+
+
+def _clause_numbers(gaps: Sequence[str], words: Sequence[str]) -> list[int]:
     """For each word, in lower case and after its gap. An item of a list is in the clause whose words it shares."""
     clauses = list(accumulate(map(_starts_clause, gaps, words)))
     runs = [list(run) for _, run in groupby(range(len(clauses)), clauses.__getitem__)]
@@ -30,6 +53,10 @@ def clause_numbers(gaps: Sequence[str], words: Sequence[str]) -> list[int]:
     for n in sorted(places):  # "in the liver, lungs and bones"; but not if "lungs and bones are clear"
         if len(own[n]) == 1 and (n + 1 not in places or len(own[n + 1]) == 1):
             clauses[runs[n][0] : runs[n][-1] + 1] = [clauses[own[n - 1][-1]]] * len(runs[n])
+    for n in sorted(places, reverse=True):  # "periumbilical and hypogastric pain"
+        if len(own[n]) > 1 or (n + 1 in places and _ADJECTIVE.search(words[own[n][0]])):
+            last = own[n - 1][-1]
+            clauses[last] = clauses[own[n][0]] if _ADJECTIVE.search(words[last]) else clauses[last]
     for n in reversed(listed):  # "with pain and swelling of the knee"; but not "chest pain and ..."
         last, first = own[n - 1][-1], own[n][0]
         is_bare = len(own[n - 1]) == 1 or words[last - 1] in _LEADS

@@ -1,25 +1,17 @@
 """Each data point's most similar counterpart in its group."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from fhirqa.normalizer.models.encoder import Encoder, Vectors
-from fhirqa.normalizer.vocabulary.published import short_name
 from fhirqa.notes.rules import agree
-from fhirqa.overlap.matching.judging import Relation, reading, relation
-from fhirqa.overlap.matching.meanings import Meaning, without_modifier
-from fhirqa.overlap.matching.points import Passage, Point
-from fhirqa.records.model.concept import Concept
+from fhirqa.overlap.matching.judging import Relation, relation
+from fhirqa.overlap.matching.meanings import Meaning
+from fhirqa.overlap.matching.passages import NotePassages, Passage, PassageFinder
+from fhirqa.overlap.matching.points import Point, ReadNote
+from fhirqa.overlap.matching.similarities import Embedder, Method, Nearest, Similarities, raised
 
-Method = Literal["verified", "paper"]
-
-_NAMES_IN_A_MEAN = 32  # UMLS has hundreds for some concepts, mostly the same words again
-_VERIFIED_FROM = 0.3  # pairs further apart, with no word or code in common, are left as they are
-_REFUSED = -2.0
+_STATED = Relation.STATED.for_code
+_SETTLED = 0.85  # from here up, a passage could add little
 
 
 class Match(NamedTuple):
@@ -30,98 +22,82 @@ class Match(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, encoder: Encoder, method: Method) -> None:
-        self._encoder, self._method = encoder, method
-        self._mean = lru_cache(1 << 15)(self._mean_of)
+    """Of one patient's points. Modified mentions are no data points, and only confirm codes."""
 
-    def _mean_of(self, names: tuple[str, ...], value: str) -> Vectors:
-        if self._method == "verified":
-            names = tuple(short_name(without_modifier(name)) for name in names)
-        distinct = list({name.casefold(): name for name in names}.values())[:_NAMES_IN_A_MEAN]
-        mean = self._encoder.encode_together([f"{name} {value}".strip() for name in distinct]).mean(axis=0)
-        vector: Vectors = mean / np.linalg.norm(mean)
-        return vector
+    def __init__(
+        self, embedder: Embedder, method: Method, finder: PassageFinder, coded: list[Point], notes: list[ReadNote]
+    ) -> None:
+        self._embedder = embedder
+        self._passages = {note: NotePassages(finder, note) for note in notes} if method == "verified" else {}
+        kinds = {point.meaning.modifiers for point in coded} if method == "verified" else set()
+        confirming = {
+            modifiers
+            for modifiers in {point.modifiers for note in notes for point in note.points}
+            if not modifiers or any(agree(modifiers, kind) for kind in kinds)
+        }
+        self._written = {
+            note: _by_meaning([*note.counted, *(one for one in note.points if one.modifiers in confirming)])
+            for note in notes
+        }
+        self._table = Similarities(embedder, method, list(_by_meaning(coded)), list(self._written_in(notes)))
 
-    def _vectors(self, meanings: Sequence[Meaning]) -> Vectors:
-        """A code with no name has no direction."""
-        blank = np.zeros_like(self._mean(("",), ""))
-        vectors = [self._mean(one.concept.names, one.value) if one.concept.names else blank for one in meanings]
-        return np.array(vectors, dtype=np.float64)
+    def _written_in(self, notes: Sequence[ReadNote]) -> dict[Meaning, Point]:
+        found: dict[Meaning, Point] = {}
+        for note in notes:
+            found |= self._written[note]
+        return found
 
-    def match(self, coded: Sequence[Point], written: Sequence[Point], passages: Sequence[Passage]) -> list[Match]:
-        """Modified mentions are no data points. They only confirm codes: see `_confirms`."""
-        matches = self._nearest(coded, written)
-        stating = {one.coded: one.point for one in reversed(passages) if _confirms(one.point.meaning, one.coded)}
-        for at, (point, _, similarity, _) in enumerate(matches[: len(coded)]):
-            if similarity < Relation.STATED.value and (passage := stating.get(point.meaning)):
-                mine, theirs = self._vectors([point.meaning, passage.meaning])
-                cosine = round(float(mine @ theirs), 4)
-                matches[at] = Match(point, passage, round(_raised(cosine, Relation.STATED), 4), cosine)
-        return matches
+    def match(self, coded: Sequence[Point], notes: Sequence[ReadNote]) -> list[Match]:
+        """Of a group: its coded points, and then those of its notes."""
+        codes, written = _by_meaning(coded), self._written_in(notes)
+        counted = [point for note in notes for point in note.counted]
+        for_codes = self._table.nearest(list(codes), list(written), are_codes=True)
+        for_text = self._table.nearest(list(_by_meaning(counted)), list(codes), are_codes=False)
+        best = {codes[meaning]: _match(codes[meaning], one, written) for meaning, one in for_codes.items()}
+        best |= {point: _match(point, _best_part(point, for_text), codes) for point in counted}
+        for note in notes if self._passages else ():
+            self._add_passages(note, codes, best)
+        return [Match(point, *best[codes[point.meaning]][1:]) for point in coded] + [best[one] for one in counted]
 
-    def _nearest(self, coded: Sequence[Point], written: Sequence[Point]) -> list[Match]:
-        counted = [point for point in written if not point.meaning.modifiers]
-        kinds = {point.meaning.modifiers: point.meaning for point in coded}.values()
-        confirming = (
-            point for point in written if point.meaning.modifiers and any(_confirms(point.meaning, k) for k in kinds)
-        )
-        written = counted if self._method == "paper" else [*counted, *confirming]
-        if not (coded and written):
-            return [Match(point, None, 0, 0) for point in (*coded, *counted)]
-        rows, columns = _distinct(coded), _distinct(written)
-        cosines = self._vectors(list(rows)) @ self._vectors(list(columns)).T
-        scores = cosines
-        if self._method == "verified":
-            # A mean over brand names and acronyms can lie far from the words that the note has.
-            as_written = [replace(one, concept=Concept(names=(one.written.lower(),))) for one in columns]
-            nearest_wording = np.maximum(cosines, self._vectors(list(rows)) @ self._vectors(as_written).T)
-            scores = _verified(nearest_wording, list(rows), list(columns.values()))
-        cosines, scores = cosines.round(4), scores.round(4)
-        matches = []
-        for points, own, other, table, plain in (
-            (coded, rows, columns, scores, cosines),
-            (counted, columns, rows, scores.T, cosines.T),
-        ):
-            others, best = list(other.values()), {}
-            for at, (meaning, nearest) in enumerate(zip(own, table.argmax(axis=1).tolist(), strict=True)):
-                score = float(table[at, nearest])
-                best[meaning] = (
-                    (others[nearest], score, float(plain[at, nearest])) if score > _REFUSED else (None, 0, 0)
-                )
-            matches += [Match(point, *best[point.meaning]) for point in points]
-        return matches
+    def _add_passages(self, note: ReadNote, codes: dict[Meaning, Point], best: dict[Point, Match]) -> None:
+        """Passages are costly, so they are looked for only where the mentions have left a code or a point open."""
+        open_codes = {code for code, point in codes.items() if best[point].similarity < _SETTLED}
+        open_points = [point for point in note.counted if best[point].similarity < _SETTLED]
+        for code, passages in self._passages[note].find(codes, open_codes, open_points):
+            if code in open_codes:
+                best[codes[code]] = self._by_passage(codes[code], passages[0])
+            for point in open_points:
+                if meaning := _part_in(point, code, passages):
+                    cosine = self._table.cosine(code, meaning)
+                    stated = Match(point, codes[code], raised(cosine, _STATED), cosine)
+                    best[point] = max(best[point], stated, key=lambda match: match.similarity)
+
+    def _by_passage(self, coded: Point, passage: Passage) -> Match:
+        if passage.is_name:
+            return Match(coded, passage.point, 1, 1)
+        own, other = map(self._embedder.vector, (coded.meaning, passage.point.meaning))
+        cosine = round(float(own @ other), 4)
+        return Match(coded, passage.point, raised(cosine, _STATED), cosine)
 
 
-def _confirms(written: Meaning, coded: Meaning) -> bool:
-    """No code is negated or hypothetical, so what is denied or only supposed confirms none."""
-    return agree(written.modifiers, coded.modifiers)
+def _by_meaning(points: Iterable[Point]) -> dict[Meaning, Point]:
+    return {meaning: point for point in points for meaning in point.meanings}
 
 
-def _raised(cosine: float, found: Relation) -> float:
-    return _REFUSED if found.value < 0 else cosine + found.value * (1 - cosine)
+def _best_part(point: Point, nearest: dict[Meaning, Nearest]) -> Nearest:
+    if len(point.meanings) == 1:
+        return nearest[point.meanings[0]]
+    return max(map(nearest.__getitem__, point.meanings), key=lambda one: one.similarity)
 
 
-def _distinct(points: Sequence[Point]) -> dict[Meaning, Point]:
-    found: dict[Meaning, Point] = {}
-    for point in points:
-        first = found.setdefault(point.meaning, point)
-        found[point.meaning] = first._replace(stated=first.stated | point.stated) if point.stated else first
-    return found
+def _match(point: Point, nearest: Nearest, others: dict[Meaning, Point]) -> Match:
+    return Match(point, others[nearest.meaning] if nearest.meaning else None, nearest.similarity, nearest.cosine)
 
 
-def _verified(cosines: Vectors, coded: list[Meaning], written: list[Point]) -> Vectors:
-    scores = cosines.copy()
-    keys = [reading(point.meaning).keys for point in written]
-    for row, meaning in enumerate(coded):
-        own = reading(meaning).keys
-        for column, (point, cosine) in enumerate(zip(written, cosines[row].tolist(), strict=True)):
-            if not _confirms(point.meaning, meaning):
-                scores[row, column] = _REFUSED
-            elif (is_stated := bool(point.stated) and meaning in point.stated) or (
-                cosine >= _VERIFIED_FROM or not own.isdisjoint(keys[column])
-            ):
-                found = relation(meaning, point.meaning)
-                if is_stated and found not in (Relation.REFUSED, Relation.SAME):
-                    found = Relation.STATED
-                scores[row, column] = _raised(cosine, found)
-    return scores
+def _part_in(point: Point, code: Meaning, passages: list[Passage]) -> Meaning | None:
+    """The point's meaning, if it helps to state the code. Inside the code's very name, any word is coded."""
+    starts = {mention.start for mention in point.mentions}
+    if not (around := [one for one in passages if not starts.isdisjoint(one.parts)]):
+        return None
+    is_only_in_name = not starts.difference(*(one.parts for one in around if one.is_name))
+    return point.meaning if is_only_in_name or relation(code, point.meaning) is not Relation.REFUSED else None

@@ -1,9 +1,9 @@
-"""What the comparison needs of a chart, in a form that is stored between its two passes."""
+"""What the comparison needs of a chart."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 from fhirqa.normalizer.vocabulary.compiled import Domain
 from fhirqa.package_data import read_toml
@@ -83,18 +83,8 @@ class History:
         texts = [Text(*placed(note), note.text, note.is_about_relative) for note in notes.notes]
         return cls(chart.patient.id, chart.patient.gender, _seconds(chart.patient.birth), visits, facts, texts)
 
-    @classmethod
-    def from_json(cls, own: dict[str, Any]) -> Self:
-        visits = [Visit(**one | {"reasons": tuple(map(concept_from_json, one["reasons"]))}) for one in own["visits"]]
-        facts = [Fact(**one | {"concept": concept_from_json(one["concept"])}) for one in own["facts"]]
-        return cls(own["patient"], own["gender"], own["birth"], visits, facts, [Text(**one) for one in own["texts"]])
-
     def age_at(self, time: float | None) -> int | None:
         return None if time is None or self.birth is None else int((time - self.birth) // _YEAR)
-
-
-def concept_from_json(own: dict[str, list[str]]) -> Concept:
-    return Concept(**{name: tuple(items) for name, items in own.items()})
 
 
 def _seconds(moment: Moment | None) -> float | None:

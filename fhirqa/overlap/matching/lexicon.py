@@ -31,6 +31,7 @@ for _word, _listing in (*RULES["wider"].items(), *RULES["places"].items()):
 EYE = numbers_in(RULES["eyes"]["signs"])
 EYES = {short: numbers_in(listing) for short, listing in RULES["eyes"]["short"].items()}
 PLACES = numbers_in(", ".join((*RULES["places"], *RULES["places"].values(), WORD_RULES["rivals"]["site"])))
+ORGANS = PLACES - numbers_in(RULES["passages"]["systems"]) - numbers_in(RULES["passages"]["regions"])
 REGIONS = numbers_in(RULES["passages"]["regions"])
 _RESPELLED_FROM = 8  # letters. Shorter words that sound alike are often two words
 

@@ -1,141 +1,138 @@
-"""Finds where a note states a code in words that are no term: "a mass in the upper pole of the left kidney"."""
+"""Where a note states a code: by its very name, or in words that are no term, as "a mass in the left kidney"."""
 
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
-from itertools import accumulate, islice
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache, reduce
 from operator import or_
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from fhirqa.normalizer.text.wordforms import WORD, content_words
-from fhirqa.notes.extraction import Extractor, Mention
-from fhirqa.overlap.matching.clauses import clause_numbers
-from fhirqa.overlap.matching.lexicon import EYE, EYES, PLACES, REGIONS, RULES, SIDES, said_by
-from fhirqa.overlap.matching.wordings import Range, Wording
-from fhirqa.package_data import phrases
-
-Span = tuple[int, int]
-Key = TypeVar("Key")
-
-_REACH: int = RULES["passages"]["reach"]
-_PURPOSES, _VETOES, _DISTANCES, _LINKS = (
-    frozenset(phrases(RULES["passages"][name])) for name in ("purposes", "vetoes", "distances", "links")
-)
-_MOST = 8  # passages for one wording. Each costs a look at its context
+from fhirqa.normalizer.vocabulary.compiled import Domain, Vocabulary
+from fhirqa.notes.extraction import Mention
+from fhirqa.notes.rules import ALLERGEN, OTHER_PERSON, agree
+from fhirqa.overlap.matching.judging import Relation, are_apart, relation
+from fhirqa.overlap.matching.lexicon import said_by
+from fhirqa.overlap.matching.meanings import Meaning
+from fhirqa.overlap.matching.points import Point, PointReader, ReadNote
+from fhirqa.overlap.matching.search import Found, NoteIndex
+from fhirqa.overlap.matching.wordings import Wordings, wordings_of
+from fhirqa.records.model.concept import Concept
 
 
-class Statement(NamedTuple, Generic[Key]):
-    key: Key
-    whole: Mention  # from its first word to its last, with the modifiers of them all
-    parts: list[Mention]  # the mention that each word is in, or else the word
-    is_in_term: bool  # part of a longer term may be another thing, as in "portal hypertension"
+class Passage(NamedTuple):
+    """It confirms one code, and is no data point."""
+
+    point: Point
+    parts: frozenset[int]  # the starts of the mentions that help to state the code
+    is_name: bool  # word for word
 
 
-def statements(
-    text: str, mentions: Sequence[Mention], wanted: Mapping[Key, Sequence[Wording | Range]], extractor: Extractor
-) -> Iterator[Statement[Key]]:
-    """Where each of the wanted is stated. `mentions` are those of the text."""
-    if not wanted:
-        return
-    note = _Note(text)
-    found = [(key, spans) for key, wordings in wanted.items() for spans in note.stating(wordings)]
-    holders = {offset: one for one in mentions for offset in range(one.start, one.end)}
-    loose = sorted({span for _, spans in found for span in spans if span[0] not in holders})
-    holders |= {one.start: one for one in (extractor.extract(text, loose) if loose else ())}
-    for key, spans in found:
-        first, *_ = parts = [holders[start] for start, _ in spans]
-        modifiers = reduce(or_, (one.modifiers for one in parts))
-        whole = first._replace(start=spans[0][0], end=spans[-1][1], sense=None, modifiers=modifiers)
-        is_in_term = whole.end <= first.end and len(content_words(text[first.start : first.end])) > len(spans)
-        yield Statement(key, whole, parts, is_in_term)
+class PassageFinder:
+    """What all patients share."""
+
+    def __init__(self, reader: PointReader, vocabularies: Sequence[Vocabulary]) -> None:
+        self.reader, self._vocabularies = reader, vocabularies
+        self.wordings = lru_cache(1 << 15)(self._wordings)
+        self.modifiers_in = lru_cache(1 << 14)(self._modifiers_in)
+
+    def _wordings(self, code: Meaning) -> Wordings:
+        return wordings_of(code, self._vocabularies)
+
+    def _modifiers_in(self, name: str) -> int:
+        """Those that a name gives itself, as "Not in labor force" does."""
+        return self.reader.extractor.extract(name, [(0, len(name))])[0].modifiers
 
 
-class _Note:
-    """Words are known by their number in the text."""
+class NotePassages:
+    """Each code is looked for once in a note, when first wanted."""
 
-    def __init__(self, text: str) -> None:
-        self._text, parts = text, WORD.split(text)
-        self._words = [word.lower() for word in parts[1::2]]
-        self._offsets = list(accumulate(map(len, parts)))
-        self._said = list(map(said_by, self._words))
-        if any(not EYE.isdisjoint(said) for said in self._said):
-            self._said = [EYES.get(word, said) for word, said in zip(parts[1::2], self._said, strict=True)]
-        self._clauses = clause_numbers(parts[::2], self._words)
-        self._places: dict[int, list[int]] = defaultdict(list)
-        for at, said in enumerate(self._said):
-            for one in said:
-                self._places[one].append(at)
-        self._sides = [at for at, said in enumerate(self._said) if not SIDES.isdisjoint(said)]
+    def __init__(self, finder: PassageFinder, note: ReadNote) -> None:
+        self._finder, self._note = finder, note
+        self._found: dict[Meaning, list[Passage]] = {}
 
-    def stating(self, wordings: Sequence[Wording | Range]) -> list[tuple[Span, ...]]:
-        """Each passage as the spans of the words that count."""
-        found: list[tuple[Span, ...]] = []
-        for wording in wordings:
-            if isinstance(wording, Range):
-                found += islice(self._values(wording), _MOST)
-            elif not any(self._places.keys().isdisjoint(slot) for slot in wording.slots):
-                found += (tuple(map(self._span, one)) for one in islice(self._find(wording), _MOST))
-        return list(dict.fromkeys(found))
+    @cached_property
+    def _index(self) -> NoteIndex:
+        return NoteIndex(self._note.text.text)
 
-    def _span(self, at: int) -> Span:
-        return self._offsets[2 * at], self._offsets[2 * at + 1]
+    @cached_property
+    def _mention_at(self) -> dict[int, Mention]:
+        return {offset: one for one in self._note.mentions for offset in range(one.start, one.end)}
 
-    def _values(self, scale: Range) -> Iterator[tuple[Span, ...]]:
-        for match in scale.pattern.finditer(self._text):
-            if scale.low <= round(float(match[1].replace(",", ".")), 1) <= scale.high:
-                yield (match.span(),)
+    def find(
+        self, codes: Iterable[Meaning], wanted: Collection[Meaning], points: Iterable[Point]
+    ) -> list[tuple[Meaning, list[Passage]]]:
+        """Of the codes that are `wanted`, and of those that one of the points may help to state."""
+        said = frozenset[int]().union(*(_said_in(one.written) for point in points for one in point.meanings))
+        chosen = [one for one in codes if one in wanted or (said and self._finder.wordings(one).may_use(said))]
+        new = {code: self._index.find(self._finder.wordings(code)) for code in chosen if code not in self._found}
+        judged = self._judged([one for found in new.values() for one in found])
+        for code, found in new.items():
+            self._found[code] = list(self._passages(code, found, judged)) if found else []
+        return [(code, self._found[code]) for code in chosen if self._found[code]]
 
-    def _saying(self, slot: frozenset[int]) -> list[int]:
-        return sorted({at for one in slot for at in self._places.get(one, ())})
+    def _judged(self, found: list[Found]) -> dict[tuple[int, int], Mention]:
+        """Each span with its modifiers. A word of a mention has the mention's."""
+        judged, loose = {}, set()
+        for one in found:
+            for start, end in one.spans:
+                if (mention := self._mention_at.get(start)) and end <= mention.end:
+                    judged[start, end] = mention
+                else:
+                    loose.add((start, end))
+        spans = sorted(loose)
+        extracted = self._finder.reader.extractor.extract(self._note.text.text, spans) if spans else []
+        return judged | dict(zip(spans, extracted, strict=True))
 
-    def _find(self, wording: Wording) -> Iterator[tuple[int, ...]]:
-        rarest, *others = sorted(map(self._saying, wording.slots), key=len)
-        for anchor in rarest:
-            nearest = [self._nearest(places, anchor) for places in others]
-            chosen = sorted({anchor, *nearest})
-            first, last = chosen[0], chosen[-1]
-            if last - first > _REACH or len({self._clauses[at] for at in chosen}) > 1:
+    def _passages(self, code: Meaning, found: list[Found], judged: dict[tuple[int, int], Mention]) -> Iterator[Passage]:
+        text = self._note.text
+        for one in found:
+            first, *_ = parts = [judged[span] for span in one.spans]
+            start, end = one.spans[0][0], one.spans[-1][1]
+            words = " ".join(text.text[start:end].lower().split())
+            modifiers = reduce(or_, (part.modifiers for part in parts))
+            if one.is_name and not self._is_code_named(code, first, words):
                 continue
-            if self._is_contradicted(wording, chosen) or self._is_elsewhere(wording, chosen):
+            if one.is_name and modifiers:
+                modifiers &= ~self._finder.modifiers_in(words)
+            modifiers = modifiers & ~ALLERGEN | OTHER_PERSON * text.is_about_relative | code.modifiers * one.is_name
+            if not agree(modifiers, code.modifiers):
                 continue
-            # Where the clause names no side, it goes on about the last one named.
-            if not (wording.side and self._sides) or self._said[self._side_of(chosen)] & wording.side:
-                yield tuple(chosen)
+            if term := self._longer_term(first, end, len(content_words(words)) if one.is_name else len(parts)):
+                # It may be another thing, as "portal hypertension" is.
+                if relation(code, term.meaning) is not Relation.REFUSED:
+                    yield Passage(term, frozenset((first.start,)), False)
+                continue
+            meaning = replace(code, code=f"text|{words}", concept=Concept(names=(words,)), value="")
+            point = Point("text", (meaning,), text, [first._replace(start=start, end=end)])
+            yield Passage(point, self._parts(one, parts), one.is_name)
 
-    def _is_contradicted(self, wording: Wording, chosen: list[int]) -> bool:
-        first, last = chosen[0], chosen[-1]
-        near = range(max(first - 3, 0), min(last + 4, len(self._words)))
-        clause = [at for at in near if self._clauses[at] == self._clauses[first]]
-        others = [at for at in clause if at not in chosen and self._words[at] not in _LINKS]
-        among = {self._words[at] for at in others if first < at < last}
-        beside = [at for at in others if at < first][-1:] + [at for at in others if at > last][:1]
-        return (
-            any(self._said[at] & wording.rivals for at in clause if first - 2 <= at <= last)
-            or not among.isdisjoint(_DISTANCES | _VETOES)
-            or any(self._words[at] in _VETOES for at in beside)
-            or any(not _PURPOSES.isdisjoint(self._words[at + 1 : at + 2]) for at in chosen)
-        )
+    def _longer_term(self, first: Mention, end: int, count: int) -> Point | None:
+        """The mention that holds all the `count` words of a passage, and more."""
+        if self._mention_at.get(first.start) is not first or end > first.end:
+            return None
+        if len(content_words(self._note.text.text[first.start : first.end])) <= count:
+            return None
+        meaning = self._finder.reader.meaning(first, self._note.text.text, True, first.modifiers)
+        return Point("text", (meaning,), self._note.text, [first])
 
-    def _is_elsewhere(self, wording: Wording, chosen: list[int]) -> bool:
-        """Whether the finding has a place of its own: "an ovarian cyst below the kidney" is no cyst of the kidney."""
-        places = [at for at in chosen if not PLACES.isdisjoint(self._said[at])]
-        allowed = REGIONS.union(*wording.slots, *(self._said[at] for at in places))
-        return any(
-            (other := self._said[at - 1] & PLACES) and other.isdisjoint(allowed)
-            for at in chosen
-            if places and at and {at, at - 2}.isdisjoint(places) and self._clauses[at - 1] == self._clauses[at]
-        )
+    def _is_code_named(self, code: Meaning, span: Mention, words: str) -> bool:
+        """A vaccine may have its disease's name, a test its drug's, and an allergy its allergen's."""
+        mention = self._mention_at.get(span.start)
+        if code.terms == "allergy":
+            return bool(span.modifiers & ALLERGEN) or "allerg" in words or "intoleran" in words
+        if code.domain == Domain.DRUG and span.modifiers & ALLERGEN:
+            return False
+        return not (mention is span and span.sense and are_apart(code, span.sense.domain))
 
-    def _nearest(self, places: list[int], anchor: int) -> int:
-        at = bisect_left(places, anchor)
-        beside = places[max(at - 1, 0) : at + 1]
-        return min(beside, key=lambda one: (self._clauses[one] != self._clauses[anchor], abs(one - anchor)))
+    def _parts(self, found: Found, parts: list[Mention]) -> frozenset[int]:
+        if found.is_name:
+            (start, end), *_ = found.spans
+            return frozenset(one.start for one in self._note.mentions if one.start < end and start < one.end)
+        # In "the pain is not in the knee", the pain does not stand for knee pain.
+        whole = reduce(or_, (part.modifiers for part in parts))
+        return frozenset(part.start for part in parts if agree(part.modifiers, whole))
 
-    def _side_of(self, chosen: list[int]) -> int:
-        own = min(
-            (self._nearest(self._sides, at) for at in chosen), key=lambda one: min(abs(one - at) for at in chosen)
-        )
-        if self._clauses[own] == self._clauses[chosen[0]]:
-            return own
-        return self._sides[max(bisect_left(self._sides, chosen[0]) - 1, 0)]
+
+@lru_cache(maxsize=1 << 16)
+def _said_in(written: str) -> frozenset[int]:
+    return frozenset[int]().union(*map(said_by, WORD.findall(written.lower())))

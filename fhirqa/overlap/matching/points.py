@@ -1,108 +1,126 @@
 """The paper's data points: a coded event, or a concept that a note mentions."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from fhirqa.normalizer.vocabulary.compiled import Vocabulary
 from fhirqa.notes.extraction import Extractor, Mention
-from fhirqa.notes.rules import ALLERGEN, EVERY_MODIFIER, HISTORICAL, OTHER_PERSON, agree
-from fhirqa.overlap.matching.histories import RULES, Fact, History, Text
-from fhirqa.overlap.matching.meanings import Meaning, Meanings, as_allergy
-from fhirqa.overlap.matching.passages import statements
-from fhirqa.records.model.concept import Concept
+from fhirqa.notes.rules import ALLERGEN, HISTORICAL, OTHER_PERSON
+from fhirqa.overlap.matching.histories import RULES, Fact, Text
+from fhirqa.overlap.matching.meanings import Meaning, Meanings
+from fhirqa.overlap.matching.prescriptions import by_prescription, identity
 
 Side = Literal["coded", "text"]
 
-_SIDE_IN, _SIDE_BEFORE, _SIDE_AFTER = (re.compile(RULES["sides"][name]) for name in ("within", "before", "after"))
+_ANY_SIDE, _SIDE_IN, _SIDE_BEFORE, _SIDE_AFTER = (
+    re.compile(RULES["sides"][name]) for name in ("any", "within", "before", "after")
+)
 _NEARBY = 60  # characters on each side of a mention that may give its side
 _LONGEST_EXAMPLE = 120
 
 
-class Point(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Point:
+    """`meanings` has one, or a prescription's several. `mentions` are all of it in one note."""
+
     side: Side
-    meaning: Meaning
+    meanings: tuple[Meaning, ...]
     source: Fact | Text
-    sentence: str = ""
-    stated: frozenset[Meaning] = frozenset()  # the codes whose words stand in or around a mention
+    mentions: Sequence[Mention] = ()
+    modifiers: int = 0  # with any, a mention is no data point, and may only confirm a code
+
+    @property
+    def meaning(self) -> Meaning:
+        return self.meanings[0]
+
+    @property
+    def concept_name(self) -> str:
+        if len(self.meanings) == 1:
+            return self.meanings[0].concept.name
+        return " / ".join(one.concept.name for one in {identity(one): one for one in self.meanings}.values())
+
+    @property
+    def name(self) -> str:
+        """With a result's value."""
+        value = self.source.value if isinstance(self.source, Fact) else ""
+        return f"{self.concept_name} {value}" if value else self.concept_name
+
+    @property
+    def sentence(self) -> str:
+        if not isinstance(self.source, Text):
+            return ""
+        return " ".join("".join(_around(self.mentions[0], self.source.text, _LONGEST_EXAMPLE)).split())
 
 
-class Passage(NamedTuple):
-    """Where a note states a code. It confirms that code alone, and is no data point."""
-
-    coded: Meaning
-    point: Point
+@dataclass(frozen=True, slots=True, eq=False)
+class ReadNote:
+    text: Text
+    mentions: list[Mention]
+    points: list[Point]  # with the modified
+    counted: list[Point]
 
 
 class PointReader:
-    """`is_plain`: names are taken as they are, as in the paper."""
+    """It reads a note with the vocabularies alone, so the text's data points never depend on what is coded."""
 
     def __init__(
         self, extractor: Extractor, vocabularies: Sequence[Vocabulary], is_plain: bool, with_history: bool
     ) -> None:
-        self._extractor, self._is_plain, self._ignored = extractor, is_plain, HISTORICAL * with_history
-        self._meanings = Meanings(vocabularies, EVERY_MODIFIER if is_plain else self._ignored)
+        self.extractor, self._ignored = extractor, HISTORICAL * with_history
+        self._meanings = Meanings(vocabularies, is_plain)
 
-    def coded(self, history: History) -> list[Point]:
-        return [
-            Point(
-                "coded", self._meanings.coded(one.concept, one.domain, one.terms, one.value, one.is_about_relative), one
-            )
-            for one in history.facts
-        ]
+    def coded(self, fact: Fact) -> Point:
+        return Point("coded", (self._meanings.coded(fact),), fact)
 
-    def written(self, text: Text, coded: Iterable[Meaning]) -> tuple[list[Point], list[Passage]]:
+    def written(self, text: Text) -> ReadNote:
         """Each concept once for each side of the body and set of modifiers that it has in the note."""
-        points: dict[tuple[str, tuple[str, ...], int], Point] = {}
-        mentions = self._extractor.extract(text.text)
-        stated, passages = self._passages(text, mentions, () if self._is_plain else coded)
-        for mention in mentions:
-            assert mention.sense
-            modifiers = self._modifiers(mention.modifiers, text)
-            before, own, after = _around(mention, text.text, _NEARBY)
-            side = _SIDE_IN.search(own) or _SIDE_BEFORE.search(before) or _SIDE_AFTER.match(after)
-            meaning = self._meanings.written(mention.sense, " ".join(own.split()), side and side.lastgroup, modifiers)
-            if not self._is_plain and mention.modifiers & ALLERGEN:
-                meaning = as_allergy(meaning)
-            key = meaning.code, meaning.concept.qualifiers, modifiers
-            point = points.get(key) or Point("text", meaning, text, _sentence(mention, text.text))
-            points[key] = point._replace(stated=point.stated.union(stated.get(mention.start, ())))
-        # "Wrist fracture" adds nothing to "left wrist fracture".
-        sided = {(code, bits) for (_, side, bits), point in points.items() if side for code in point.meaning.codes}
-        kept = [
-            point
-            for (_, side, bits), point in points.items()
-            if side or sided.isdisjoint((code, bits) for code in point.meaning.codes)
-        ]
-        return kept, passages
+        mentions = self.extractor.extract(text.text)
+        has_sides = _ANY_SIDE.search(text.text) is not None
+        points: dict[tuple[frozenset[str], tuple[str, ...], int], Point] = {}
+        for run in by_prescription(text.text, mentions):
+            modifiers = run[0].modifiers & ~self._ignored | OTHER_PERSON * text.is_about_relative
+            meanings = tuple([self.meaning(one, text.text, has_sides, modifiers) for one in run])
+            concept = frozenset().union(*map(identity, meanings))
+            key = concept, meanings[0].concept.qualifiers, modifiers & ~ALLERGEN
+            if point := points.get(key):
+                point.mentions = [*point.mentions, *run]
+            else:
+                points[key] = Point("text", meanings, text, run, key[2])
+        kept = _without_repeats(list(points.values()))
+        return ReadNote(text, mentions, kept, [point for point in kept if not point.modifiers])
 
-    def _modifiers(self, bits: int, text: Text) -> int:
-        return bits & ~(self._ignored | ALLERGEN) | OTHER_PERSON * text.is_about_relative
-
-    def _passages(
-        self, text: Text, mentions: list[Mention], coded: Iterable[Meaning]
-    ) -> tuple[dict[int, list[Meaning]], list[Passage]]:
-        """The codes that each mention helps to state, by its start, and the passages."""
-        stated: dict[int, list[Meaning]] = defaultdict(list)
-        wanted = {meaning: ways for meaning in coded if (ways := self._meanings.wordings(meaning))}
-        passages = []
-        for meaning, whole, parts, is_in_term in statements(text.text, mentions, wanted, self._extractor):
-            for part in parts:
-                # In "the pain is not in the knee", the pain does not stand for knee pain.
-                if agree(part.modifiers, whole.modifiers):
-                    stated[part.start].append(meaning)
-            if not is_in_term:
-                words = " ".join(text.text[whole.start : whole.end].lower().split())
-                modifiers = self._modifiers(whole.modifiers, text)
-                own = replace(meaning, code=f"text|{words}", concept=Concept(names=(words,)), modifiers=modifiers)
-                passages.append(Passage(meaning, Point("text", own, text, _sentence(whole, text.text))))
-        return stated, passages
+    def meaning(self, mention: Mention, text: str, has_sides: bool, modifiers: int) -> Meaning:
+        assert mention.sense
+        written = " ".join(text[mention.start : mention.end].split())
+        written = written.lower() if written[1:].islower() else written
+        return self._meanings.written(mention.sense, written, _side(mention, text) if has_sides else None, modifiers)
 
 
-def _sentence(mention: Mention, text: str) -> str:
-    return " ".join("".join(_around(mention, text, _LONGEST_EXAMPLE)).split())
+def _without_repeats(points: list[Point]) -> list[Point]:
+    """ "Wrist fracture" adds nothing to "left wrist fracture", nor "Humulin" to "insulin (Humulin)"."""
+    sided = {(code, one.modifiers) for one in points if one.meaning.concept.qualifiers for code in one.meaning.codes}
+    parts = {(identity(part), one.modifiers) for one in points if len(one.meanings) > 1 for part in one.meanings}
+    if not (sided or parts):
+        return points
+
+    def is_repeat(point: Point) -> bool:
+        meaning = point.meaning
+        if len(point.meanings) > 1 or meaning.concept.qualifiers:
+            return False
+        is_sideless = any((code, point.modifiers) in sided for code in meaning.codes)
+        return is_sideless or (identity(meaning), point.modifiers) in parts
+
+    return [point for point in points if not is_repeat(point)]
+
+
+def _side(mention: Mention, text: str) -> str | None:
+    if not _ANY_SIDE.search(text, max(mention.start - _NEARBY, 0), mention.end + _NEARBY):
+        return None
+    before, own, after = _around(mention, text, _NEARBY)
+    side = _SIDE_IN.search(own) or _SIDE_BEFORE.search(before) or _SIDE_AFTER.match(after)
+    return side.lastgroup if side else None
 
 
 def _around(mention: Mention, text: str, width: int) -> tuple[str, str, str]:

@@ -1,11 +1,12 @@
-"""The report: the paper's Table 1 and Figures 2 to 4, and the lists to act on."""
+"""The report: what was found, the lists to act on, and then the paper's table and figures."""
 
 from collections.abc import Mapping, Sequence
+from itertools import count
 from pathlib import Path
-from typing import get_args
 
 from fhirqa.files.writing import write_text
-from fhirqa.overlap.report.results import DIRECTIONS, Overlap, Spread
+from fhirqa.overlap.matching.points import Side
+from fhirqa.overlap.report.results import DIRECTIONS, Overlap, Share, Spread
 from fhirqa.overlap.report.tally import EVERYONE
 from fhirqa.overlap.study.calibration import ALL_PAIRS
 from fhirqa.overlap.study.grouping import By
@@ -13,17 +14,34 @@ from fhirqa.overlap.study.pairs import Pair, band_of
 from fhirqa.pages import Axis, Plot, Point, render
 
 SIDES = {"coded": "Codes found in text", "text": "Text found in codes"}
+_MODIFIERS = {"negated": "denied", "historical": "past", "hypothetical": "supposed", "other_person": "a relative's"}
+_GROUPINGS: tuple[By, ...] = ("record", "visit")
 
 
 def write_report(path: Path, result: Overlap) -> None:
+    """A grouping, a cohort or a figure with nothing in it is left out."""
     threshold = result.thresholds.threshold
-    columns: list[tuple[str, By]] = [(EVERYONE, "record"), (EVERYONE, "visit")]
-    columns += [(cohort, result.by) for cohort in result.cohorts]
-    curves = {by: {SIDES[side]: result.curve(side, by) for side in DIRECTIONS} for by in get_args(By)}
+    by_domain = {by: tables for by in _GROUPINGS if (tables := _by_domain(result, by))}
+    cohorts = {cohort: tables for cohort in result.cohorts if (tables := _by_domain(result, result.by, cohort))}
+    columns: list[tuple[str, By]] = [(EVERYONE, by) for by in _GROUPINGS if result.spread("groups", by).count]
+    columns += [(cohort, result.by) for cohort in cohorts]
+    # With one side empty, nothing matches at any threshold.
+    curves = {
+        by: {SIDES[side]: result.curve(side, by) for side in tables}
+        for by, tables in by_domain.items()
+        if len(tables) == len(SIDES)
+    }
     page = render(
         "overlap/report/report.html",
         result=result,
         sides=SIDES,
+        modifiers=_MODIFIERS,
+        next_figure=count(1).__next__,
+        never_coded=result.unmatched("text"),
+        never_written=result.unmatched("coded"),
+        by_domain=by_domain,
+        outside=result.left_out("outside visits"),
+        cohorts=cohorts,
         columns=columns,
         characteristics=_characteristics(result, columns),
         impurity=impurity_plot(result.thresholds.impurity, threshold),
@@ -31,6 +49,15 @@ def write_report(path: Path, result: Overlap) -> None:
         curves={by: _plot(own, Axis.over("Matched", (0, 1), ".0%"), threshold) for by, own in curves.items()},
     )
     write_text(path, page)
+
+
+def _by_domain(result: Overlap, by: By, cohort: str = EVERYONE) -> dict[Side, dict[str, Share]]:
+    rows = {"All": None} | {domain.capitalize(): domain for domain in result.domains}
+    tables = {
+        side: {name: share for name, domain in rows.items() if (share := result.share(side, by, domain, cohort)).total}
+        for side in DIRECTIONS
+    }
+    return {side: own for side, own in tables.items() if own}
 
 
 def impurity_plot(curves: Mapping[str, Sequence[tuple[float, float]]], threshold: float) -> Plot | None:

@@ -1,17 +1,22 @@
 """The figures of a run."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from typing import Any, get_args
 
 import numpy as np
 
+from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER
 from fhirqa.normalizer.vocabulary.compiled import Domain
 from fhirqa.overlap.matching.points import Side
 from fhirqa.overlap.matching.thresholds import Thresholds
-from fhirqa.overlap.report.tally import EVERYONE, Tally
+from fhirqa.overlap.report.tally import EVERYONE, Key, Tally
+from fhirqa.overlap.study.cohorts import Cohort, CohortCode, PatientCohort
 from fhirqa.overlap.study.grouping import By
-from fhirqa.overlap.study.pairs import Pair
+from fhirqa.overlap.study.languages import ENGLISH
+from fhirqa.overlap.study.pairs import PER_DOMAIN, Pair
 
 DIRECTIONS: dict[Side, str] = {"coded": "coded_in_text", "text": "text_in_coded"}
 
@@ -52,10 +57,21 @@ class Overlap:
     tally: Tally
     by: By
     thresholds: Thresholds
-    cohorts: tuple[str, ...]
+    definitions: tuple[Cohort, ...]  # of the cohorts
     window: float | None
     with_history: bool
     resumed_batches: int
+
+    @property
+    def cohorts(self) -> tuple[str, ...]:
+        return tuple(one.name for one in self.definitions)
+
+    def cohort_codes(self, cohort: str) -> list[CohortCode]:
+        """Those that the cohort took in, the commonest first."""
+        if isinstance(own := self.definitions[self.cohorts.index(cohort)], PatientCohort):
+            return list(own.codes)
+        taken = sorted(item for item in self.tally.cohort_codes.items() if item[0][0] == cohort)
+        return [CohortCode(code, name, count) for (_, code, name), count in sorted(taken, key=lambda item: -item[1])]
 
     def share(self, side: Side, by: By | None = None, domain: str | None = None, cohort: str = EVERYONE) -> Share:
         """How many of a side's concepts are found on the other."""
@@ -104,14 +120,26 @@ class Overlap:
         ]
 
     def pairs(self) -> list[Pair]:
-        """For each grouping, side, domain and step of similarity, up to five; in an order that hides the step."""
+        """For each grouping, side, domain and step of similarity, up to five. None comes twice.
+
+        Their order hides the step.
+        """
         origin = self.thresholds.encoder, self.thresholds.method
         drawn = sorted((item, key) for key, items in self.tally.draws.items() if key[0] == "pair" for item in items)
-        return [Pair(item[1], item[2], None, item[3], key[3], key[2], key[1], *origin) for item, key in drawn]
+        pairs, taken = [], Counter[Key]()
+        for _, own in groupby(drawn, key=lambda one: one[0][0]):
+            (_, concept, best_match, similarity), cell = min(own, key=lambda one: taken[one[1]])
+            if taken[cell] < PER_DOMAIN:
+                taken[cell] += 1
+                pairs.append(Pair(concept, best_match, None, similarity, cell[3], cell[2], cell[1], *origin))
+        return pairs
 
     def left_out(self, what: str) -> Counter[str]:
-        own = sorted((-count, key[1]) for key, count in self.tally.left_out.items() if key[0] == what and count)
-        return Counter({reason: -minus for minus, reason in own})
+        own = [(-count, key[1]) for key, count in self.tally.left_out.items() if key[0] == what and count]
+        if what == "unread":
+            lacking = ((key, count) for key, count in self.tally.languages.items() if key[1])
+            own += [(-count, f"note in {language}, with no {lack} for it") for (language, lack), count in lacking]
+        return Counter({reason: -minus for minus, reason in sorted(own)})
 
     @property
     def domains(self) -> list[str]:
@@ -138,8 +166,22 @@ class Overlap:
             found.append(
                 f"Outside visits, so not counted by visit: {listing}. --window DAYS joins them to the nearest."
             )
-        empty = (one for one in self.cohorts if not self.spread("groups", "record", one).count)
-        return found + [f"No coded event is in the cohort {one!r}." for one in empty]
+        foreign = sum(
+            count for (language, lack), count in self.tally.languages.items() if language != ENGLISH and not lack
+        )
+        if foreign and self.thresholds.encoder == DEFAULT_ENCODER:
+            found.append(
+                f"{foreign:,} notes are not in English, and the encoder knows no other language, so it misses synonyms "
+                "and translations. Give --encoder a multilingual one."
+            )
+        return found + [warning for one in self.definitions for warning in self._cohort_warnings(one)]
+
+    def _cohort_warnings(self, cohort: Cohort) -> Iterator[str]:
+        is_chosen = isinstance(cohort, PatientCohort)
+        if not self.spread("groups", "record", cohort.name).count:
+            yield f"No {'patient' if is_chosen else 'coded event'} is in the cohort {cohort.name!r}."
+        if isinstance(cohort, PatientCohort) and cohort.undecided:
+            yield f"Left out of the cohort {cohort.name!r}: {cohort.undecided:,} × patient whose chart cannot tell."
 
     def to_json(self) -> dict[str, Any]:
         def shares(by: By, cohort: str = EVERYONE, domain: str | None = None) -> dict[str, Any]:
@@ -163,7 +205,10 @@ class Overlap:
             "threshold": self.thresholds.threshold,
             "domain_thresholds": dict(self.thresholds.by_domain),
             "groupings": {by: figures(by) for by in get_args(By)},
-            "cohorts": {cohort: figures(self.by, cohort) for cohort in self.cohorts},
+            "cohorts": {
+                cohort: figures(self.by, cohort) | {"codes": [one._asdict() for one in self.cohort_codes(cohort)]}
+                for cohort in self.cohorts
+            },
             "written_never_coded": [_listed(one) for one in self.unmatched("text")],
             "coded_never_written": [_listed(one) for one in self.unmatched("coded")],
             "unread_notes": dict(self.left_out("unread")),

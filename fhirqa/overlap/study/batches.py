@@ -1,37 +1,40 @@
-"""The two passes over a batch of patients. Each leaves its result in the run's folder, whole or not at all."""
+"""The work on one batch of patients. It leaves its result in the run's folder, whole or not at all."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-import orjson
-
 from fhirqa.errors import DataError
 from fhirqa.files.writing import write_csv, write_text
-from fhirqa.normalizer.cache import saved_arrays
 from fhirqa.normalizer.models.encoder import load_encoder
-from fhirqa.normalizer.vocabulary.compiled import Vocabulary
 from fhirqa.normalizer.vocabulary.sources import VocabularySources
 from fhirqa.notes.extraction import Extractor, rule_sets
-from fhirqa.overlap.matching.counterparts import Matcher, Method
+from fhirqa.overlap.matching.counterparts import Match
 from fhirqa.overlap.matching.histories import History
+from fhirqa.overlap.matching.passages import PassageFinder
 from fhirqa.overlap.matching.points import PointReader
+from fhirqa.overlap.matching.similarities import Embedder, Method
 from fhirqa.overlap.matching.thresholds import Thresholds
 from fhirqa.overlap.report.tally import Tally
-from fhirqa.overlap.study.comparison import MATCH_COLUMNS, Comparison
-from fhirqa.overlap.study.grouping import By, Cohort
+from fhirqa.overlap.study.cohorts import Cohort
+from fhirqa.overlap.study.comparison import Comparison
+from fhirqa.overlap.study.grouping import By, Grouper
+from fhirqa.overlap.study.languages import Readable
 from fhirqa.records.fhir.concept_maps import ConceptMap
 from fhirqa.records.population import Population
 
+_MATCH_COLUMNS = (
+    *("patient", "group", "side", "code", "name", "domain", "source"),
+    *("best_match", "best_match_name", "similarity", "cosine", "matched"),
+)
+
 
 @dataclass(frozen=True)
-class Job:
-    """All that a worker needs. Paths are absolute, and `stamp` changes with any file that is read."""
+class Settings:
+    """Paths are absolute."""
 
-    folder: Path
-    stamp: str
-    by: By
+    rows_by: By | None  # the grouping whose rows matches.csv gets, if it is wanted
     method: Method
     encoder: str
     thresholds: Thresholds
@@ -43,44 +46,60 @@ class Job:
     with_history: bool
     concept_map: Path | None
 
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs. `stamp` changes with any file that is read."""
+
+    folder: Path
+    stamp: str
+    settings: Settings
+
     def __hash__(self) -> int:
         return hash((self.folder, self.stamp))
 
     def file(self, kind: str, batch: int) -> Path:
         return self.folder / kind / str(batch)
 
-    def check_reachable(self) -> None:
-        if not self.folder.is_dir():
-            raise DataError(f"{self.folder}: a worker cannot see this folder; give --work a folder that all share")
 
-
-def read_batch(job: Job, population: Population, batch: int) -> None:
-    """Charts become histories, and their codes are listed for the vocabulary."""
-    job.check_reachable()
-    skipped, unread = Counter[str](), Counter[str]()
-    concept_map = ConceptMap.read(job.concept_map) if job.concept_map else None
-    histories = [History.of(chart, skipped, unread) for chart in population.charts(batch, skipped, concept_map)]
-    concepts = {(fact.domain, fact.concept) for history in histories for fact in history.facts}
-    write_text(job.file("histories", batch), orjson.dumps(histories).decode())
-    summary = {"concepts": list(concepts), "skipped": skipped, "unread": unread}
-    write_text(job.file("read", batch), orjson.dumps(summary).decode())
-
-
-def compare_batch(job: Job, batch: int) -> None:
-    job.check_reachable()
-    comparison, tally = _comparison(job), Tally()
-    histories = map(History.from_json, orjson.loads(job.file("histories", batch).read_bytes()))
-    rows = [row for history in histories for row in comparison.compare(history, tally)]
-    write_csv(job.file("matches", batch), MATCH_COLUMNS, rows)
+def compare_batch(job: Job, population: Population, batch: int) -> int:
+    """Gives the batch's number back."""
+    if not job.folder.is_dir():
+        raise DataError(f"{job.folder}: a worker cannot see this folder; give --work a folder that all share")
+    settings, comparison, tally = job.settings, _comparison(job), Tally()
+    skipped, unread, rows = Counter[str](), Counter[str](), list[tuple[object, ...]]()
+    concept_map = ConceptMap.read(settings.concept_map) if settings.concept_map else None
+    for chart in population.charts(batch, skipped, concept_map):
+        matches = comparison.compare(History.of(chart, skipped, unread), tally)
+        for group, own in matches[settings.rows_by].items() if settings.rows_by else ():
+            rows += [_row(chart.patient.id, group, match, comparison.is_matched(match)) for match in own]
+    tally.leave_out("skipped", skipped)
+    tally.leave_out("unread", unread)
+    if settings.rows_by:
+        write_csv(job.file("matches", batch), _MATCH_COLUMNS, rows)
     write_text(job.file("compared", batch), tally.to_json())
+    return batch
+
+
+def _row(patient: str, group: str, match: Match, is_matched: bool) -> tuple[object, ...]:
+    point, best = match.point, match.best
+    own = point.side, point.meaning.code, point.name, point.meaning.domain, point.source.reference
+    other = (best.meaning.code, best.name) if best else ("", "")
+    return patient, group, *own, *other, match.similarity, match.cosine, "true" if is_matched else "false"
 
 
 @lru_cache(maxsize=1)
 def _comparison(job: Job) -> Comparison:
-    vocabularies = list(replace(job.vocabularies).all)
-    if not job.vocabularies.vocab:
-        vocabularies.append(Vocabulary(saved_arrays(job.folder / "site")))
-    extractor = Extractor(vocabularies, rule_sets(job.language, job.rules))
-    reader = PointReader(extractor, vocabularies, job.method == "paper", job.with_history)
-    matcher = Matcher(load_encoder(job.encoder), job.method)
-    return Comparison(reader, matcher, job.thresholds, job.cohorts, job.window, job.by)
+    settings = job.settings
+    vocabularies = replace(settings.vocabularies).all
+    extractor = Extractor(vocabularies, rule_sets(settings.language, settings.rules))
+    reader = PointReader(extractor, vocabularies, settings.method == "paper", settings.with_history)
+    return Comparison(
+        reader,
+        Readable(vocabularies, settings.language, bool(settings.rules)),
+        Grouper(settings.cohorts, settings.window),
+        PassageFinder(reader, vocabularies),
+        Embedder(load_encoder(settings.encoder), settings.method),
+        settings.method,
+        settings.thresholds,
+    )

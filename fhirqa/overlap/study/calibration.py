@@ -7,7 +7,7 @@ import numpy as np
 
 from fhirqa.errors import DataError
 from fhirqa.overlap.matching.thresholds import Thresholds
-from fhirqa.overlap.study.pairs import LOWEST, Pair
+from fhirqa.overlap.study.pairs import LOWEST, Pair, distinct
 
 ALL_PAIRS = "all pairs"
 ENOUGH_OF_EACH_LABEL = 10  # for a domain to get a threshold of its own
@@ -32,8 +32,8 @@ def least_impure(pairs: Sequence[Pair]) -> float:
 
 
 def calibrate(pairs: Sequence[Pair], by_domain: bool = False) -> Thresholds:
-    """From the pairs that have a label. With `by_domain`, also a threshold for each domain that has enough."""
-    labelled = [pair for pair in pairs if pair.similar is not None]
+    """From the pairs that have a label, each once. With `by_domain`, also for each domain that has enough."""
+    labelled = [pair for pair in distinct(pairs) if pair.similar is not None]
     if not _rarer_label(labelled):
         raise DataError("label some pairs yes and some no in the column `similar`; a threshold needs both")
     if len(origins := sorted({(pair.encoder, pair.method) for pair in labelled})) > 1:

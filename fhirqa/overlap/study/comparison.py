@@ -1,153 +1,125 @@
-"""Compares one patient's codes and notes, by visit and as a whole."""
+"""Compares one patient's codes and notes, by visit and as a whole, and adds them to a tally."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import get_args
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
 
-from fhirqa.normalizer.text.wordforms import number_of
+from fhirqa.normalizer.text.wordforms import number_of, word_numbers
+from fhirqa.normalizer.vocabulary.published import short_name
 from fhirqa.notes.rules import MODIFIERS
 from fhirqa.overlap.matching.counterparts import Match, Matcher
-from fhirqa.overlap.matching.histories import Fact, History, Text
-from fhirqa.overlap.matching.points import Passage, Point, PointReader
+from fhirqa.overlap.matching.histories import History, Text
+from fhirqa.overlap.matching.passages import PassageFinder
+from fhirqa.overlap.matching.points import Point, PointReader, ReadNote
+from fhirqa.overlap.matching.similarities import Embedder, Method
 from fhirqa.overlap.matching.thresholds import Thresholds
-from fhirqa.overlap.report.tally import EVERYONE, Key, Tally
-from fhirqa.overlap.study.grouping import By, Cohort, Visits
-from fhirqa.overlap.study.pairs import PER_DOMAIN, band_of
+from fhirqa.overlap.report.tally import Key, Tally
+from fhirqa.overlap.study.grouping import By, Group, Grouper
+from fhirqa.overlap.study.languages import Readable
+from fhirqa.overlap.study.pairs import DRAWN_PER_CELL, band_of
 
-MATCH_COLUMNS = (
-    "patient",
-    "group",
-    "side",
-    "code",
-    "name",
-    "domain",
-    "source",
-    "best_match",
-    "best_match_name",
-    "similarity",
-    "cosine",
-    "matched",
-)
 _EXAMPLES = 2
 _AGED = {"visit": min, "record": max}  # a patient's age at the start of a visit, and at the end of the record
-
-
-@dataclass
-class _Group:
-    coded: list[Point] = field(default_factory=list)
-    texts: list[tuple[Text, list[Point]]] = field(default_factory=list)
-    passages: list[Passage] = field(default_factory=list)
-    times: list[float | None] = field(default_factory=list)
-    populations: set[str] = field(default_factory=lambda: {EVERYONE})
 
 
 @dataclass(frozen=True)
 class Comparison:
     reader: PointReader
-    matcher: Matcher
+    readable: Readable
+    grouper: Grouper
+    finder: PassageFinder
+    embedder: Embedder
+    method: Method
     thresholds: Thresholds
-    cohorts: Sequence[Cohort]
-    window: float | None
-    by: By  # the grouping whose rows are given
 
-    def compare(self, history: History, tally: Tally) -> list[tuple[object, ...]]:
-        """Adds the patient to the tally, and gives their rows of matches.csv."""
-        groups, counts, rows = self._groups(history, tally), Counter[Key](), []
-        for by in get_args(By):
-            _describe(history, by, groups[by], tally)
-            for name, group in groups[by].items():
-                written = [point for _, points in group.texts for point in points]
-                matches = self.matcher.match(group.coded, written, group.passages)
-                judged = [(match, self._is_matched(match)) for match in matches]
-                for match, is_matched in judged:
-                    side, domain = match.point.side, match.point.meaning.domain
-                    counts.update((one, by, side, domain, is_matched) for one in group.populations)
-                    tally.curve[by, side, int(round(match.similarity * 100, 6)) if match.best else -100] += 1
-                _draw_pairs(by, matches, tally)
-                if by == "record":
-                    _list_concepts(history.patient, judged, tally)
-                if by == self.by:
-                    rows += [_row(history.patient, name, *one) for one in judged]
+    def compare(self, history: History, tally: Tally) -> dict[By, dict[str, list[Match]]]:
+        """Gives the matches of each group, by its name."""
+        coded = list(map(self.reader.coded, history.facts))
+        notes = [self.reader.written(text) for text in history.texts if self._can_read(text, tally)]
+        _count_left_out(coded, notes, tally)
+        matcher = Matcher(self.embedder, self.method, self.finder, coded, notes)
+        counts, matches = Counter[Key](), dict[By, dict[str, list[Match]]]()
+        for by, groups in self.grouper.groups(history, coded, notes, tally).items():
+            _describe(history, by, groups, tally)
+            matches[by] = {name: matcher.match(group.coded, group.notes) for name, group in groups.items()}
+            for name, own in matches[by].items():
+                self._count(by, own, groups[name].populations, counts, tally)
+            _draw_pairs(by, (match for own in matches[by].values() for match in own), tally)
+        self._list_concepts(history.patient, matches["record"][history.patient], tally)
         tally.count_patient(history.patient, counts)
-        return rows
+        return matches
 
-    def _is_matched(self, match: Match) -> bool:
+    def is_matched(self, match: Match) -> bool:
         return match.best is not None and match.similarity >= self.thresholds.of(match.point.meaning.domain)
 
-    def _groups(self, history: History, tally: Tally) -> dict[By, dict[str, _Group]]:
-        record, visits, placer = _Group(), defaultdict[str, _Group](_Group), Visits(history, self.window)
+    def _can_read(self, text: Text, tally: Tally) -> bool:
+        language = self.readable.language(text.text)
+        lack = self.readable.lack(language)
+        tally.languages[language, lack] += 1
+        return not lack
 
-        def homes(one: Fact | Text, what: str) -> Iterator[_Group]:
-            visit = placer.of(one)
-            tally.left_out["outside visits", what] += not visit
-            for group in (record, visits[visit]) if visit else (record,):
-                group.times.append(one.time)
-                yield group
+    def _count(self, by: By, matches: list[Match], populations: set[str], counts: Counter[Key], tally: Tally) -> None:
+        alike = Counter(
+            [
+                (point.side, point.meanings[0].domain, similarity if best else -1)
+                for point, best, similarity, _ in matches
+            ]
+        )
+        for (side, domain, similarity), count in alike.items():
+            tally.curve[by, side, int(round(similarity * 100, 6))] += count
+            for population in populations:
+                counts[population, by, side, domain, similarity >= self.thresholds.of(domain)] += count
 
-        for visit in history.visits:
-            for group in (record, visits[visit.visit]):
-                group.times.append(visit.time)
-                group.populations |= {c.name for c in self.cohorts if any(c.has(r, "condition") for r in visit.reasons)}
-        for fact, point in zip(history.facts, self.reader.coded(history), strict=True):
-            tally.left_out["nameless", "coded event"] += not point.meaning.concept.names
-            for group in homes(fact, "coded events"):
-                group.coded.append(point)
-                if not fact.is_about_relative:
-                    group.populations |= {
-                        one.name for one in self.cohorts if one.has(point.meaning.concept, fact.terms)
-                    }
-        coded = dict.fromkeys(point.meaning for point in record.coded)
-        for text in history.texts:
-            points, passages = self.reader.written(text, coded)
-            for point in points:
-                tally.left_out.update(
-                    ("modified", name) for name, bit in MODIFIERS.items() if point.meaning.modifiers & bit
-                )
-            for group in homes(text, "notes"):
-                group.texts.append((text, points))
-                group.passages += passages
-        return {"record": {history.patient: record}, "visit": dict(sorted(visits.items()))}
+    def _list_concepts(self, patient: str, matches: list[Match], tally: Tally) -> None:
+        """A concept is matched for a patient if it ever is. Where it never is, a sentence may serve as an example."""
+        by_concept: dict[Key, list[Match]] = defaultdict(list)
+        for match in _best_of_each(matches):
+            point = match.point
+            by_concept[point.side, point.meaning.code, point.concept_name, point.meaning.domain].append(match)
+        for key, own in by_concept.items():
+            point, best, similarity, _ = match = max(own, key=lambda match: match.similarity)
+            tally.concepts[*key, self.is_matched(match)] += 1
+            if not self.is_matched(match):
+                sentence = point.sentence or (best.sentence if best and band_of(similarity) is not None else "")
+                if sentence:
+                    tally.draw(("example", *key, _EXAMPLES), (number_of(sentence), sentence, patient))
 
 
-def _describe(history: History, by: By, groups: dict[str, _Group], tally: Tally) -> None:
+def _best_of_each(matches: Iterable[Match]) -> Iterable[Match]:
+    return {match.point.meanings: match for match in sorted(matches, key=lambda match: match.similarity)}.values()
+
+
+def _count_left_out(coded: list[Point], notes: list[ReadNote], tally: Tally) -> None:
+    tally.left_out["nameless", "coded event"] += sum(not point.meaning.concept.names for point in coded)
+    for bits, count in Counter([point.modifiers for note in notes for point in note.points]).items():
+        tally.leave_out("modified", {name: count for name, bit in MODIFIERS.items() if bits & bit})
+
+
+def _describe(history: History, by: By, groups: dict[str, Group], tally: Tally) -> None:
     """The paper's Table 1."""
     for group in groups.values():
-        mentions = [sum(not point.meaning.modifiers for point in points) for _, points in group.texts]
+        mentions = [len(note.counted) for note in group.notes]
         age = history.age_at(_AGED[by]((time for time in group.times if time is not None), default=None))
         measures = [("coded", len(group.coded)), ("notes", len(mentions)), ("text", sum(mentions))]
         measures += [("text_per_note", count) for count in mentions] + ([] if age is None else [("age", age)])
-        tally.sizes.update((population, by, *measure) for population in group.populations for measure in measures)
+        tally.sizes.update([(population, by, *measure) for population in group.populations for measure in measures])
     for population, count in Counter(one for group in groups.values() for one in group.populations).items():
         tally.sizes[population, by, "groups", count] += 1
         tally.sizes[population, by, "female", int(history.gender == "female")] += bool(history.gender)
 
 
-def _draw_pairs(by: By, matches: list[Match], tally: Tally) -> None:
-    for point, best, similarity, _ in {match.point.meaning: match for match in matches}.values():
-        if best and (band := band_of(similarity)) is not None:
-            names = point.meaning.name, best.meaning.name
-            lot = number_of(f"{point.meaning.concept.name}|{best.meaning.concept.name}")
-            tally.draw(("pair", by, point.side, point.meaning.domain, band, PER_DOMAIN), (lot, *names, similarity))
+def _draw_pairs(by: By, matches: Iterable[Match], tally: Tally) -> None:
+    distinct = {(point.meanings, best.meanings, score): (point, best) for point, best, score, _ in matches if best}
+    for (_, _, similarity), (point, best) in distinct.items():
+        if (band := band_of(similarity)) is not None and (lot := _lot(point.concept_name, best.concept_name)):
+            cell = "pair", by, point.side, point.meaning.domain, band, DRAWN_PER_CELL
+            tally.draw(cell, (lot, point.name, best.name, similarity))
 
 
-def _list_concepts(patient: str, judged: list[tuple[Match, bool]], tally: Tally) -> None:
-    """A concept is matched for a patient if it ever is. Where it never is, a sentence may serve as an example."""
-    by_concept: dict[Key, list[tuple[Match, bool]]] = defaultdict(list)
-    for match, is_matched in judged:
-        meaning = match.point.meaning
-        by_concept[match.point.side, meaning.code, meaning.concept.name, meaning.domain].append((match, is_matched))
-    for key, own in by_concept.items():
-        is_ever_matched = any(is_matched for _, is_matched in own)
-        tally.concepts[*key, is_ever_matched] += 1
-        point, best, similarity, _ = max((match for match, _ in own), key=lambda match: match.similarity)
-        sentence = point.sentence or (best.sentence if best and band_of(similarity) is not None else "")
-        if sentence and not is_ever_matched:
-            tally.draw(("example", *key, _EXAMPLES), (number_of(sentence), sentence, patient))
-
-
-def _row(patient: str, group: str, match: Match, is_matched: bool) -> tuple[object, ...]:
-    point, best = match.point, match.best
-    own = point.side, point.meaning.code, point.meaning.name, point.meaning.domain, point.source.reference
-    other = (best.meaning.code, best.meaning.name) if best else ("", "")
-    return patient, group, *own, *other, match.similarity, match.cosine, str(is_matched).lower()
+@lru_cache(maxsize=1 << 17)
+def _lot(name: str, other: str) -> int | None:
+    """The same from either side. None for the same words twice, which nobody needs to label."""
+    if word_numbers(short_name(name)) == word_numbers(short_name(other)):
+        return None
+    return number_of("|".join(sorted((name.casefold(), other.casefold()))))

@@ -1,25 +1,22 @@
-"""The paper's groups, a visit or a whole record, and its subpopulations."""
+"""The paper's groups: a visit, or a whole record."""
 
-import re
 from bisect import bisect_right
-from dataclasses import dataclass
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Literal
 
-from fhirqa.errors import UsageError
-from fhirqa.normalizer.linking.profile import profile
-from fhirqa.normalizer.linking.verify import Phrase, Verdict, verify
-from fhirqa.normalizer.text.words import words
-from fhirqa.normalizer.vocabulary.codes import code_key
-from fhirqa.overlap.matching.histories import History, Placed
-from fhirqa.records.model.concept import Concept, code_of
+from fhirqa.overlap.matching.histories import Fact, History, Placed
+from fhirqa.overlap.matching.points import Point, ReadNote
+from fhirqa.overlap.report.tally import EVERYONE, Tally
+from fhirqa.overlap.study.cohorts import CodeCohort, Cohort, PatientCohort
+from fhirqa.records.model.concept import Concept
 
 By = Literal["visit", "record"]
 
 _Span = tuple[float, float, str]  # a visit's start, end and reference
 _DAY = 24 * 60 * 60
-_BARE_CODE = re.compile(r"[A-Za-z]{0,2}\d[\w.\-]*\*?")
 
 
 def _ending_later(first: _Span, second: _Span) -> _Span:
@@ -52,30 +49,58 @@ class Visits:
         return min(near)[1] if near else ""
 
 
-@dataclass(frozen=True)
-class Cohort:
-    """Codes and phrases with ";" between them, any of which puts a visit or a record in the cohort."""
-
-    name: str
-
-    def __post_init__(self) -> None:
-        if not all(words(part) for part in self.name.split(";")):
-            raise UsageError(f"a cohort is a code such as icd10|E11*, or a phrase such as asthma; not {self.name!r}")
-
-    def has(self, concept: Concept, terms: str) -> bool:
-        return any(_is_named(part.strip(), concept, terms) for part in self.name.split(";"))
+@dataclass
+class Group:
+    coded: list[Point] = field(default_factory=list)
+    notes: list[ReadNote] = field(default_factory=list)
+    times: list[float | None] = field(default_factory=list)
+    populations: set[str] = field(default_factory=lambda: {EVERYONE})
 
 
-@lru_cache(maxsize=1 << 16)
-def _is_named(wanted: str, concept: Concept, terms: str) -> bool:
-    if "|" in wanted or _BARE_CODE.fullmatch(wanted):
-        system, _, number = wanted.removesuffix("*").rpartition("|")
-        for code in concept.codes:
-            key = code_key(code_of(system or code.partition("|")[0], number))
-            if code_key(code) == key or (
-                (wanted.endswith("*") or key.startswith("icd")) and code_key(code).startswith(key)
-            ):
-                return True
-        if system:
-            return False
-    return bool(concept.names) and verify(Phrase(words(wanted)), profile(concept, terms), terms) >= Verdict.CONTAINS
+class Grouper:
+    def __init__(self, cohorts: Sequence[Cohort], window: float | None) -> None:
+        self._by_code = [one for one in cohorts if isinstance(one, CodeCohort)]
+        self._by_patient = [one for one in cohorts if isinstance(one, PatientCohort)]
+        self._window = window
+
+    def groups(
+        self, history: History, coded: list[Point], notes: list[ReadNote], tally: Tally
+    ) -> dict[By, dict[str, Group]]:
+        """The tally gains what is in no visit, and the codes that put the patient in a cohort."""
+        visits, placer = defaultdict[str, Group](Group), Visits(history, self._window)
+        for visit in history.visits:
+            visits[visit.visit].times.append(visit.time)
+        for point in coded:
+            (group := visits[placer.of(point.source)]).coded.append(point)
+            group.times.append(point.source.time)
+        for note in notes:
+            (group := visits[placer.of(note.text)]).notes.append(note)
+            group.times.append(note.text.time)
+        self._join_cohorts(history, visits, tally)
+        record = Group(coded, notes, [time for group in visits.values() for time in group.times])
+        record.populations.update(*(group.populations for group in visits.values()))
+        for group in (record, *visits.values()):
+            group.populations.update(one.name for one in self._by_patient if history.patient in one.members)
+        outside = visits.pop("", Group())
+        tally.leave_out("outside visits", {"coded events": len(outside.coded), "notes": len(outside.notes)})
+        return {"visit": dict(sorted(visits.items())), "record": {history.patient: record}}
+
+    def _join_cohorts(self, history: History, visits: dict[str, Group], tally: Tally) -> None:
+        if not self._by_code:
+            return
+        held: list[tuple[Group, Concept, str]] = [
+            (visits[visit.visit], reason, "condition") for visit in history.visits for reason in visit.reasons
+        ]
+        held += [
+            (group, point.meaning.concept, point.meaning.terms)
+            for group in visits.values()
+            for point in group.coded
+            if isinstance(point.source, Fact) and not point.source.is_about_relative
+        ]
+        taken = set()
+        for cohort in self._by_code:
+            for group, concept, terms in held:
+                if cohort.has(concept, terms):
+                    group.populations.add(cohort.name)
+                    taken.add((cohort.name, next(iter(concept.codes), ""), concept.name))
+        tally.cohort_codes.update(taken)

@@ -1,12 +1,12 @@
-"""A whole run: gather, read, compare, add up. One that is killed goes on where it stopped."""
+"""A whole run: gather, compare, add up. One that is killed goes on where it stopped."""
 
 import shutil
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import get_args
@@ -17,23 +17,21 @@ from filelock import FileLock
 from fhirqa.errors import DataError, FhirqaError, UsageError
 from fhirqa.files.workers import Run, workers
 from fhirqa.files.writing import cache_folder, replacing, write_text
-from fhirqa.normalizer.cache import code_digest, file_stamps, save_arrays, saved_arrays
+from fhirqa.normalizer.cache import code_digest, file_stamps
 from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER
-from fhirqa.normalizer.vocabulary.compiled import Vocabulary
 from fhirqa.normalizer.vocabulary.sources import Paths, VocabularySources
 from fhirqa.notes.extraction import rule_sets
-from fhirqa.overlap.matching.counterparts import Method
-from fhirqa.overlap.matching.histories import concept_from_json
-from fhirqa.overlap.matching.meanings import site_senses
+from fhirqa.overlap.matching.similarities import Method
 from fhirqa.overlap.matching.thresholds import choose_thresholds
 from fhirqa.overlap.report.page import write_report
 from fhirqa.overlap.report.results import Overlap
 from fhirqa.overlap.report.tally import Tally
-from fhirqa.overlap.study.batches import Job, compare_batch, read_batch
-from fhirqa.overlap.study.grouping import By, Cohort
+from fhirqa.overlap.study.batches import Job, Settings, compare_batch
+from fhirqa.overlap.study.cohorts import CodeCohort, PatientCohort
+from fhirqa.overlap.study.grouping import By
+from fhirqa.overlap.study.languages import VOCABULARY_ADVICE, LanguageError, check_languages
 from fhirqa.overlap.study.pairs import Pair
 from fhirqa.records.fhir.concept_maps import ConceptMap
-from fhirqa.records.model.concept import Concept
 from fhirqa.records.population import Population, gather
 from fhirqa.records.server.credentials import Credentials
 from fhirqa.records.sources import Location
@@ -57,7 +55,7 @@ class OverlapOptions:
     model: str | PathLike[str] | None = None
     language: str | None = None
     rules: Paths = ()
-    cohorts: Sequence[str] = ()
+    cohorts: Sequence[str | PatientCohort] = ()
     window: float | None = None
     with_history: bool = False
     concept_map: str | PathLike[str] | None = None
@@ -79,24 +77,22 @@ def measure_overlap(
     """
     options = options or OverlapOptions()
     locations = [str(Path(one).resolve()) if Path(one).exists() else str(one) for one in sources]
-    job, tally = _job(locations, options), Tally()
+    job, tally = _job(locations, _settings(options, bool(out)), options.work), Tally()
     if out and Path(out).exists() and not Path(out).is_dir():
         raise UsageError(f"{out} is a file; --out takes a folder")
     progress("Vocabulary", 0, None)
     # Compiled before the workers need them; in a copy, so that no arrays travel with the job.
-    for vocabulary in replace(job.vocabularies).all:
-        tally.left_out.update({("vocabulary", why): n for why, n in vocabulary.skipped.items()})
+    for vocabulary in replace(job.settings.vocabularies).all:
+        tally.leave_out("vocabulary", vocabulary.skipped)
     with _run_folder(job):
         population = _population(job, locations, credentials, progress)
-        resumed = sum(job.file("compared", batch).exists() for batch in range(population.batches))
+        tally.leave_out("skipped", population.skipped)
+        tally.leave_out("skipped", ConceptMap.read(Path(options.concept_map)).skipped if options.concept_map else {})
+        tally.leave_out("unread", population.unread_notes)
         with workers(population.batches, options.jobs, options.scheduler) as run:
-            _pass("read", partial(read_batch, job, population), job, population, run, progress)
-            _take_stock(job, population, tally)
-            _pass("compared", partial(compare_batch, job), job, population, run, progress)
-        for batch in range(population.batches):
-            tally.add(Tally.from_json(job.file("compared", batch).read_bytes()))
-        cohorts = tuple(one.name for one in job.cohorts)
-        result = Overlap(tally, job.by, job.thresholds, cohorts, job.window, job.with_history, resumed)
+            resumed = _compare(job, population, run, tally, progress)
+        thresholds, cohorts = job.settings.thresholds, job.settings.cohorts
+        result = Overlap(tally, options.by, thresholds, cohorts, options.window, options.with_history, resumed)
         if out:
             _join_matches(job, population, Path(out, "matches.csv"))
             write_text(Path(out, "overlap.json"), orjson.dumps(result.to_json(), option=orjson.OPT_INDENT_2).decode())
@@ -115,7 +111,7 @@ def sample_pairs(
     return measure_overlap(*sources, options=options, credentials=credentials, progress=progress).pairs()
 
 
-def _job(locations: list[str], options: OverlapOptions) -> Job:
+def _settings(options: OverlapOptions, has_rows: bool) -> Settings:
     """Whatever is wrong with the call shows here, before the data is read."""
     for name, value, choices in (("by", options.by, get_args(By)), ("method", options.method, get_args(Method))):
         if value not in choices:
@@ -128,14 +124,34 @@ def _job(locations: list[str], options: OverlapOptions) -> Job:
     encoder = str(Path(options.encoder).resolve()) if Path(options.encoder).is_dir() else options.encoder
     thresholds = choose_thresholds(encoder, options.method, options.threshold, options.domain_thresholds, file)
     rule_sets(options.language, rules)
-    cohorts = tuple(map(Cohort, dict.fromkeys(options.cohorts)))
-    settings = options.by, options.method, encoder, thresholds, vocabularies, options.language, rules, cohorts
-    settings_too = options.window, options.with_history, concept_map
-    named = (*map(Path, locations), *vocabularies.paths, *rules, *filter(None, [concept_map]))
+    if options.language not in (None, "en") and not vocabularies.paths:
+        raise UsageError(f"the default vocabulary is English; with --language {options.language}, {VOCABULARY_ADVICE}")
+    cohorts = (CodeCohort(one) if isinstance(one, str) else one for one in options.cohorts)
+    return Settings(
+        rows_by=options.by if has_rows else None,
+        method=options.method,
+        encoder=encoder,
+        thresholds=thresholds,
+        vocabularies=vocabularies,
+        language=options.language,
+        rules=rules,
+        cohorts=tuple({one.name: one for one in cohorts}.values()),
+        window=options.window,
+        with_history=options.with_history,
+        concept_map=concept_map,
+    )
+
+
+def _job(locations: list[str], settings: Settings, work: str | PathLike[str] | None) -> Job:
+    named = (
+        *map(Path, locations),
+        *settings.vocabularies.paths,
+        *settings.rules,
+        *filter(None, [settings.concept_map]),
+    )
     files = sorted(file for path in named for file in (path, *path.glob("**/*")) if file.is_file())
-    stamp = _digest(code_digest(*_CODE), file_stamps(files))
-    folder = Path(options.work or cache_folder() / "runs").resolve() / _digest(locations, settings, settings_too)
-    return Job(folder, stamp, *settings, *settings_too)
+    folder = Path(work or cache_folder() / "runs").resolve() / _digest(locations, settings)
+    return Job(folder, _digest(code_digest(*_CODE), file_stamps(files)), settings)
 
 
 def _digest(*parts: object) -> str:
@@ -155,8 +171,8 @@ def _run_folder(job: Job) -> Iterator[None]:
                 write_text(stamp, job.stamp)
             try:
                 yield
-            except FhirqaError:
-                if not (job.folder / "compared").exists():
+            except FhirqaError as error:
+                if isinstance(error, LanguageError) or not (job.folder / "compared").exists():
                     shutil.rmtree(job.folder, ignore_errors=True)
                 raise
             shutil.rmtree(job.folder)
@@ -176,34 +192,16 @@ def _population(job: Job, locations: list[str], credentials: Credentials | None,
     return Population(**orjson.loads(file.read_bytes()))
 
 
-def _pass(
-    kind: str, work: Callable[[int], None], job: Job, population: Population, run: Run, progress: Progress
-) -> None:
-    waiting = [batch for batch in range(population.batches) if not job.file(kind, batch).exists()]
-
-    def show(left: int) -> None:
-        done = population.patients * (population.batches - left) // population.batches
-        progress(f"Patients {kind}", done, population.patients)
-
-    show(len(waiting))
-    for done, _ in enumerate(run(work, waiting), 1):
-        show(len(waiting) - done)
-
-
-def _take_stock(job: Job, population: Population, tally: Tally) -> None:
-    """Counts what the first pass left out, and makes a vocabulary of the codes that it met."""
-    skipped, unread = Counter(population.skipped), Counter(population.unread_notes)
-    concepts: set[tuple[str, Concept]] = set()
-    skipped.update(ConceptMap.read(job.concept_map).skipped if job.concept_map else ())
-    for batch in range(population.batches):
-        summary = orjson.loads(job.file("read", batch).read_bytes())
-        skipped.update(summary["skipped"])
-        unread.update(summary["unread"])
-        concepts.update((domain, replace(concept_from_json(one), qualifiers=())) for domain, one in summary["concepts"])
-    for what, counts in (("skipped", skipped), ("unread", unread)):
-        tally.left_out.update({(what, reason): count for reason, count in counts.items()})
-    if not job.vocabularies.vocab and not saved_arrays(job.folder / "site"):
-        save_arrays(job.folder / "site", Vocabulary.compile(site_senses(sorted(concepts, key=repr))).arrays)
+def _compare(job: Job, population: Population, run: Run, tally: Tally, progress: Progress) -> int:
+    """Adds every batch to the tally, and gives the number that an earlier run had done."""
+    done = [batch for batch in range(population.batches) if job.file("compared", batch).exists()]
+    waiting = sorted(set(range(population.batches)).difference(done))
+    progress("Patients compared", 0, population.patients)
+    for count, batch in enumerate(chain(done, run(partial(compare_batch, job, population), waiting)), 1):
+        tally.add(Tally.from_json(job.file("compared", batch).read_bytes()))
+        check_languages(tally.languages, is_final=count == population.batches)
+        progress("Patients compared", population.patients * count // population.batches, population.patients)
+    return len(done)
 
 
 def _join_matches(job: Job, population: Population, path: Path) -> None:

@@ -1,7 +1,7 @@
 """Pairs of concepts for people to label, and the file that holds them."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from pathlib import Path
 
 from fhirqa.files.tables import read_table
@@ -9,6 +9,7 @@ from fhirqa.files.writing import write_csv
 from fhirqa.normalizer.vocabulary.compiled import Domain
 
 LOWEST, STEP, PER_DOMAIN = 35, 5, 5  # similarities are in hundredths
+DRAWN_PER_CELL = 4 * PER_DOMAIN  # the other side and the other grouping may take a pair first
 
 _LABELS = {
     **dict.fromkeys(("yes", "y", "true", "1", "1.0", "similar", "ja"), True),
@@ -30,6 +31,23 @@ class Pair:
     by: str
     encoder: str
     method: str
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The same for the same two names, whichever side or grouping drew them."""
+        return tuple(sorted(" ".join(name.casefold().split()) for name in (self.concept, self.best_match)))
+
+
+def distinct(pairs: Iterable[Pair]) -> list[Pair]:
+    """Each once, with the label that its rows have. One with both labels has none."""
+    rows: dict[tuple[str, ...], list[Pair]] = {}
+    for pair in pairs:
+        rows.setdefault((*pair.key, pair.encoder, pair.method), []).append(pair)
+    labels = ({one.similar for one in own} - {None} for own in rows.values())
+    return [
+        replace(own[0], similar=given.pop() if len(given) == 1 else None)
+        for own, given in zip(rows.values(), labels, strict=True)
+    ]
 
 
 def band_of(similarity: float) -> int | None:

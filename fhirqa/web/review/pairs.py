@@ -11,7 +11,7 @@ from fhirqa.files.tables import read_table
 from fhirqa.files.writing import locked, write_csv
 from fhirqa.overlap.report.page import impurity_plot
 from fhirqa.overlap.study.calibration import calibrate
-from fhirqa.overlap.study.pairs import Pair, read_pairs
+from fhirqa.overlap.study.pairs import Pair, distinct, read_pairs
 from fhirqa.web.conflicts import ConflictError, fingerprint
 from fhirqa.web.paging import Place
 from fhirqa.web.rendering import page
@@ -34,13 +34,12 @@ def _file(site: Site) -> Path:
 
 
 def _key(pair: Pair) -> str:
-    return fingerprint((pair.concept, pair.best_match, pair.domain, pair.side))
+    return fingerprint(pair.key)
 
 
-def _distinct(pairs: list[Pair]) -> list[Pair]:
+def _shuffled(pairs: list[Pair]) -> list[Pair]:
     """A pair that was drawn twice is asked once. The order is shuffled, always alike, so that it sways no label."""
-    by_key = {_key(pair): pair for pair in sorted(pairs, key=lambda pair: pair.similar is None)}
-    return [by_key[key] for key in sorted(by_key)]
+    return sorted(distinct(pairs), key=_key)
 
 
 @router.get("")
@@ -52,7 +51,7 @@ def pairs_page(site: Served) -> Response:
 def desk(site: Served, at: int | None = None, after: int = -1) -> Response:
     """The pair at a place, or else the next one without a label."""
     rows = read_pairs(_file(site))
-    pairs = _distinct(rows)
+    pairs = _shuffled(rows)
     place = Place.among([one.similar is None for one in pairs], at, after)
     pair = pairs[place.at] if place.at < place.total else None
     try:
