@@ -102,6 +102,15 @@ def decode(content: bytes, path: Path) -> str:
     return text
 
 
+def encoding_of(content: bytes) -> str:
+    """That in which `decode` reads it."""
+    try:
+        content.decode(unicode := json.detect_encoding(content[:4]))
+    except UnicodeError:
+        return _legacy_encoding or _UNICODE
+    return unicode
+
+
 def read_lines(path: Path, newline: str | None = None) -> Iterator[str]:
     """The lines of a text file of any size. `newline` is as for `open`."""
     if _legacy_encoding and not path.is_file():  # a pipe cannot be read twice

@@ -53,6 +53,7 @@ class Table:
     header_line: int = 1
     sheet: str = ""  # of a workbook
     title: tuple[_Line, ...] = ()  # the lines above the header
+    separator: str = ""  # of any other file
 
     def others(self, row: Row) -> list[tuple[str, str]]:
         """The row's cells in columns that were not asked for, with their headings."""
@@ -98,8 +99,8 @@ def parse_table(content: bytes, path: Path, columns: Columns, optional: Collecti
     rows = tuple(
         Row(number, _fitted(cells, header, key, f"{path}, line {number}"), positions) for number, cells in lines
     )
-    sheet = key if path.suffix.lower() in _WORKBOOKS else ""
-    return Table(path, tuple(cell.strip() for cell in header), positions, rows, number, sheet, tuple(title))
+    sheet, separator = (key, "") if path.suffix.lower() in _WORKBOOKS else ("", key)
+    return Table(path, tuple(cell.strip() for cell in header), positions, rows, number, sheet, tuple(title), separator)
 
 
 def stream_table(path: Path, columns: Columns, optional: Collection[str] = ()) -> Iterator[list[str]]:

@@ -1,6 +1,7 @@
 """Writing files that may hold patient data."""
 
 import csv
+import io
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -81,6 +82,11 @@ def write_text(path: Path, text: str) -> None:
         file.write_text(text, encoding="utf-8")
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write_bytes(content)
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], for_excel: bool = False) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `as_typed` takes off.
 
@@ -88,10 +94,17 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     """
     encoding = "utf-8-sig" if for_excel else "utf-8"
     with replacing(path) as file, file.open("w", encoding=encoding, newline="") as stream:
-        for row in (header, *rows):
-            csv.writer(stream).writerow(
-                f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell for cell in row
-            )
+        csv.writer(stream).writerows(map(guarded, row) for row in (header, *rows))
+
+
+def csv_line(cells: Iterable[object], separator: str = ",") -> str:
+    """Without its end. Cells that may hold users' text must be `guarded`."""
+    csv.writer(line := io.StringIO(), delimiter=separator).writerow(cells)
+    return line.getvalue().removesuffix("\r\n")
+
+
+def guarded(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell
 
 
 def as_typed(cell: str) -> str:
