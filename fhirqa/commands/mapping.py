@@ -1,7 +1,6 @@
 """qa map"""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -11,14 +10,14 @@ from typer.core import TyperGroup
 
 from fhirqa.commands import options
 from fhirqa.commands.mapping_display import show_evaluation, show_suggestions
+from fhirqa.commands.mapping_review import Exports, add_to_sheet, check_outputs, opened_sheet, show_sheet, unreviewed
 from fhirqa.commands.terminal import print_json, print_table, progress_bar, reporting_errors, say, warn
 from fhirqa.errors import UsageError
-from fhirqa.files.writing import check_writable, locked, write_csv
+from fhirqa.files.writing import write_csv
 
 if TYPE_CHECKING:
     from fhirqa.mapper.loinc.index import LoincIndex
     from fhirqa.mapper.mapper import Mapper
-    from fhirqa.mapper.review.sheet import ReviewRow
     from fhirqa.mapper.terms import NamedColumns, Term
 
 
@@ -48,7 +47,11 @@ Top = Annotated[int, Option("--top", min=1, help="Candidates for each term.")]
 ConceptMap = Annotated[Path | None, _file("--concept-map", "Write a FHIR ConceptMap.")]
 Omop = Annotated[Path | None, _file("--omop", "Write OMOP's source_to_concept_map.")]
 OmopConcepts = Annotated[Path | None, _file("--omop-concepts", "OMOP's CONCEPT.csv, for the concept ids.")]
-OmopVocabulary = Annotated[str, Option("--omop-vocabulary", metavar="ID", help="The source_vocabulary_id.")]
+OmopVocabulary = Annotated[
+    list[str] | None,
+    _file("--omop-vocabulary", "The source_vocabulary_id (Local), or URI=ID for one code system. May repeat.", "ID"),
+]
+Force = Annotated[bool, Option("--force", help="Replace an export even if approvals in it would be lost.")]
 
 
 def map_terms(
@@ -77,7 +80,8 @@ def map_terms(
     concept_map: ConceptMap = None,
     omop: Omop = None,
     omop_concepts: OmopConcepts = None,
-    omop_vocabulary: OmopVocabulary = "Local",
+    omop_vocabulary: OmopVocabulary = None,
+    force: Force = False,
     as_json: options.Json = False,
     encoding: options.Encoding = None,
 ) -> None:
@@ -86,34 +90,37 @@ def map_terms(
     See also `qa map export`, `qa map eval`, `qa map words` and `qa map search`.
     """
     from fhirqa.mapper.mapper import Method
-    from fhirqa.mapper.review.sheet import ReviewRow, read_review, with_new_rows, write_review
     from fhirqa.mapper.terms import NamedColumns
 
+    exports = Exports(concept_map, omop, omop_concepts, omop_vocabulary or (), force)
     inputs = [terms, loinc, translations, cpt_table, *(reports or ()), *map(Path, data or ())]
-    _check_outputs([review, concept_map, omop], inputs)
-    _check_exports(concept_map, omop, omop_concepts, [examples])
-    if approve_from is not None and Method(method) is not Method.DEFAULT:
-        raise UsageError("--approve-from needs the default method, whose scores are chances")
+    check_outputs([review, concept_map, omop], inputs)
+    exports.check_call([examples])
+    _check_approving(approve_from, Method(method) is Method.DEFAULT, bool(review or exports))
     if loinc_column and not examples:
         raise UsageError("--loinc-column names a column of --examples, or of the terms in `qa map eval`")
     named = NamedColumns(name_column, code_column, panel_column, loinc_column)
     local = _read_terms(terms, data, replace(named, loinc=None), system)
     mapper = _mapper(loinc, named, examples, reports, translations, classes, cpt_table, cpt_digits, embeddings, encoder)
-    if review and review.exists():
-        read_review(review)  # a bad sheet should not wait for the suggestions
+    sheet = opened_sheet(review, mapper.index) if review else None
     with progress_bar() as progress:
         suggestions = mapper.suggest(local, Method(method), top, progress)
     options.report_skipped(mapper.unused(local))
-    rows = [ReviewRow.of(one, approve_from) for one in suggestions] if review or concept_map or omop else []
-    if review:
-        with locked(review):
-            reviewed = read_review(review) if review.exists() else []
-            write_review(review, rows := with_new_rows(reviewed, rows))
-        warn(f"{review}: {len(rows) - len(reviewed):,} rows added, {len(reviewed):,} kept as they were.")
-    if concept_map or omop:
-        rows = read_review(review, mapper.index) if review else with_new_rows([], rows)
-        _export(rows, concept_map, omop, omop_concepts, omop_vocabulary)
-    show_suggestions(suggestions, as_json)
+    if sheet:
+        add_to_sheet(sheet, suggestions, approve_from)
+    if exports:
+        exports.write(sheet.checked(mapper.index) if sheet else unreviewed(suggestions, approve_from))
+    if sheet and not as_json:
+        show_sheet(sheet)
+    else:
+        show_suggestions(suggestions, as_json)
+
+
+def _check_approving(approve_from: float | None, has_chances: bool, has_output: bool) -> None:
+    if approve_from is not None and not has_chances:
+        raise UsageError("--approve-from needs the default method, whose scores are chances")
+    if approve_from is not None and not has_output:
+        warn("--approve-from has no effect without --review, --concept-map or --omop.")
 
 
 def export(
@@ -122,16 +129,17 @@ def export(
     concept_map: ConceptMap = None,
     omop: Omop = None,
     omop_concepts: OmopConcepts = None,
-    omop_vocabulary: OmopVocabulary = "Local",
+    omop_vocabulary: OmopVocabulary = None,
+    force: Force = False,
     encoding: options.Encoding = None,
 ) -> None:
     """Write a review sheet's mappings as a ConceptMap or for OMOP."""
     from fhirqa.mapper.review.sheet import read_review
 
-    if not (concept_map or omop):
+    if not (exports := Exports(concept_map, omop, omop_concepts, omop_vocabulary or (), force)):
         raise UsageError("say what to write: --concept-map FILE or --omop FILE")
-    _check_exports(concept_map, omop, omop_concepts, [sheet, loinc])
-    _export(read_review(sheet, _index(loinc)), concept_map, omop, omop_concepts, omop_vocabulary)
+    exports.check_call([sheet, loinc])
+    exports.write(read_review(sheet, _index(loinc)))
 
 
 def evaluate(
@@ -220,13 +228,15 @@ def search(
     encoding: options.Encoding = None,
 ) -> None:
     """Look something up in LOINC."""
+    from fhirqa.mapper.loinc.table import is_code
+
     found = _mapper(loinc, embeddings=embeddings, encoder=encoder).search(text, top)
     if as_json:
         print_json([asdict(one) for one in found])
     elif found:
         print_table(("LOINC", "Name", "Score"), ((one.code, one.name, f"{one.score:.2f}") for one in found))
     else:
-        say("No code matches.")
+        say(f"{text.strip()} is not in the LOINC table." if is_code(text.strip()) else "No code matches.")
 
 
 def _read_terms(terms: Path | None, data: list[str] | None, named: "NamedColumns", system: str = "") -> list["Term"]:
@@ -246,6 +256,8 @@ def _read_terms(terms: Path | None, data: list[str] | None, named: "NamedColumns
         )
         warn(f"Read {len(table.rows):,} terms: {', '.join(used)}.")
         return [term_in(table, row, system) for row in table.rows]
+    if system:
+        warn("--system has no effect with --data, whose codes name their own systems.")
     with options.opened(data) as dataset:
         found = terms_in_data(dataset)
     if not found:
@@ -295,38 +307,6 @@ def _mapper(
     )
     options.report_skipped(skipped)
     return mapper
-
-
-def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise UsageError(f"{path} is named twice and would be overwritten; name another file to write")
-        check_writable(path)
-        taken.add(path.resolve())
-
-
-def _check_exports(
-    concept_map: Path | None, omop: Path | None, concepts: Path | None, inputs: list[Path | None]
-) -> None:
-    _check_outputs([concept_map, omop], [concepts, *inputs])
-    if omop and not concepts:
-        raise UsageError("--omop needs --omop-concepts: OMOP's CONCEPT.csv with LOINC, from https://athena.ohdsi.org/")
-
-
-def _export(
-    rows: Sequence["ReviewRow"], concept_map: Path | None, omop: Path | None, concepts: Path | None, vocabulary: str
-) -> None:
-    from fhirqa.mapper.review.exports import write_concept_map, write_omop
-
-    def report(path: Path, notes: Counter[str]) -> None:
-        approved = f"{sum(row.status == 'approved' for row in rows):,} of {len(rows):,} rows approved"
-        warn(f"{path}: {'; '.join([approved, *(f'{count:,} × {note}' for note, count in notes.items())])}.")
-
-    if omop and concepts:
-        report(omop, write_omop(omop, rows, concepts, vocabulary))
-    if concept_map:
-        report(concept_map, write_concept_map(concept_map, rows))
 
 
 class _TermsByDefault(TyperGroup):

@@ -14,7 +14,7 @@ from fhirqa.commands.terminal import progress_bar, say, warn
 from fhirqa.errors import UsageError
 
 if TYPE_CHECKING:
-    from fhirqa.mapper.mapper import Mapper
+    from fhirqa.web.review.mapping_decisions import Review
 
 
 def serve(
@@ -58,7 +58,7 @@ def serve(
     # Questions about the demo's patients would spoil a real corpus.
     annotations = CorpusFile(corpus or Path("corpus.jsonl" if data else "demo-corpus.jsonl"))
     annotations.read()
-    pairs, mapper = checked_file(pairs) if pairs else None, _mapper(review, loinc, encoder)
+    pairs, mappings = checked_file(pairs) if pairs else None, _review(review, loinc, encoder)
     site = Site(
         partial(open_data, *data or (), concept_map=concept_map),
         Engine(model, encoder, vocab or (), extend_vocab or ()),
@@ -70,8 +70,7 @@ def serve(
         is_demo=not data,
         fresh_for=options.fresh_for(data),
         pairs=pairs,
-        review=review,
-        mapper=mapper,
+        review=mappings,
     )
     for who in site.listed:
         site.chart(who)
@@ -87,22 +86,24 @@ def serve(
         server.run(create_app(site, access), host, port, tls_cert, tls_key, announce)
 
 
-def _mapper(review: Path | None, loinc: Path | None, encoder: str | None) -> "Mapper | None":
+def _review(review: Path | None, loinc: Path | None, encoder: str | None) -> "Review | None":
     from fhirqa.mapper.loinc.index import LoincIndex
     from fhirqa.mapper.mapper import Mapper
-    from fhirqa.mapper.review.sheet import Status, read_review
+    from fhirqa.mapper.review.rows import Status
+    from fhirqa.mapper.review.sheet import ReviewSheet, check_name
     from fhirqa.mapper.terms import Example
     from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER
+    from fhirqa.web.review.mapping_decisions import Review
 
     if not (review or loinc):
         return None
     if not (review and loinc):
         raise UsageError("--review and --loinc go together")
-    if review.suffix.lower() not in (".csv", ".xlsx"):
-        raise UsageError(f"{review}: decisions are saved only to a .csv or .xlsx sheet")
-    approved = [Example(row.term, row.loinc) for row in read_review(review) if row.status is Status.APPROVED]
+    check_name(review)
     with progress_bar() as progress:
-        return Mapper(LoincIndex.open(loinc, progress), approved, encoder=encoder or DEFAULT_ENCODER)
+        sheet = ReviewSheet(review, index := LoincIndex.open(loinc, progress))
+    approved = [Example(row.term, row.loinc) for row in sheet.read() if row.status is Status.APPROVED]
+    return Review(sheet, Mapper(index, approved, encoder=encoder or DEFAULT_ENCODER))
 
 
 def _user() -> str:

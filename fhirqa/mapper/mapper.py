@@ -10,6 +10,7 @@ from itertools import islice
 from fhirqa.errors import UsageError
 from fhirqa.mapper.loinc.index import LoincIndex, Progress, quietly
 from fhirqa.mapper.loinc.restrictions import CPT_DIGITS, Restrictions
+from fhirqa.mapper.loinc.table import is_code
 from fhirqa.mapper.methods.documents import Library
 from fhirqa.mapper.methods.intelligent import UnknownWord, WordMapper
 from fhirqa.mapper.methods.ranking import Ranker
@@ -53,7 +54,7 @@ class Mapper:
         """The codes for some words, or the one with this number."""
         if loinc := self.index.get(text.strip()):
             return [Candidate(loinc.code, loinc.name, 1.0, "its code")]
-        return list(self.suggest([Term(text)], top=top)[0].candidates)
+        return [] if is_code(text.strip()) else list(self.suggest([Term(text)], top=top)[0].candidates)
 
     def unknown_words(self, terms: Sequence[Term]) -> list[UnknownWord]:
         return self._words.unknown_words(terms)

@@ -6,7 +6,7 @@ from fastapi.responses import Response
 from fhirqa.package_data import read_text
 
 router = APIRouter()
-_OWN = ("app.css", "app.js", "ask.js", "annotate.js", "desk.js")
+_OWN = ("app.css", "app.js", "ask.js", "annotate.js", "desk.js", "mappings.js", "pairs.js", "review.css")
 _PATHS = {"base.css": "pages/base.css"} | {name: f"web/static/{name}" for name in _OWN}
 
 

@@ -10,12 +10,12 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from fhirqa.mapper.mapper import Mapper
 from fhirqa.qa.engine import Engine
 from fhirqa.qa.execution.timeframes import parse_now
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.model.chart import Chart, Patient
 from fhirqa.web.annotate.corpus_file import CorpusFile
+from fhirqa.web.review.mapping_decisions import Review
 
 
 @dataclass
@@ -30,8 +30,7 @@ class Site:
     is_demo: bool = False
     fresh_for: float = inf  # seconds; a server's charts change while the app runs
     pairs: Path | None = None
-    review: Path | None = None
-    mapper: Mapper | None = None
+    review: Review | None = None
     _data: Dataset = field(init=False)
     _opened: float = field(init=False)
 

@@ -84,6 +84,23 @@ def test_from_a_chart_through_review_back_to_the_chart(qa):
     assert "0 rows added, 1 kept" in qa(*mapping).stderr and sheet.read_text() == reviewed
 
 
+def test_options_apply_to_a_sheet_that_exists_and_exports_keep_approvals(qa):
+    Path("lab.csv").write_text("code,name,specimen,units,volume\n1,Sodium,Urine,mmol/L,30\n2,Zzq,,,10\n")
+    Path("CONCEPT.csv").write_text("concept_id,vocabulary_id,standard_concept,concept_code\n5,LOINC,S,2955-3\n")
+    call, omop = ("map", "lab.csv", *LOINC, "--no-embeddings"), ("--omop", "o.csv", "--omop-concepts", "CONCEPT.csv")
+    assert qa(*call, "--review", "r.xlsx").exit_code == 0
+    again = "--review", "r.xlsx", "--system", "urn:lab", "--approve-from", 0.5, "--concept-map", "map.json"
+    summary = " ".join(qa(*call, *again, *omop).stdout.split())
+    assert "no match 1 25.0% approved 1 75.0%" in summary and "Sodium" not in summary
+    assert list(ConceptMap.read(Path("map.json")).targets) == [("urn:lab|1",)]
+    before = Path("o.csv").read_text()
+    refused = qa(*call, *omop, "--concept-map", "new.json")
+    assert refused.exit_code == 2 and "o.csv holds 1 approval" in refused.stderr
+    assert Path("o.csv").read_text() == before and not Path("new.json").exists()
+    assert qa(*call, *omop, "--force").exit_code == 0 and Path("o.csv").read_text() != before
+    assert qa("map", "search", "99999-9", *LOINC).stdout == "99999-9 is not in the LOINC table.\n"
+
+
 @pytest.mark.parametrize(
     ("call", "status", "message"),
     [

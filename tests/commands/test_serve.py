@@ -2,6 +2,7 @@ import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -56,3 +57,11 @@ def test_a_port_in_use(qa):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = qa("serve", "--port", taken.getsockname()[1])
     assert result.exit_code == 2 and "another --port" in result.stderr
+
+
+def test_a_sheets_approvals_teach_the_candidates(qa, tmp_path, monkeypatch):
+    apps, loinc = [], Path(__file__).parents[1] / "mapper" / "loinc.csv"
+    monkeypatch.setattr("fhirqa.web.server.run", lambda app, *_: apps.append(app))
+    (tmp_path / "r.csv").write_text("term,review status,loinc\nZq,approved,2951-2\nK,suggested,2955-3\n")
+    assert qa("serve", "--review", "r.csv", "--loinc", loinc).exit_code == 0
+    assert [one.loinc for one in apps[0].state.site.review.mapper.examples] == ["2951-2"]

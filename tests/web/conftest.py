@@ -2,6 +2,7 @@ import json
 from contextlib import ExitStack
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 from starlette.testclient import TestClient
 
 from fhirqa import Engine, open_data
@@ -10,6 +11,7 @@ from fhirqa.web.access import Access
 from fhirqa.web.annotate.corpus_file import CorpusFile
 from fhirqa.web.app import create_app
 from fhirqa.web.served import Site
+from tests.web.running import BROWSER
 from tests.web.samples import LOINC, PAIRS, SHEET, odd_chart
 
 
@@ -50,3 +52,22 @@ def files(tmp_path, monkeypatch):
     for name, text in {"chart.json": bundle, "pairs.csv": PAIRS, "review.csv": SHEET, "loinc.csv": LOINC}.items():
         (tmp_path / name).write_text(text, encoding="utf-8")
     return tmp_path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=BROWSER)
+
+
+@pytest.fixture
+def page(browser):
+    """A script's error, or anything that the content policy had to block, fails the test."""
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda line: errors.append(line.text) if "Content Security" in line.text else None)
+    page.on("dialog", lambda dialog: dialog.accept())
+    yield page
+    page.close()
+    assert not errors

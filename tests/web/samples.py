@@ -3,6 +3,11 @@
 import html
 import re
 
+from fhirqa.mapper.loinc.index import LoincIndex
+from fhirqa.mapper.mapper import Mapper
+from fhirqa.mapper.review.sheet import ReviewSheet
+from fhirqa.web.review.mapping_decisions import Review
+
 MARKUP = "<b id=x>\"bold'</b>"
 _CELL = '"' + MARKUP.replace('"', '""') + '"'
 
@@ -55,3 +60,8 @@ def odd_chart():
 def found(pattern, response):
     assert response.status_code == 200, response.text
     return [html.unescape(one) for one in re.findall(pattern, response.text, re.DOTALL)]
+
+
+def review_of(sheet):
+    index = LoincIndex.open(sheet.with_name("loinc.csv"))
+    return Review(ReviewSheet(sheet, index), Mapper(index, encoder=None))

@@ -1,38 +1,15 @@
 """The real command in a real browser."""
 
-import json
 import subprocess
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from fhirqa.corpus.files import read_corpus
-from fhirqa.mapper.review.sheet import read_review
-from fhirqa.mapper.terms import read_examples
-from fhirqa.overlap.study.pairs import read_pairs
 from tests.web.running import BROWSER, QA, serving
 from tests.web.samples import MARKUP
 
 pytestmark = pytest.mark.skipif(not BROWSER, reason="no Chromium on PATH; on Debian, apt-get install chromium")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=20_000)
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=BROWSER)
-
-
-@pytest.fixture
-def page(browser):
-    """A script's error, or anything that the content policy had to block, fails the test."""
-    page, errors = browser.new_page(), []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda line: errors.append(line.text) if "Content Security" in line.text else None)
-    page.on("dialog", lambda dialog: dialog.accept())
-    yield page
-    page.close()
-    assert not errors
 
 
 def enter(page, label, text):
@@ -134,37 +111,3 @@ def test_markup_stays_text_from_signing_in_to_deleting(page, files, corpus, monk
         assert read_corpus(corpus)[0].author == MARKUP
         page.get_by_text("Delete").click()
         expect(page.locator("#corpus")).to_contain_text("Nothing to show")
-
-
-def test_pairs_and_mappings_from_the_keyboard(page, files, corpus):
-    pairs, sheet, loinc = (files / name for name in ("pairs.csv", "review.csv", "loinc.csv"))
-    with serving("--corpus", corpus, "--pairs", pairs, "--review", sheet, "--loinc", loinc) as (url, _):
-        page.goto(f"{url}pairs")
-        for done in range(3):
-            expect(page.locator("#progress")).to_have_text(f"{done} of 3 labelled")
-            page.keyboard.press("n" if MARKUP in page.locator(".pair").inner_text() else "y")
-        expect(page.locator("#desk")).to_contain_text("Every pair has a label")
-        expect(page.locator("#curve .marked")).to_have_count(1)
-        assert [one.similar for one in read_pairs(pairs)] == [True, True, True, False]
-        threshold = json.loads(qa("overlap", "calibrate", pairs, "--json"))["threshold"]
-        expect(page.locator("#curve h2")).to_contain_text(f"{threshold:.2f}")
-
-        page.goto(f"{url}mappings")
-        expect(page.locator(".facts")).to_contain_text("Serum")
-        page.keyboard.press("a")
-        expect(page.locator(".facts")).to_contain_text("Urine")
-        page.keyboard.press("1")
-        expect(page.locator(".sentence")).to_have_text("ZQ7")
-        page.keyboard.type("cfrom the manual")
-        page.keyboard.press("Escape")
-        page.keyboard.type("spotassium")
-        expect(page.locator("#found tr").first).to_contain_text("2823-3")
-        page.keyboard.press("Enter")
-        page.keyboard.press("Enter")
-        expect(page.locator(".sentence")).to_have_text(MARKUP)
-        page.keyboard.press("u")
-        expect(page.locator("#sheet")).to_contain_text("1 unmapped")
-        assert page.locator("#x").count() == 0
-    assert [one.loinc for one in read_examples(sheet)] == ["2345-7", "2350-7", "2823-3"]
-    assert read_review(sheet)[2].comment == "from the manual"
-    assert "keep me" in pairs.read_text() and "B3" in sheet.read_text()

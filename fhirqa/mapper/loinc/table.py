@@ -54,6 +54,10 @@ class Entry:
     rank: int  # by use; 0 if it has none
 
 
+def is_code(text: str) -> bool:
+    return bool(_CODE.fullmatch(text))
+
+
 def code_in(table: Table, row: Row, column: str) -> str:
     """The LOINC code in a cell, which may be empty."""
     if (code := row[column]) and not _CODE.fullmatch(code):

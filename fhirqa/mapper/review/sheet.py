@@ -1,125 +1,97 @@
 """The review sheet: a CSV or xlsx table in which people approve, change or reject suggestions."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from fhirqa.errors import UsageError
-from fhirqa.files.tables import Row, Table, read_table
-from fhirqa.files.writing import write_csv
+from fhirqa.files.editing.changes import Cell, cell_text
+from fhirqa.files.editing.table_file import TableFile
+from fhirqa.files.reading import read_bytes
+from fhirqa.files.writing import locked
 from fhirqa.mapper.loinc.index import LoincIndex
-from fhirqa.mapper.loinc.table import code_in
-from fhirqa.mapper.results import Suggestion
-from fhirqa.mapper.review.workbooks import write_cells
-from fhirqa.mapper.terms import APPROVED, COLUMNS, SEVERAL, Term, term_in
+from fhirqa.mapper.review.blank import blank_sheet
+from fhirqa.mapper.review.columns import OPTIONAL, SHEET_COLUMNS, cells_of, row_in
+from fhirqa.mapper.review.rows import ReviewRow
 
-_TERM_COLUMNS = ("code", "name", "panel", "specimen", "units", "modality", "method", "category", "cpt", "volume")
-_NOTES = ("loinc name", "score", "reason", "alternatives", "comment")
-_DECISION = ("status", "loinc", *_NOTES)
-_COLUMNS = {name: COLUMNS.get(name, (name,)) for name in (*_TERM_COLUMNS, *_DECISION, "system")}
+_WORKED_OUT = ("comment", "decided_by", "suggested")  # which a sheet of the first release does not state
 
 
-class Status(StrEnum):
-    SUGGESTED = "suggested"
-    NO_MATCH = "no match"  # the mapper found none; nobody has looked yet
-    APPROVED = APPROVED
-    UNMAPPED = "unmapped"  # a reviewer found that there is none
+class ReviewSheet:
+    """Only the cells that differ are written, so the reviewers' own columns, formulas, notes and colours stay."""
+
+    def __init__(self, path: Path, index: LoincIndex | None = None) -> None:
+        self.path, self._index = path, index
+        self._file: TableFile | None = None
+        self._rows: tuple[ReviewRow, ...] = ()
+
+    def read(self) -> tuple[ReviewRow, ...]:
+        """As the file has them now. It is parsed again only if another program has changed it."""
+        self._current()
+        return self._rows
+
+    def checked(self, index: LoincIndex) -> list[ReviewRow]:
+        """Every code is in the table, and has its own name: a reviewer may have typed only the code."""
+        table, rows = self._current().table, []
+        for cells, row in zip(table.rows, self._rows, strict=True):
+            if (loinc := index.get(row.code)) is None and row.code:
+                raise table.error(cells, f"{row.code} is not in the LOINC table")
+            rows.append(replace(row, loinc_name=loinc.name) if loinc else row)
+        return rows
+
+    @contextmanager
+    def editing(self, may_be_new: bool = False) -> Iterator[tuple[ReviewRow, ...]]:
+        """Gives the rows, and keeps other writers out until the block has saved its changes to them."""
+        check_name(self.path)
+        with locked(self.path):
+            if may_be_new and not self.path.exists():
+                self._file, self._rows = None, ()
+            else:
+                self._current()
+            yield self._rows
+
+    def save(self, changed: Mapping[int, ReviewRow], added: Sequence[ReviewRow] = ()) -> None:
+        """Within `editing`. `changed` is by the rows' places."""
+        changed = {at: row for at, row in changed.items() if row != self._rows[at]}
+        if self._file and not (changed or added):
+            return
+        file = self._file or TableFile.parse(blank_sheet(self.path, added), self.path, SHEET_COLUMNS, OPTIONAL)
+        cells = self._migration(file)
+        for at, row in changed.items():
+            cells[at] = cells.get(at, {}) | self._difference(file, at, row)
+        file = file.edited(cells, [cells_of(row) for row in added])
+        file.save()
+        self._file, self._rows = file, (*(changed.get(at, row) for at, row in enumerate(self._rows)), *added)
+
+    def _current(self) -> TableFile:
+        content = read_bytes(self.path)
+        if self._file is None or content != self._file.content:
+            file = TableFile.parse(content, self.path, SHEET_COLUMNS, OPTIONAL)
+            self._file, self._rows = file, tuple(row_in(file.table, row, self._index) for row in file.table.rows)
+        return self._file
+
+    def _difference(self, file: TableFile, at: int, row: ReviewRow) -> dict[str, Cell]:
+        written = file.table.rows[at]
+        before = cells_of(self._rows[at]) | {name: written[name] for name in _WORKED_OUT}
+        return {name: cell for name, cell in cells_of(row).items() if cell_text(cell) != cell_text(before[name])}
+
+    def _migration(self, file: TableFile) -> dict[int, dict[str, Cell]]:
+        """The first release kept no suggested code, and wrote a workbook's numbers as text."""
+        if "suggested" in file.table.positions:
+            return {}
+        names = ("suggested", "score", "volume") if file.table.sheet else ("suggested",)
+        rows = enumerate(map(cells_of, self._rows))
+        return {at: {name: cells[name] for name in names if cell_text(cells[name])} for at, cells in rows}
 
 
-@dataclass(frozen=True, slots=True)
-class ReviewRow:
-    term: Term
-    status: Status
-    loinc: str = ""
-    loinc_name: str = ""
-    score: str = ""  # as written: a spreadsheet may have given it a decimal comma
-    reason: str = ""
-    alternatives: str = ""
-    comment: str = ""
-    line: int | None = None  # where it was read, so that it is written back there
-
-    @classmethod
-    def of(cls, suggestion: Suggestion, approve_from: float | None = None) -> "ReviewRow":
-        """`approve_from` is the score from which a suggestion is approved unseen."""
-        others = suggestion.candidates[0 if suggestion.is_unmapped else 1 :]
-        listed = " | ".join(f"{one.code} {one.name} ({one.score:.2f})" for one in others)
-        if (best := suggestion.best) is None:
-            return cls(suggestion.term, Status.NO_MATCH, alternatives=listed)
-        row = cls(suggestion.term, Status.SUGGESTED, best.code, best.name, f"{best.score:.2f}", best.reason, listed)
-        if approve_from is not None and best.score >= approve_from and SEVERAL not in suggestion.term.specimen:
-            return replace(row, status=Status.APPROVED, comment="approved by its score, not by a reviewer")
-        return row
-
-    def cells(self) -> dict[str, str]:
-        own = {name: getattr(self.term, name) for name in (*_TERM_COLUMNS, "system")}
-        own |= {name: getattr(self, name.replace(" ", "_")) for name in _DECISION}
-        return {name: "" if value is None else str(value) for name, value in own.items()}
+def check_name(path: Path) -> None:
+    if path.suffix.lower() not in (".csv", ".xlsx"):
+        raise UsageError(f"{path}: a review sheet is named .csv or .xlsx")
 
 
 def read_review(file: str | PathLike[str], index: LoincIndex | None = None) -> list[ReviewRow]:
-    """With an index, every code is checked and gets its own name: a reviewer may have typed only the code."""
-    table = _read(Path(file))
-    return [_row_in(table, row, index) for row in table.rows]
-
-
-def _read(path: Path) -> Table:
-    return read_table(path, _COLUMNS, optional=_COLUMNS.keys() - {"name", "status", "loinc"})
-
-
-def _row_in(table: Table, row: Row, index: LoincIndex | None) -> ReviewRow:
-    code, written = code_in(table, row, "loinc"), row["status"].casefold()
-    if written and written not in tuple(Status):
-        raise table.error(row, f"the status {row['status'][:40]!r} is not one of: {', '.join(Status)}")
-    status = Status(written) if written else Status.SUGGESTED if code else Status.NO_MATCH
-    if status is Status.APPROVED and not code:
-        raise table.error(row, f"approved, but with no LOINC code; give one, or set the status to {Status.UNMAPPED}")
-    notes = {name.replace(" ", "_"): row[name] for name in _NOTES}
-    found = ReviewRow(term_in(table, row), status, code, line=row.line, **notes)
-    if index is None or not code:
-        return found
-    if (loinc := index.get(code)) is None:
-        raise table.error(row, f"{code} is not in the LOINC table")
-    return replace(found, loinc_name=loinc.name)
-
-
-def with_new_rows(rows: Sequence[ReviewRow], new: Iterable[ReviewRow]) -> list[ReviewRow]:
-    """Every row as it is, and then the new rows whose terms are not among them."""
-    there, merged = Counter(row.term.identity for row in rows), list(rows)
-    for row in new:
-        there[row.term.identity] -= 1
-        if there[row.term.identity] < 0:
-            merged.append(row)
-    return merged
-
-
-def write_review(path: Path, rows: Sequence[ReviewRow]) -> None:
-    """Into a sheet that exists, `rows` must be all that were read from it, in order, and then any new ones.
-
-    Only the cells that differ are written, so the reviewers' own columns, notes and colours stay.
-    """
-    if path.suffix.lower() not in (".csv", ".xlsx"):
-        raise UsageError(f"{path}: a review sheet is named .csv or .xlsx")
-    table = _read(path) if path.exists() else Table(path, (), {}, ())
-    before = [_row_in(table, row, None) for row in table.rows]
-    if [(row.line, row.term) for row in before] != [(row.line, row.term) for row in rows if row.line is not None]:
-        raise UsageError(f"{path} has other rows than those to be saved; read it again first")
-    header, positions = list(table.header), dict(table.positions)
-    cells = [row.cells() for row in rows]
-    for name in _COLUMNS:
-        if name not in positions and (name in ("name", *_DECISION) or any(one[name] for one in cells)):
-            positions[name] = len(header)
-            header.append(_COLUMNS[name][0])
-    old = {row.line: row.cells() for row in before}
-    changes = [
-        (row.line, {positions[name]: text for name, text in own.items() if text != old.get(row.line, {}).get(name, "")})
-        for row, own in zip(rows, cells, strict=True)
-    ]
-    if path.suffix.lower() == ".xlsx":
-        write_cells(table, header, changes, choices={positions["status"]: list(Status)})
-        return
-    kept = {row.line: dict(enumerate(row.cells)) for row in table.rows}
-    lines = (kept.get(line or 0, {}) | changed for line, changed in changes)
-    write_csv(path, header, ([line.get(at, "") for at in range(len(header))] for line in lines), for_excel=True)
+    """With an index, every code is checked and gets its own name."""
+    sheet = ReviewSheet(Path(file), index)
+    return sheet.checked(index) if index else list(sheet.read())

@@ -1,5 +1,6 @@
 """FHIR ConceptMaps from local codes to LOINC: writing them, and giving records their LOINC codes."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from fhirqa.errors import DataError
+from fhirqa.files.reading import read_bytes
 from fhirqa.records.fhir.datatypes import unique
 from fhirqa.records.fhir.files import Resource, read_source
 from fhirqa.records.fhir.layout import strings, walk
@@ -114,6 +116,23 @@ def _mappings(resource: Resource, skipped: Counter[str]) -> Iterator[tuple[_Key,
                     skipped[fault] += 1
                 else:
                     yield key, code, _text(target, "display")
+
+
+def settled_links(path: Path) -> list[Link] | None:
+    """Whatever a map's authors have settled, to any system. None unless the file is one ConceptMap."""
+    try:
+        resource = json.loads(read_bytes(path))
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(resource, dict) or resource.get("resourceType") != "ConceptMap":
+        return None
+    return [
+        Link(_text(group, "source"), _text(element, "code"), _text(element, "display"), code, is_approved=True)
+        for group in walk(resource, ["group"])
+        for element in walk(group, ["element"])
+        for target in walk(element, ["target"])
+        if (code := _text(target, "code")) and _text(target, "equivalence") != "relatedto"
+    ]
 
 
 def _text(node: Any, *paths: str) -> str:

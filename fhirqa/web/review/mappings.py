@@ -1,108 +1,166 @@
 """The page for working through a review sheet of `qa map`."""
 
-from collections import Counter
-from dataclasses import replace
-from pathlib import Path
+import shlex
 from typing import Annotated
+from urllib.parse import quote
 
-from fastapi import APIRouter, Form, Query
+from fastapi import APIRouter, Body, Depends, Query, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
+from pydantic import ValidationError
 
 from fhirqa.errors import UsageError
-from fhirqa.files.writing import locked
-from fhirqa.mapper.mapper import Mapper
-from fhirqa.mapper.review.sheet import ReviewRow, Status, read_review, write_review
-from fhirqa.web.conflicts import ConflictError, fingerprint
-from fhirqa.web.paging import Place, matching, paged
+from fhirqa.files.reading import read_bytes
+from fhirqa.mapper.loinc.table import is_code
+from fhirqa.mapper.review.exports import concept_map_export
+from fhirqa.mapper.review.rows import BY_NOBODY_NAMED, BY_SCORE, Status, tally
+from fhirqa.web.authors import Author
+from fhirqa.web.conflicts import fingerprint
+from fhirqa.web.paging import paged
 from fhirqa.web.rendering import page
-from fhirqa.web.served import Served, Site
+from fhirqa.web.review.mapping_decisions import Decision, Outcome, Review, Seen
+from fhirqa.web.review.mapping_view import END, OPEN, PAGE_SIZE, Limit, Listing, View
+from fhirqa.web.served import Served
 
 router = APIRouter(prefix="/mappings")
-_OPEN = (Status.SUGGESTED, Status.NO_MATCH)
-_PAGE_SIZE = 15
 _FOUND = 10
 
 
-def _sheet(site: Site) -> tuple[Path, Mapper]:
-    if site.review is None or site.mapper is None:
+async def _review(site: Served) -> Review:
+    if site.review is None:
         raise UsageError("start qa serve with --review SHEET and --loinc TABLE")
-    return site.review, site.mapper
+    return site.review
 
 
-def _key(row: ReviewRow) -> str:
-    return fingerprint(replace(row, line=None))  # saving a CSV file may move its lines
+async def _view(request: Request) -> View:
+    try:
+        return View.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
 
 
-def _words(row: ReviewRow) -> str:
-    return " ".join(row.cells().values())
+Reviewed = Annotated[Review, Depends(_review)]
+Viewed = Annotated[View, Depends(_view)]
 
 
 @router.get("")
-def mappings_page(site: Served) -> Response:
-    return page("mappings", path=site.review, statuses=list(Status))
-
-
-@router.get("/rows")
-def listed(site: Served, search: str = "", status: str = "", number: int = 1) -> Response:
-    rows = read_review(_sheet(site)[0])
-    own = ((at, row) for at, row in enumerate(rows) if not status or row.status == status)
-    shown = paged(matching(own, search, lambda pair: _words(pair[1])), number, _PAGE_SIZE)
-    return page("mapping_rows", shown=shown, counts=Counter(row.status for row in rows))
-
-
-@router.get("/desk")
-def desk(site: Served, at: int | None = None, after: int = -1) -> Response:
-    """The row at a place, or else the next one that nobody has decided."""
-    path, mapper = _sheet(site)
-    rows = read_review(path)
-    place = Place.among([one.status in _OPEN for one in rows], at, after)
-    row = rows[place.at] if place.at < place.total else None
-    others = [one for one in mapper.suggest([row.term])[0].candidates if one.code != row.loinc] if row else []
+def mappings_page(site: Served, view: Viewed, author: Author) -> Response:
+    if site.review is None:
+        return page("mappings", path=None)
+    deciders = {row.decider for row in site.review.sheet.read()} | {view.by, author or BY_NOBODY_NAMED}
     return page(
-        "mapping",
-        path=path,
-        place=place,
-        row=row,
-        key=_key(row) if row else "",
-        candidates=others,
-        index=mapper.index,
-        is_open=row is not None and row.status in _OPEN,
+        "mappings",
+        path=site.review.sheet.path,
+        view=view,
+        author=author,
+        statuses=[OPEN, *Status],
+        deciders=[BY_SCORE, *sorted(deciders - {"", BY_SCORE})],
     )
 
 
-@router.get("/search")
-def search_loinc(site: Served, text: Annotated[str, Query(max_length=200)] = "") -> Response:
-    mapper = _sheet(site)[1]
-    return page("loinc_search", candidates=mapper.search(text, _FOUND) if text.strip() else None, index=mapper.index)
+@router.get("/rows")
+def listed(review: Reviewed, view: Viewed, number: int = 1, threshold: Limit = None) -> Response:
+    rows = review.sheet.read()
+    listing = Listing(view, rows, review.index)
+    return page(
+        "mapping_rows",
+        shown=paged(listing.places, number, PAGE_SIZE),
+        rows=rows,
+        view=view,
+        tally=tally(rows),
+        reaching=len(review.reaching(threshold, rows, listing)[0]) if threshold is not None else 0,
+        index=review.index,
+        fingerprint=fingerprint,
+    )
+
+
+@router.get("/desk")
+def desk(review: Reviewed, view: Viewed, at: int | None = None) -> Response:
+    """The row at a place, or else the first that nobody has decided."""
+    return _desk(review, view, at)
 
 
 @router.post("/desk")
-def decide(
-    site: Served,
-    at: Annotated[int, Form(ge=0)],
-    key: Annotated[str, Form()],
-    decision: Annotated[str, Form(description="A LOINC code to approve, or unmapped, reopen or comment")],
-    comment: Annotated[str, Form(max_length=2000)] = "",
+def decide(review: Reviewed, view: Viewed, author: Author, decision: Decision) -> Response:
+    before = Listing(view, review.sheet.read(), review.index)  # the decision may move the row in the order
+    outcome = review.decide(decision, author)
+    if decision.action in ("comment", "reopen"):
+        return _desk(review, view, decision.at, decision.action, outcome)
+    return _desk(review, view, before.after_deciding(decision.at), decision.action, outcome, back=decision.at)
+
+
+@router.post("/selection")
+def approve_selected(review: Reviewed, view: Viewed, author: Author, selected: list[Seen]) -> Response:
+    return _desk(review, view, None, "approve all", review.approve_selected(selected, author))
+
+
+@router.post("/threshold")
+def approve_from(review: Reviewed, view: Viewed, score: Annotated[float, Body(ge=0, le=1, embed=True)]) -> Response:
+    return _desk(review, view, None, "approve all", review.approve_from(score, view))
+
+
+@router.post("/undo")
+def undo(review: Reviewed, view: Viewed, token: Annotated[str, Body(embed=True)]) -> Response:
+    outcome = review.undo(token)
+    return _desk(review, view, next(iter(outcome.rows), None), "undo", outcome)
+
+
+@router.get("/search")
+def search_loinc(review: Reviewed, text: Annotated[str, Query(max_length=200)] = "") -> Response:
+    text = text.strip()
+    candidates = review.mapper.search(text, _FOUND) if text else []
+    return page("loinc_search", text=text, is_code=is_code(text), candidates=candidates, index=review.index)
+
+
+@router.get("/export")
+def export_notes(review: Reviewed) -> Response:
+    export = concept_map_export(review.sheet.checked(review.index))
+    path = review.sheet.path
+    return page("mapping_export", export=export, path=path, quoted=shlex.quote(str(path)))
+
+
+@router.get("/export/concept-map")
+def concept_map(review: Reviewed) -> Response:
+    export = concept_map_export(review.sheet.checked(review.index))
+    return _download(export.content, f"{review.sheet.path.stem}.conceptmap.json")
+
+
+@router.get("/export/sheet")
+def whole_sheet(review: Reviewed) -> Response:
+    return _download(read_bytes(review.sheet.path), review.sheet.path.name)
+
+
+def _download(content: bytes, name: str) -> Response:
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+    return Response(content, headers=headers, media_type="application/octet-stream")
+
+
+def _desk(
+    review: Review,
+    view: View,
+    at: int | None,
+    action: str = "",
+    outcome: Outcome | None = None,
+    back: int | None = None,
 ) -> Response:
-    path, mapper = _sheet(site)
-    with locked(path):
-        rows = read_review(path)
-        if at >= len(rows) or _key(rows[at]) != key:
-            raise ConflictError("this row has been changed since it was shown; reload the page")
-        rows[at] = replace(_decided(rows[at], decision, mapper), comment=comment.strip())
-        write_review(path, rows)
-    return desk(site, at) if decision in ("comment", "reopen") else desk(site, after=at)
-
-
-def _decided(row: ReviewRow, decision: str, mapper: Mapper) -> ReviewRow:
-    if decision == "comment":
-        return row
-    if decision == "reopen":
-        return replace(row, status=Status.SUGGESTED if row.loinc else Status.NO_MATCH)
-    if decision == "unmapped":
-        return replace(row, status=Status.UNMAPPED, loinc="", loinc_name="", score="", reason="")
-    if (loinc := mapper.index.get(decision)) is None:
-        raise UsageError(f"{decision[:40]!r} is not in the LOINC table")
-    if loinc.code != row.loinc:
-        row = replace(row, loinc=loinc.code, score="", reason="chosen by a reviewer")
-    return replace(row, status=Status.APPROVED, loinc_name=loinc.name)
+    rows = review.sheet.read()
+    listing = Listing(view, rows, review.index)
+    at = listing.first() if at is None else at if 0 <= at < len(rows) else END
+    row = None if at == END else rows[at]
+    position = listing.places.index(at) if at in listing.places else None
+    return page(
+        "mapping",
+        at=at,
+        row=row,
+        key=fingerprint(row),
+        term_key=fingerprint(row and row.term),
+        listing=listing,
+        position=position,
+        page_number="" if position is None else position // PAGE_SIZE + 1,
+        back=listing.before(at) if back is None else back,
+        ahead=listing.after(at) if row else None,
+        candidates=[one for one in review.suggestion(row.term).candidates if one.code != row.code] if row else [],
+        index=review.index,
+        action=action,
+        outcome=outcome,
+    )

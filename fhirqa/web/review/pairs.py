@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Form
+from fastapi import APIRouter
 from fastapi.responses import Response
+from pydantic import BaseModel, Field
 
 from fhirqa.errors import DataError, UsageError
-from fhirqa.files.tables import read_table
-from fhirqa.files.writing import locked, write_csv
+from fhirqa.files.editing.table_file import TableFile
+from fhirqa.files.reading import read_bytes
+from fhirqa.files.writing import locked
 from fhirqa.overlap.report.page import impurity_plot
 from fhirqa.overlap.study.calibration import calibrate
 from fhirqa.overlap.study.pairs import Pair, distinct, read_pairs
@@ -18,12 +20,14 @@ from fhirqa.web.rendering import page
 from fhirqa.web.served import Served, Site
 
 router = APIRouter(prefix="/pairs")
+_Answer = Literal["yes", "no", "none"]
+_ANSWERS = {True: "yes", False: "no", None: "none"}
 
 
 def checked_file(path: Path) -> Path:
     read_pairs(path)
-    if path.suffix.lower() != ".csv" or read_table(path, {"concept": ["concept"]}).header_line != 1:
-        raise UsageError(f"{path}: labels are saved only to a .csv file whose first line is its header")
+    if path.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
+        raise UsageError(f"{path}: labels are saved only to a .csv, .tsv or .xlsx file")
     return path
 
 
@@ -70,20 +74,25 @@ def desk(site: Served, at: int | None = None, after: int = -1) -> Response:
     )
 
 
+class Label(BaseModel):
+    """`seen` is the label that the pair had when the page showed it."""
+
+    at: Annotated[int, Field(ge=0)]
+    key: str
+    seen: _Answer
+    similar: _Answer
+
+
 @router.post("/desk")
-def label(
-    site: Served,
-    at: Annotated[int, Form(ge=0)],
-    key: Annotated[str, Form()],
-    similar: Annotated[Literal["yes", "no", "none"], Form()],
-) -> Response:
+def label(site: Served, given: Label) -> Response:
     with locked(path := _file(site)):
-        if not (own := [row for row, pair in enumerate(read_pairs(path)) if _key(pair) == key]):
-            raise ConflictError(f"{path.name} has other pairs than when the page was loaded; reload it")
-        # Only the label is set, so that columns which people have added stay.
-        table = read_table(path, {"similar": ["similar", "label"]})
-        lines = [list(one.cells) for one in table.rows]
-        for row in own:
-            lines[row][table.positions["similar"]] = "" if similar == "none" else similar
-        write_csv(path, table.header, lines, for_excel=True)
-    return desk(site, at) if similar == "none" else desk(site, after=at)
+        own = {row: pair for row, pair in enumerate(read_pairs(path)) if _key(pair) == given.key}
+        if not own:
+            raise ConflictError(f"{path.name} has other pairs than when the page was loaded, so nothing was saved")
+        labels = [_ANSWERS[pair.similar] for pair in distinct(own.values())]
+        if given.seen not in labels and (now := labels[0]) != given.similar:
+            did = "cleared this pair's label" if now == "none" else f"labelled this pair {now}"
+            raise ConflictError(f"someone else has just {did}, so yours was not saved. Answer again to overrule them")
+        file = TableFile.parse(read_bytes(path), path, {"concept": ["concept"], "similar": ["similar", "label"]})
+        file.edited({row: {"similar": "" if given.similar == "none" else given.similar} for row in own}).save()
+    return desk(site, given.at) if given.similar == "none" else desk(site, after=given.at)
