@@ -1,6 +1,6 @@
 """Abbreviations that a note defines, as in "chronic kidney disease (CKD)". They outrank the vocabulary's."""
 
-from fhirqa.normalizer.text.wordforms import word_numbers
+from fhirqa.normalizer.text.wordforms import singular_acronym, word_numbers
 from fhirqa.normalizer.vocabulary.compiled import Sense
 from fhirqa.notes.terms import Found
 from fhirqa.notes.tokens import FULL_STOP, PARENTHESIS, Tokens
@@ -33,7 +33,7 @@ def with_abbreviations(tokens: Tokens, found: list[Found]) -> list[Found]:
 
 
 def _bare(short: tuple[str, ...]) -> tuple[str, ...]:
-    return (*short[:-1], short[-1].removesuffix("s") if short[-1][:-1].isupper() else short[-1])
+    return (*short[:-1], singular_acronym(short[-1]))
 
 
 def _agrees(sense: Sense, long_form: list[str]) -> bool:

@@ -1,8 +1,10 @@
 """The concepts that a note mentions, each with its modifiers."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from operator import itemgetter
 from os import PathLike
 from pathlib import Path
@@ -11,16 +13,31 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fhirqa.errors import DataError, UsageError
+from fhirqa.normalizer.text.wordforms import LISTS
 from fhirqa.normalizer.vocabulary.compiled import Domain, Sense, Vocabulary
 from fhirqa.normalizer.vocabulary.sources import Paths, VocabularySources
 from fhirqa.notes.abbreviations import with_abbreviations
-from fhirqa.notes.context import Context, CueFinder
+from fhirqa.notes.ambiguity import ambiguous_words, read_in_context
+from fhirqa.notes.compounds import heads, with_compounds
+from fhirqa.notes.context import PLAIN, Context, Judgement
+from fhirqa.notes.cues import CueIndex
 from fhirqa.notes.medspacy_rules import read_medspacy_rules
-from fhirqa.notes.rules import ALLERGEN, LANGUAGES, MODIFIERS, RuleSet, own_rules
-from fhirqa.notes.terms import TermFinder
-from fhirqa.notes.tokens import FIRST_FREE_BIT, Lexer, Tokens
+from fhirqa.notes.rules import (
+    ALLERGEN,
+    EVERY_MODIFIER,
+    LANGUAGES,
+    MODIFIERS,
+    PLANNED,
+    TAKEN,
+    VACCINE,
+    RuleSet,
+    own_rules,
+)
+from fhirqa.notes.senses import drug_and_test, is_drug
+from fhirqa.notes.terms import Found, TermFinder
+from fhirqa.notes.tokens import AMBIGUOUS, FIRST_FREE_BIT, HEAD, HONORIFIC, SHORT, Lexer, Tokens
 
-_KEYS = ("start", "end", "system", "code", "name", "domain", *MODIFIERS, "cues")
+_KEYS = ("start", "end", "system", "code", "name", "domain", *MODIFIERS, "planned", "relatives", "cues")
 _FLAGS = [[bool(bits & bit) for bit in MODIFIERS.values()] for bits in range(1 << len(MODIFIERS))]
 
 
@@ -33,15 +50,18 @@ class Mention(NamedTuple):
     modifiers: int  # the bits of rules.MODIFIERS
     cues: tuple[str, ...]  # the words or headings that gave them
     sentence: tuple[int, int]
+    relatives: tuple[str, ...] = ()  # whose it is, where the note says: "mother", "paternal uncle"
+    is_planned: bool = False  # it is hypothetical only for being ordered, advised or still to be done
 
     @property
     def modifier_names(self) -> list[str]:
         return [name for name, bit in MODIFIERS.items() if self.modifiers & bit]
 
     def to_json(self) -> dict[str, Any]:
-        start, end, sense, modifiers, cues, _ = self
+        start, end, sense, modifiers, cues, _, relatives, is_planned = self
         concept = (sense.system, sense.code, sense.name, sense.domain.value) if sense else (None,) * 4
-        return dict(zip(_KEYS, (start, end, *concept, *_FLAGS[modifiers], list(cues)), strict=True))
+        values = start, end, *concept, *_FLAGS[modifiers], is_planned, list(relatives), list(cues)
+        return dict(zip(_KEYS, values, strict=True))
 
 
 def rule_sets(language: str | None, rule_files: Paths) -> list[RuleSet]:
@@ -55,25 +75,18 @@ def rule_sets(language: str | None, rule_files: Paths) -> list[RuleSet]:
     return [replace(one, rules=given) for one in own] if given else own
 
 
-def _fitting(sense: Sense | None, judged: tuple[int, tuple[str, ...]]) -> tuple[int, tuple[str, ...]]:
-    """The rash of "Allergies: penicillin (rash)" is no allergen."""
-    bits, cues = judged
-    if bits & ALLERGEN and sense and sense.domain in (Domain.CONDITION, Domain.PROCEDURE):
-        return bits & ~ALLERGEN, cues if bits != ALLERGEN else ()
-    return judged
-
-
 class Extractor:
     def __init__(self, vocabularies: Sequence[Vocabulary], rules: Sequence[RuleSet]) -> None:
         self.skipped: Counter[str] = Counter()  # of the vocabulary files
         self._terms = TermFinder(vocabularies)
-        # Each language has two bits: for the words that start its cues, and for those that give it away.
-        self._finders = [CueFinder(one, 1 << (FIRST_FREE_BIT + 2 * at)) for at, one in enumerate(rules)]
-        marks: dict[str, int] = {}
-        for finder in self._finders:
-            for mark, words in ((finder.mark, finder.index), (2 * finder.mark, finder.rules.markers)):
-                marks |= {word: marks.get(word, 0) | mark for word in words}
-        self._lexer = Lexer(marks)
+        # Each language has a bit for the words that give it away.
+        self._languages = {1 << (FIRST_FREE_BIT + at): one for at, one in enumerate(rules)}
+        self._indexes = cache(lambda mark: CueIndex(self._languages[mark]))
+        marked: list[tuple[int, Iterable[str]]] = [(mark, one.markers) for mark, one in self._languages.items()]
+        marked += [(HEAD, heads()), *((SHORT, one.abbreviations) for one in rules)]
+        if self._terms.has_default:
+            marked += [(AMBIGUOUS, ambiguous_words()), (HONORIFIC, LISTS["honorifics"])]
+        self._lexer = Lexer(marked)
 
     @classmethod
     def load(
@@ -100,33 +113,49 @@ class Extractor:
             if not 0 <= start < end <= len(text):
                 raise DataError(f"the span [{start}, {end}] is not within the text's {len(text)} characters")
         tokens = self._lexer.read(text)
-        if not len(tokens.marks):
+        if not tokens.starts:
             return [Mention(start, end, None, 0, (), (start, end)) for start, end in spans or ()]
-        context = Context(tokens, self._language(tokens))
-        senses: list[Sense | None]
-        if spans is None:
-            found = with_abbreviations(tokens, self._terms.find(tokens, context.starts))
-            found = sorted((one for one in found if not context.is_heading(one.first, one.last)), key=itemgetter(0))
-            firsts, lasts = [one.first for one in found], [one.last for one in found]
-            senses = [one.sense for one in found]
-            spans = list(zip(tokens.starts[firsts].tolist(), tokens.ends[lasts].tolist(), strict=True))
-            domains: list[str | None] = [one.sense.domain for one in found]
-        else:
-            firsts = tokens.ends[:-1].searchsorted([start for start, _ in spans], "right").tolist()
-            lasts = np.maximum(tokens.starts.searchsorted([end for _, end in spans]) - 1, firsts).tolist()
-            senses = [next(iter(self._terms.named(text[start:end])), None) for start, end in spans]
-            domains = [None] * len(spans)
-        if not spans:
-            return []
-        around = list(map(context.sentence, firsts))
-        modifiers = context.modifiers(list(zip(firsts, lasts, domains, strict=True)), around)
-        modifiers = list(map(_fitting, senses, modifiers))
-        bounds = np.array(around)
-        sentences = zip(tokens.starts[bounds[:, 0]].tolist(), tokens.ends[bounds[:, 1] - 1].tolist(), strict=True)
+        language = max(self._languages, key=lambda mark: np.count_nonzero(tokens.marks & mark))
+        context = Context(tokens, self._indexes(language), are_given=spans is not None)
+        return self._found(tokens, context) if spans is None else self._given(tokens, context, spans)
+
+    def _found(self, tokens: Tokens, context: Context) -> list[Mention]:
+        found = with_abbreviations(tokens, self._terms.find(tokens, context.starts))
+        found = read_in_context(tokens, found, self._terms, context.sentence)
+        found = with_compounds(tokens, found, self._terms, context.starts)
+        found = sorted(context.outside_headings(found), key=itemgetter(0))
+        starts, ends = tokens.starts, tokens.ends
         return [
-            Mention(start, end, sense, bits, cues, sentence)
-            for (start, end), sense, (bits, cues), sentence in zip(spans, senses, modifiers, sentences, strict=True)
+            Mention(starts[one.first], ends[one.last], one.sense, 0, (), sentence)
+            if judged is PLAIN
+            else self._modified(tokens, one, (starts[one.first], ends[one.last]), judged, sentence)
+            for one, (judged, sentence) in zip(found, context.judge(found), strict=True)
+            if not one.needs or judged.states & one.needs
         ]
 
-    def _language(self, tokens: Tokens) -> CueFinder:
-        return max(self._finders, key=lambda finder: np.count_nonzero(tokens.marks & 2 * finder.mark))
+    def _given(self, tokens: Tokens, context: Context, spans: Sequence[Sequence[int]]) -> list[Mention]:
+        found = []
+        for start, end in spans:
+            first = min(bisect_right(tokens.ends, start), len(tokens.ends) - 1)
+            sense = next(iter(self._terms.named(tokens.text[start:end])), None)
+            found.append(Found(first, max(bisect_left(tokens.starts, end) - 1, first), sense))
+        order = sorted(range(len(found)), key=lambda at: found[at].first)
+        judged = dict(zip(order, context.judge([found[at] for at in order]), strict=True))
+        return [self._modified(tokens, found[at], (span[0], span[1]), *judged[at]) for at, span in enumerate(spans)]
+
+    def _modified(
+        self, tokens: Tokens, found: Found, span: tuple[int, int], judged: Judgement, sentence: tuple[int, int]
+    ) -> Mention:
+        states, cues, relatives = judged
+        sense = self._drug(tokens, found, states) if states & (VACCINE | TAKEN | ALLERGEN) else found.sense
+        return Mention(*span, sense, states & EVERY_MODIFIER, cues, sentence, relatives, bool(states & PLANNED))
+
+    def _drug(self, tokens: Tokens, found: Found, states: int) -> Sense | None:
+        """Among vaccines, "tetanus" is a vaccine; and among drugs, "potassium" is no test."""
+        sense, words = found.sense, tokens.words(found.first, found.last)
+        if sense and sense.domain is Domain.CONDITION and states & VACCINE:
+            return next(
+                iter(self._terms.named(f"{words} vaccine") or self._terms.named(f"{sense.name} vaccine")), sense
+            )
+        rivals = drug_and_test(self._terms.named(words)) if sense and sense.domain is Domain.MEASUREMENT else None
+        return rivals[0] if rivals and is_drug(tokens, found.first, found.last) is not False else sense

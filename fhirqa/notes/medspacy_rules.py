@@ -8,7 +8,7 @@ from typing import Any
 
 from fhirqa.errors import DataError
 from fhirqa.normalizer.vocabulary.compiled import Domain
-from fhirqa.notes.rules import EVERY_MODIFIER, HISTORICAL, HYPOTHETICAL, NEGATED, OTHER_PERSON, Rule, openings
+from fhirqa.notes.rules import EVERY_STATE, HISTORICAL, HYPOTHETICAL, NEGATED, OTHER_PERSON, Rule, openings
 from fhirqa.records.fhir.files import read_json
 
 _CATEGORIES = {
@@ -57,7 +57,7 @@ def _rules(item: dict[str, Any]) -> Iterator[Rule]:
     if direction == "PSEUDO":
         yield rule
     elif direction == "TERMINATE":
-        yield replace(rule, ends=EVERY_MODIFIER)  # in medspaCy it ends every category
+        yield replace(rule, ends=EVERY_STATE)  # in medspaCy it ends every category
     elif direction not in _DIRECTIONS:
         raise ValueError(f"the direction {direction!r} is none of {', '.join(_DIRECTIONS)}, TERMINATE, PSEUDO")
     else:

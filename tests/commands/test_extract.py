@@ -10,8 +10,8 @@ def test_json(qa, tmp_path, monkeypatch):
     result = qa("extract", write(tmp_path / "n.jsonl", notes), "--vocab", vocab, "--json")
     first, second = map(json.loads, result.stdout.splitlines())
     concept = {"system": "icd10", "code": "M10", "name": "gout", "domain": "condition"}
-    unset = dict.fromkeys(("historical", "hypothetical", "other_person", "allergen"), False)
-    modifiers = {"negated": True, **unset, "cues": ["No"]}
+    unset = dict.fromkeys(("historical", "hypothetical", "other_person", "allergen", "planned"), False)
+    modifiers = {"negated": True, **unset, "relatives": [], "cues": ["No"]}
     assert first == {"id": 1, "mentions": [{"start": 3, "end": 7, **concept, **modifiers}]}
     assert [(one["start"], one["code"], one["negated"]) for one in second["mentions"]] == [
         (9, None, False),

@@ -1,9 +1,10 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
+from fhirqa import package_data
 from fhirqa.errors import DataError
-from fhirqa.normalizer import cache as arrays_cache
 from fhirqa.normalizer.vocabulary import loading
 from fhirqa.normalizer.vocabulary.compiled import Domain, Sense, Vocabulary
 from fhirqa.notes.extraction import Extractor, rule_sets
@@ -172,8 +173,8 @@ def test_a_vocabulary_is_compiled_again_only_when_it_changes(tmp_path, cache, mo
     ],
 )
 def test_another_release_compiles_its_own_vocabulary(tmp_path, cache, monkeypatch, file):
-    shutil.copytree(arrays_cache._PACKAGE / "normalizer", tmp_path / "normalizer")
-    monkeypatch.setattr(arrays_cache, "_PACKAGE", tmp_path)
+    shutil.copytree(Path(package_data.__file__).parent / "normalizer", tmp_path / "normalizer")
+    monkeypatch.setattr(package_data, "__file__", str(tmp_path / "package_data.py"))
     paths = [written(tmp_path, FILES["table"])]
     Extractor.load(paths)
     (tmp_path / "normalizer" / file).write_text("# changed")

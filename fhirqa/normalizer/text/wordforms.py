@@ -14,6 +14,8 @@ WORD = re.compile(f"({TOKEN.pattern})")  # so that splitting keeps the words
 MODULUS = 1 << 64
 
 _PLURAL, _ENDING = (rewrites(RULES["forms"][name]) for name in ("plural", "ending"))
+_PLURAL_ENDS = tuple(phrases(RULES["forms"]["plural_ends"]))
+_MAY_BE_INFLECTED = re.compile(RULES["forms"]["ending_ends"])
 
 
 def number_of(text: str) -> int:
@@ -27,11 +29,18 @@ def singular(word: str) -> str:
     if len(word) < 4 or word.isdigit():
         return word
     word = american(word)
-    return word if word in LISTS["singular"] else rewritten(word, _PLURAL)
+    return rewritten(word, _PLURAL) if word.endswith(_PLURAL_ENDS) and word not in LISTS["singular"] else word
+
+
+def singular_acronym(word: str) -> str:
+    """ "UTI" for "UTIs", with its capitals."""
+    return word.removesuffix("s") if len(word) > 2 and word[:-1].isupper() else word
 
 
 def _uninflected(word: str) -> str:
-    return word if word in LISTS["uninflected"] else rewritten(word, _ENDING)
+    return (
+        rewritten(word, _ENDING) if _MAY_BE_INFLECTED.search(word[-3:]) and word not in LISTS["uninflected"] else word
+    )
 
 
 _SAME = {singular(other): singular(word) for word, others in RULES["same"].items() for other in phrases(others)}

@@ -22,6 +22,7 @@ from fhirqa.normalizer.text.wordforms import (
     key_of,
     number_of,
     order_of,
+    singular_acronym,
 )
 from fhirqa.normalizer.text.words import TOKEN, fold, rewrites
 from fhirqa.normalizer.text.words import words as phrase_words_of
@@ -36,7 +37,7 @@ _ALIAS, _VARIANT = 2, 3
 _VARIANTS = rewrites(RULES["variants"]["names"])
 _VAGUE = frozenset(key_of([word]) for word in LISTS["vague"])
 _VOWEL = re.compile("(?i)[aeiouy]")
-_FILTER_BITS = 24
+_FILTER_BITS = 23
 
 
 class Domain(StrEnum):
@@ -182,11 +183,7 @@ def _phrase_key(phrase_words: Iterable[str]) -> int:
 
 def _spelling(words: list[str], demands: int) -> int:
     text = " ".join(words)
-    if not demands & _SAME_CASE:
-        text = text.lower()
-    elif text[:-1].isupper() and len(text) > 2:
-        text = text.removesuffix("s")
-    return crc32(text.encode())
+    return crc32((singular_acronym(text) if demands & _SAME_CASE else text.lower()).encode())
 
 
 def _ranked_names(sense: Sense) -> dict[str, int]:

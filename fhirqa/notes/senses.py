@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from fhirqa.normalizer.text.wordforms import RULES
 from fhirqa.normalizer.vocabulary.compiled import Domain, Sense
@@ -13,23 +14,33 @@ _BEFORE_DRUG, _AFTER_DRUG, _AFTER_TEST, _DOSE, _BRAND = (
 _CHARACTERS_BEFORE = 24
 
 
-def chosen_sense(tokens: Tokens, first: int, last: int, senses: tuple[Sense, ...]) -> Sense:
-    """Of those that share a name, the first, unless the name is both a drug's and a test's."""
+@lru_cache(1 << 14)
+def uncoded(name: str, domain: Domain) -> Sense:
+    """For what no vocabulary lists."""
+    return Sense("text", name, domain, (name,))
+
+
+def drug_and_test(senses: tuple[Sense, ...]) -> tuple[Sense, Sense] | None:
+    """Of those that share a name, if it is both a drug's and a test's."""
     by_domain = {sense.domain: sense for sense in reversed(senses)}
-    if senses[0].domain is Domain.CONDITION or not {Domain.DRUG, Domain.MEASUREMENT} <= by_domain.keys():
-        return senses[0]
-    text, start, end = tokens.text, int(tokens.starts[first]), int(tokens.ends[last])
+    if not {Domain.DRUG, Domain.MEASUREMENT} <= by_domain.keys() or senses[0].domain is Domain.CONDITION:
+        return None
+    return by_domain[Domain.DRUG], by_domain[Domain.MEASUREMENT]
+
+
+def is_drug(tokens: Tokens, first: int, last: int) -> bool | None:
+    """Rather than a test. None if the neighbours do not tell."""
+    text, start, end = tokens.text, tokens.starts[first], tokens.ends[last]
     if _DOSE.match(text, end) or _AFTER_DRUG.match(text, end):
-        return by_domain[Domain.DRUG]
+        return True
     if _AFTER_TEST.match(text, end):
-        return by_domain[Domain.MEASUREMENT]
-    is_taken = _BEFORE_DRUG.search(text, max(start - _CHARACTERS_BEFORE, 0), start)
-    return by_domain[Domain.DRUG] if is_taken else senses[0]
+        return False
+    return True if _BEFORE_DRUG.search(text, max(start - _CHARACTERS_BEFORE, 0), start) else None
 
 
 def dosed_words(tokens: Tokens, is_free: Callable[[int], bool]) -> Iterator[int]:
     """The places of the words, of no vocabulary, that are written like a brand and have a dose."""
     for unit in tokens.marked(DOSE_UNIT):
         is_brand = (at := unit - 2) >= 0 and _BRAND.fullmatch(tokens.parts[2 * at + 1])
-        if is_brand and is_free(at) and _DOSE.match(tokens.text, int(tokens.ends[at])):
+        if is_brand and is_free(at) and _DOSE.match(tokens.text, tokens.ends[at]):
             yield at

@@ -1,0 +1,44 @@
+"""What sort of thing a mention is, as far as the rules of context care: its domain, and a few finer kinds."""
+
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from fhirqa.normalizer.text.words import fold
+from fhirqa.normalizer.vocabulary.compiled import Domain, Sense
+from fhirqa.normalizer.vocabulary.terminology import terminology
+from fhirqa.notes.rules import EVERY_STATE, SHARED, bits_of
+from fhirqa.package_data import phrases
+
+_HABITS, _VACCINE_WORDS = (frozenset(phrases(SHARED["kinds"][name])) for name in ("habit", "vaccine"))
+_APPLIES_TO = {bits_of(name): frozenset(phrases(kinds)) for name, kinds in SHARED["applies_to"].items()}
+
+
+class Kinds(NamedTuple):
+    names: frozenset[str]
+    states: int  # those that such a mention can be in
+
+
+@lru_cache(1 << 16)
+def kinds_of(written: str, name: str, domain: Domain | None) -> Kinds:
+    """Of a mention with these words, and the name and domain of its concept."""
+    words, names = set(fold(f"{written} {name}").split()), {domain.value if domain else "unknown"}
+    if domain is not Domain.PROCEDURE and not _HABITS.isdisjoint((fold(written), name.lower())):
+        names = {"habit", *names - {"drug", "measurement"}}
+    if domain is Domain.DRUG and not _VACCINE_WORDS.isdisjoint(words):
+        names.add("vaccine")
+    if domain is Domain.OBSERVATION and "allergy" in words:  # it is the allergy, and not what causes one
+        names = {"allergy"}
+    if domain is Domain.CONDITION and name.lower() in _chronic_diseases():
+        names.add("chronic")
+    return Kinds(frozenset(names), EVERY_STATE - sum(bit for bit, own in _APPLIES_TO.items() if own.isdisjoint(names)))
+
+
+def kinds_of_sense(written: str, sense: Sense | None) -> Kinds:
+    return kinds_of(written, sense.names[0], sense.domain) if sense else kinds_of(written, "", None)
+
+
+@cache
+def _chronic_diseases() -> frozenset[str]:
+    known = terminology("condition")
+    chronic = (term for term in known.terms if "chronic disease" in known.with_ancestors([term.name]))
+    return frozenset(name.lower().removeprefix("~") for term in chronic for name in term.names)
