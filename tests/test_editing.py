@@ -37,6 +37,14 @@ def test_a_csv_file_keeps_its_form(tmp_path, encoding, separator, end):
     assert after == saved(f"{top}-Na|2|0,25\n'=K|é|\n")
 
 
+@pytest.mark.parametrize("note", ["one line", "two\nlines"])
+def test_rows_are_found_after_line_breaks_come_and_go(tmp_path, note):
+    after = edited(b'name,code,note\nNa,1,"a\nb\nc"\nK,2,\n"C\nl",3,\n\n', tmp_path / "t.csv", {0: {"note": note}})
+    after = edited(after, tmp_path / "t.csv", {1: {"note": note}, 2: {"code": "4"}}, [{"name": "Mg"}])
+    cell = f'"{note}"' if "\n" in note else note
+    assert after.decode() == f'name,code,note\nNa,1,{cell}\nK,2,{cell}\n"C\nl",4,\nMg,,\n\n'
+
+
 def test_a_new_column_and_text_that_outgrows_the_encoding(tmp_path):
     after = edited(b"name,code\nNa,1\nK,2\n", tmp_path / "t.csv", {0: {"note": "µ, g", "score": None}})
     assert after.decode() == '\ufeffname,code,note\nNa,1,"µ, g"\nK,2,\n'

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -90,7 +91,8 @@ def parse_table(content: bytes, path: Path, columns: Columns, optional: Collecti
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise DataError(f"{path}: this kind of workbook is not read; save it as .xlsx or CSV")
     if path.suffix.lower() in _WORKBOOKS:
-        readings = {name: iter(lines) for name, lines in _sheets(content, path).items()}
+        with warnings.catch_warnings(action="ignore"):  # of what openpyxl would drop, were it to save the workbook
+            readings = {name: iter(lines) for name, lines in _sheets(content, path).items()}
     else:
         utf8 = decode(content, path).encode()  # readers share these bytes, where each StringIO would copy the text
         texts = {separator: io.TextIOWrapper(io.BytesIO(utf8), "utf-8", newline="") for separator in _SEPARATORS}

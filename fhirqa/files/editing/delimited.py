@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
 
 from fhirqa.files.editing.changes import Cell, Cells, Changes, cell_text
 from fhirqa.files.reading import decode, encoding_of
@@ -13,32 +12,30 @@ from fhirqa.files.writing import csv_line, guarded
 
 def edit_delimited(content: bytes, table: Table, changes: Changes) -> bytes:
     """A line after the last row's is a new row."""
-    records = dict(_records(decode(content, table.path), table.separator))
-    ending = _ending(records[table.header_line]) or "\r\n"
+    lines = io.StringIO(decode(content, table.path), newline="").readlines()
+    ending = _ending(lines[table.header_line - 1]) or "\r\n"
     added = len(changes.get(table.header_line, ()))
-    lines = [table.header_line, *(row.line for row in table.rows)]
+    starts = [table.header_line, *(row.line for row in table.rows)]
 
-    def edited(record: str, cells: Cells) -> str:
-        own: list[object] = [*next(csv.reader([record], delimiter=table.separator), ())]
-        own += [""] * (len(table.header) + added - len(own))
+    def edited(before: list[str], cells: Cells) -> str:
+        own: list[object] = [*before, *[""] * (len(table.header) + added - len(before))]
         for at, cell in cells.items():
             own[at] = guarded(_text(cell, table, at))
         return csv_line(own, table.separator) + ending
 
-    for line in lines if added else changes.keys() & lines:
-        records[line] = edited(records[line], changes.get(line, {}))
-    if new := [edited("", changes[line]) for line in sorted(changes) if line > lines[-1]]:
-        records[lines[-1]] += ("" if _ending(records[lines[-1]]) else ending) + "".join(new)
-    return _encoded("".join(records.values()), content)
+    _, end = _record(lines, starts[-1], table.separator)
+    for start in starts if added else changes.keys() & starts:
+        before, stop = _record(lines, start, table.separator)
+        lines[start - 1 : stop] = [edited(before, changes.get(start, {})), *[""] * (stop - start)]
+    top = "".join(lines[:end])
+    new = "".join(edited([], changes[line]) for line in sorted(changes) if line > starts[-1])
+    return _encoded("".join((top, ending if new and not _ending(top) else "", new, *lines[end:])), content)
 
 
-def _records(text: str, separator: str) -> Iterator[tuple[int, str]]:
-    """Each with its first line's number. A quoted cell may hold line breaks."""
-    lines = io.StringIO(text, newline="").readlines()
-    reader, start = csv.reader(lines, delimiter=separator), 0
-    for _ in reader:
-        yield start + 1, "".join(lines[start : reader.line_num])
-        start = reader.line_num
+def _record(lines: list[str], start: int, separator: str) -> tuple[list[str], int]:
+    """The cells that start on a line, and their last line. A quoted cell may hold line breaks."""
+    reader = csv.reader((lines[at] for at in range(start - 1, len(lines))), delimiter=separator)
+    return next(reader), start - 1 + reader.line_num
 
 
 def _ending(record: str) -> str:

@@ -1,5 +1,6 @@
 """A CSV or xlsx table, with the bytes that it was read from."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -41,12 +42,21 @@ class TableFile:
             from fhirqa.files.editing.workbook import edit_workbook
 
             content = edit_workbook(self.content, table, changes)
-            return replace(self, content=content, table=_with(table, positions, changes))  # reading it is slow
-        optional = self.columns.keys() - positions.keys()
-        return self.parse(edit_delimited(self.content, table, changes), table.path, self.columns, optional)
+        else:
+            content = edit_delimited(self.content, table, changes)
+        if table.sheet or (not added and all(_is_plain(table.rows[at], cells) for at, cells in changed.items())):
+            return replace(self, content=content, table=_with(table, positions, changes))  # reading it again is slow
+        return self.parse(content, table.path, self.columns, self.columns.keys() - positions.keys())
 
     def save(self) -> None:
         write_bytes(self.table.path, self.content)
+
+
+def _is_plain(row: Row, cells: NamedCells) -> bool:
+    """In a CSV file a line break moves the rows below, and a fraction may get a decimal comma."""
+    return not any(
+        isinstance(one, float) or re.search("[\r\n]", cell_text(one)) for one in (*row.cells, *cells.values())
+    )
 
 
 def _with(table: Table, positions: Mapping[str, int], changes: Changes) -> Table:

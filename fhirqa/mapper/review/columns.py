@@ -1,6 +1,7 @@
 """Between a review sheet's cells and its rows."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from functools import lru_cache
 
@@ -67,7 +68,7 @@ def _status_in(table: Table, row: Row, code: str) -> Status:
 
 def _score(cell: str) -> float | None:
     """A spreadsheet may have given it a decimal comma, or shown it as a percentage."""
-    if not (found := re.fullmatch(r"(\d*[.,]?\d+(?:[eE]-\d+)?)\s*(%?)", cell)):
+    if not (found := re.fullmatch(r"(\d*[.,]?\d+(?:[eE]-\d+)?)\s*(%?)", unicodedata.normalize("NFKC", cell))):
         return None
     score = float(found[1].replace(",", ".")) / (100 if found[2] else 1)
     return score if score <= 1 else None

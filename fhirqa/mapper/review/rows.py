@@ -21,6 +21,9 @@ class Status(StrEnum):
     UNMAPPED = "unmapped"  # a reviewer found that there is none
 
 
+_OPEN, _CODED = {Status.SUGGESTED, Status.NO_MATCH}, {Status.SUGGESTED, Status.APPROVED}
+
+
 class Doubt(StrEnum):
     """Why a suggestion is left for a reviewer, whatever its score."""
 
@@ -59,12 +62,12 @@ class ReviewRow:
 
     @property
     def is_open(self) -> bool:
-        return self.status in (Status.SUGGESTED, Status.NO_MATCH)
+        return self.status in _OPEN
 
     @property
     def code(self) -> str:
         """The LOINC code that counts. A reviewer who finds none may leave the suggestion in its cell."""
-        return self.loinc if self.status in (Status.SUGGESTED, Status.APPROVED) else ""
+        return self.loinc if self.status in _CODED else ""
 
     @property
     def chance(self) -> float | None:

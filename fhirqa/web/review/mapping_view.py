@@ -1,6 +1,6 @@
 """Which rows of a review sheet the page shows, and in what order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, FiniteFloat
@@ -68,28 +68,31 @@ class Listing:
         self._rows, self._order = rows, view.order(rows, index)
         self.places = [at for at in self._order if view.shows(rows[at], index)]
         self.open = [at for at in self.places if rows[at].is_open]
+        self._shown = set(self.places)
 
     def first(self) -> int:
         return next(iter(self.open or self.places), END)
 
     def before(self, at: int) -> int | None:
-        return next(reversed(self._around(at)[0]), None)
+        return next(self._listed(self._order[: self._cut(at)][::-1]), None)
 
     def after(self, at: int) -> int:
-        return next(iter(self._around(at)[1]), END)
+        return next(self._listed(self._order[self._cut(at) + 1 :]), END)
 
     def after_deciding(self, at: int) -> int:
         """From an open row, the next open one, and then those that were skipped. From a decided row, the next."""
         if not self._rows[at].is_open:
             return self.after(at)
-        earlier, later = self._around(at)
-        return next((one for one in (*later, *earlier) if self._rows[one].is_open), END)
+        cut = self._cut(at)
+        others = self._listed(self._order[cut + 1 :] + self._order[:cut])
+        return next((one for one in others if self._rows[one].is_open), END)
 
-    def _around(self, at: int) -> tuple[list[int], list[int]]:
-        """The row itself need not be shown: a decision may have taken it out of the filter."""
-        shown, cut = set(self.places), len(self._order) if at == END else self._order.index(at)
-        earlier, later = ([one for one in part if one in shown] for part in (self._order[:cut], self._order[cut + 1 :]))
-        return earlier, later
+    def _cut(self, at: int) -> int:
+        """The row itself need not be listed: a decision may have taken it out of the filter."""
+        return len(self._order) if at == END else self._order.index(at)
+
+    def _listed(self, places: Sequence[int]) -> Iterator[int]:
+        return filter(self._shown.__contains__, places)
 
 
 def loinc_name(row: ReviewRow, index: LoincIndex) -> str:
