@@ -96,9 +96,9 @@ def test_approving_many_and_undoing_it_keeps_what_others_did(mappings, sheet):
 
     assert "Left 1, as its code is not in the LOINC" in mappings.post("/mappings/threshold", json={"score": 0.9}).text
     assert approved() == {"Potassium": "its score"}
-    selected = [shown(mappings, "/mappings/desk", at=at) for at in (0, 1)]
+    selected = [shown(mappings, "/mappings/desk", at=at) for at in (0, 1, 3)]
     (token,) = found('data-token="(.*?)"', mappings.post("/mappings/selection", json=selected))
-    assert approved() == {"Iron Stain": "first", "Potassium": "first"}
+    assert approved() == {"Iron Stain": "first", "Potassium": "first"} and read_review(sheet)[3].decider == "Ann"
     sheet.write_text(sheet.read_text().replace("approved,2345-7,first", "approved,2350-7,Bo"))
     assert "Left 2, as someone has changed" in mappings.post("/mappings/selection", json=selected).text
     assert "Left 1, as someone has changed" in mappings.post("/mappings/undo", json={"token": token}).text

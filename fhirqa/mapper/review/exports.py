@@ -115,7 +115,7 @@ def _held_back(links: Sequence[Link], as_exported: Sequence[Link]) -> tuple[list
 
 def _overruled(rows: Sequence[ReviewRow]) -> list[Link]:
     """The suggestions that a reviewer has decided against."""
-    return [replace(_link(row), loinc=row.suggested) for row in rows if not row.is_open and row.code != row.suggested]
+    return [replace(_link(row), loinc=row.suggested) for row in rows if row.is_reviewed and row.code != row.suggested]
 
 
 def _approval(link: Link) -> Approval:

@@ -84,6 +84,10 @@ class ReviewRow:
         return self.decided_by or BY_NOBODY_NAMED
 
     @property
+    def is_reviewed(self) -> bool:
+        return self.decider not in ("", BY_SCORE)
+
+    @property
     def doubt(self) -> Doubt | None:
         doubts = {
             Doubt.REOPENED: self.decided_by == BY_SCORE,

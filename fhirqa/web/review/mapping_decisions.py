@@ -68,6 +68,8 @@ class Review:
             for one in selected:
                 if not one.is_in(rows):
                     left["someone has changed it since"] += 1
+                elif rows[one.at].is_reviewed:
+                    left["a reviewer has decided it"] += 1
                 elif loinc := self.index.get(rows[one.at].code):
                     changed[one.at] = rows[one.at].approved(loinc, by)
                 else:
