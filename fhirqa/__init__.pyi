@@ -24,6 +24,7 @@ from .overlap.study.measuring import measure_overlap as measure_overlap
 from .qa.answer import Answer as Answer
 from .qa.answer import Answers as Answers
 from .qa.answer import AnswerType as AnswerType
+from .qa.answer import Cohort as Cohort
 from .qa.answer import Item as Item
 from .qa.answer import Status as Status
 from .qa.engine import Engine as Engine

@@ -30,16 +30,18 @@ def ask(
     as_json: options.Json = False,
     encoding: options.Encoding = None,
 ) -> None:
-    """Ask a chart a question in English."""
+    """Ask a chart, or all the patients, a question in English."""
     from fhirqa.commands.display import show
     from fhirqa.qa.answer import Answer, Status
     from fhirqa.qa.engine import Engine
     from fhirqa.qa.execution.timeframes import parse_now
     from fhirqa.qa.parsing.reading.evidence import named_patient
+    from fhirqa.records.dataset import Dataset
 
     if question is not None and batch:
         raise UsageError("give a question or --batch, not both")
-    patient, now = options.with_demo_defaults(data, patient or named_patient(question or ""), now)
+    patient = patient or named_patient(question or "")
+    _, now = options.with_demo_defaults(data, patient, now)
     parse_now(now)  # a slip here should not wait for the data to load
     engine = Engine(model, encoder, vocab or (), extend_vocab or ())
     with options.opened(data, concept_map) as dataset:
@@ -55,14 +57,15 @@ def ask(
             if failed:
                 warn(f"Lines with an error: {failed}.")
             return
-        chart = dataset.chart(patient)
+        chart = dataset.chart(patient) if patient else dataset
         if question is None:
-            warn(f"Ask about {chart.patient.name or chart.patient.id}. Type quit or press Ctrl-D to leave.")
+            whom = "the patients" if isinstance(chart, Dataset) else chart.patient.name or chart.patient.id
+            warn(f"Ask about {whom}. Type quit or press Ctrl-D to leave.")
         last = None
         for typed in _prompted(quiet=as_json) if question is None else [question]:
             try:
                 answer = engine.ask(typed, chart, now, follows=last)
-                last = answer if answer.understood else last  # a slip does not end the thread
+                last = answer if answer.understood or answer.plan else last  # a slip does not end the thread
                 show(answer, as_json, explain)
             except FhirqaError as error:
                 if as_json:

@@ -1,10 +1,12 @@
 """An answer on the terminal: the sentence, a plot, the evidence, and how the question was read."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from fhirqa.commands.terminal import print_json, print_rows, print_table, say
-from fhirqa.qa.answer import Answer
+from fhirqa.qa.answer import Answer, AnswerType
 from fhirqa.qa.phrasing import records as phrasing
+from fhirqa.qa.population.report import Included, PopulationReport
 from fhirqa.qa.summary.values import Line, Summary
 from fhirqa.records.model.time import Moment
 
@@ -21,7 +23,7 @@ def show(answer: Answer, as_json: bool = False, explain: bool = False) -> None:
     else:
         say(answer.text, bold=True)
         _plot(answer)
-        _evidence(answer)
+        _population(answer, answer.population) if answer.population else _evidence(answer)
     if explain:
         _explanation(answer)
 
@@ -61,13 +63,40 @@ def _plot(answer: Answer) -> None:
 def _evidence(answer: Answer) -> None:
     rows = [
         (one.time and one.time.date, phrasing.name(one), phrasing.result(one), phrasing.state(one), one.reference)
-        for one in answer.records[:_ROWS_SHOWN]
+        for one in answer.records
     ]
+    _some_rows(("Date", "Record", "Value", "State", "Evidence"), rows)
+
+
+def _population(answer: Answer, report: PopulationReport) -> None:
+    funnel = [(one.words, one.remaining, one.undecided) for one in report.funnel]
+    _some_rows(("Criterion", "Remain", "Undecided"), [("all patients", report.size, 0), *funnel] if funnel else [])
+    for concept in report.concepts:
+        _some_rows((f'Taken as "{concept.words}"', "Code"), [(name, code) for code, name in concept.codes])
+    if answer.type is AnswerType.LIST and answer.plan and not (answer.plan.top or answer.plan.breakdown):
+        items = answer.value if isinstance(answer.value, tuple) else ()
+        _some_rows(("Patient", "Value", "Unit", "Time"), [(one.label, one.value, one.unit, one.time) for one in items])
+    elif report.funnel or answer.type is AnswerType.PATIENTS:
+        _some_rows(("Patient", "Name", "State", "Evidence"), [_patient_row(one) for one in report.patients])
+
+
+def _patient_row(one: Included) -> tuple[str, ...]:
+    state = ", ".join(["undecided"] * one.is_undecided + ["deceased"] * one.is_deceased)
+    records = [record for record in one.records if not record.reference.startswith("Patient/")]
+    return (
+        one.patient,
+        one.name,
+        state,
+        "; ".join(phrasing.brief(record, True) for record in {own.concept: own for own in records[::-1]}.values()),
+    )
+
+
+def _some_rows(header: tuple[str, ...], rows: Sequence[Sequence[object]]) -> None:
     if rows:
         say("")
-        print_table(("Date", "Record", "Value", "State", "Evidence"), rows)
-    if len(answer.records) > len(rows):
-        say(f"and {len(answer.records) - len(rows)} more; --json lists them all", dim=True)
+        print_table(header, rows[:_ROWS_SHOWN])
+    if len(rows) > _ROWS_SHOWN:
+        say(f"and {len(rows) - _ROWS_SHOWN} more; --json lists them all", dim=True)
 
 
 def _explanation(answer: Answer) -> None:

@@ -16,12 +16,12 @@ def run(
     as_json: options.Json = False,
     encoding: options.Encoding = None,
 ) -> None:
-    """Execute a logical form on a chart."""
+    """Execute a logical form on a chart, or on all the patients."""
     from fhirqa.commands.display import show
     from fhirqa.grammar.syntax import parse
     from fhirqa.qa.engine import Engine
 
     parsed = parse(form)
-    patient, now = options.with_demo_defaults(data, patient, now)
+    _, now = options.with_demo_defaults(data, patient, now)
     with options.opened(data, concept_map) as dataset:
-        show(Engine().run(parsed, dataset.chart(patient), now), as_json)
+        show(Engine().run(parsed, dataset.chart(patient) if patient else dataset, now), as_json)

@@ -6,11 +6,13 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Literal
 
 from fhirqa.files.frames import Columns, Datum, Tabular, as_text
+from fhirqa.qa.population.report import PopulationReport
 from fhirqa.records.model.chart import Event
 from fhirqa.records.model.time import Moment
 
 if TYPE_CHECKING:
     from fhirqa.qa.parsing.composition.follow_ups import Understood
+    from fhirqa.qa.population.plan import Plan
     from fhirqa.qa.summary.values import Summary
 
 Scalar = bool | int | float | str
@@ -32,6 +34,7 @@ class AnswerType(StrEnum):
     DURATION = "duration"
     TEXT = "text"
     LIST = "list"
+    PATIENTS = "patients"
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +96,9 @@ class Answer(Tabular):
     id: str | int | None = None  # of its line in a batch
     question: str | None = None  # of that line
     summary: "Summary | None" = field(default=None, repr=False)  # where one was asked for
+    undecided: tuple[str, ...] = ()  # of a population, the ids of those whose charts cannot tell
+    population: PopulationReport | None = field(default=None, repr=False)
+    plan: "Plan | None" = field(default=None, repr=False, compare=False)  # what "of those" continues
 
     @property
     def evidence(self) -> tuple[str, ...]:
@@ -108,6 +114,8 @@ class Answer(Tabular):
             result["value"] = [asdict(item) for item in self.value]
         if self.summary:
             result["summary"] = self.summary.to_json()
+        if self.population:
+            result |= {"undecided": list(self.undecided), "population": self.population.to_json()}
         if explain:
             result["explanation"] = asdict(self.explanation)
         return result
@@ -160,6 +168,15 @@ def time_datum(recorded: str | None) -> Datum:
     if moment is None or moment.precision in ("year", "month"):
         return recorded
     return moment.first.date() if moment.precision == "day" else moment.first
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The ids of the patients who meet some criteria, and of those whose charts cannot tell."""
+
+    patients: tuple[str, ...]
+    undecided: tuple[str, ...]
+    answer: Answer
 
 
 class Abstention(Exception):

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime, timedelta
-from functools import cache, lru_cache, partial
+from datetime import datetime
+from functools import cache, cached_property, lru_cache, partial
 from os import PathLike
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from fhirqa.errors import DataError, FhirqaError, UsageError
 from fhirqa.grammar.tree import Form, operators_in
 from fhirqa.normalizer.models.encoder import load_encoder
 from fhirqa.normalizer.vocabulary.sources import Paths, VocabularySources
-from fhirqa.qa.answer import Answer, Answers, Status
+from fhirqa.qa.answer import Answer, Answers, Cohort, Status
 from fhirqa.qa.batch import Questions, requests_in
 from fhirqa.qa.execution.operators.values import Scope
-from fhirqa.qa.execution.timeframes import on_chart_clock, parse_now
+from fhirqa.qa.execution.timeframes import day_after_shifted, on_chart_clock, parse_now
 from fhirqa.qa.execution.views import View, view_of
 from fhirqa.qa.fetch_plan import FetchPlan, is_found, is_settled, plan_for, with_gaps
 from fhirqa.qa.model import Model, starter_model
@@ -22,8 +23,9 @@ from fhirqa.qa.parsing.concepts import linking
 from fhirqa.qa.parsing.parser import Parse, QuestionParser, labels_of
 from fhirqa.qa.parsing.reading.evidence import named_patient
 from fhirqa.qa.parsing.readings import Reading
+from fhirqa.qa.parsing.roles import OF_A_POPULATION, Sort
 from fhirqa.qa.parsing.taught_parser import TaughtParser
-from fhirqa.qa.partial_charts import unless_partial
+from fhirqa.qa.partial_charts import despite_gaps, unless_partial
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.qa.phrasing.answers import answer_to
 from fhirqa.qa.summary.values import Summary
@@ -32,7 +34,11 @@ from fhirqa.records.dataset import Dataset
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Kind, Section
 from fhirqa.records.model.values import making_many
 
+if TYPE_CHECKING:
+    from fhirqa.qa.population.asking import PopulationAsker
+
 MAX_QUESTION_LENGTH = 500
+_READINGS_KEPT = 256
 _WINDOWS = {"time_within", "ended_within", "active_during"}
 
 
@@ -51,26 +57,64 @@ class Engine:
         named = str(encoder or "")
         self._model = model if isinstance(model, Model) else Model.load(model, named) if model else starter_model(named)
         self._encoder = load_encoder(named or self._model.encoder)
+        self._read = lru_cache(_READINGS_KEPT)(self._model.reader.read)
+
+    @cached_property
+    def _asker(self) -> "PopulationAsker":
+        from fhirqa.qa.population.asking import PopulationAsker
+
+        return PopulationAsker(self._model, self._encoder, self._sources)
+
+    def is_about_population(self, question: str) -> bool:
+        scores = self._read(_checked(question))
+        chance = sum(own for sort, own in zip(Sort, scores.sorts, strict=True) if sort in OF_A_POPULATION)
+        return bool(chance > 1 / 2) and not named_patient(question)
+
+    @making_many()
+    def ask_population(
+        self, question: str, data: Dataset, now: datetime | str | None = None, follows: Answer | None = None
+    ) -> Answer:
+        """Answer a question about all the patients. Bare criteria, such as "depression", ask who meets them."""
+        started = perf_counter()
+        parse_now(now)
+        answer = self._asker.ask(self._read(_checked(question)), data, now, follows.plan if follows else None)
+        return _timed(answer, started)
+
+    def cohort(self, question: str, data: Dataset, now: datetime | str | None = None) -> Cohort:
+        """The patients who meet a question's criteria. Raises UsageError if it is not understood, or has none."""
+        lead = "" if self.is_about_population(question) else "Patients with "
+        answer = self.ask_population(lead + question, data, now)
+        if not (answer.population and answer.plan):
+            raise UsageError(f"cannot tell who is in the cohort {question!r}: {answer.text}")
+        if answer.plan.measure or answer.plan.tested:
+            raise UsageError(
+                f'a cohort is given by criteria alone, as in "adults with asthma", and not by {question!r}'
+            )
+        return Cohort(tuple(one.patient for one in answer.population.members), answer.undecided, answer)
 
     @making_many()
     def ask(
-        self, question: str, chart: Chart, now: datetime | str | None = None, follows: Answer | None = None
+        self, question: str, chart: Chart | Dataset, now: datetime | str | None = None, follows: Answer | None = None
     ) -> Answer:
         """Answer a question as of `now`, which defaults to the clock. Abstaining is a status, not an exception.
 
         A question such as "and before that?" continues the one whose answer it `follows`.
+        A Dataset takes questions about all its patients, and others if it has one patient or the question names one.
         Raises DataError where a part of the chart that matters could not be read.
         """
-        started, moment = perf_counter(), parse_now(now)
-        if not question.strip():
-            raise UsageError("the question is empty")
-        if len(question) > MAX_QUESTION_LENGTH:
-            raise UsageError(f"the question is longer than {MAX_QUESTION_LENGTH} characters")
-        patient = chart.patient
+        if isinstance(chart, Chart):
+            return self._ask_chart(_checked(question), chart, now, follows)
+        if self.is_about_population(question):
+            return self.ask_population(question, chart, now, follows)
+        who = named_patient(question) or chart.default_patient
+        return self._ask_chart(question, chart.chart(who), now, follows)
+
+    def _ask_chart(self, question: str, chart: Chart, now: datetime | str | None, follows: Answer | None) -> Answer:
+        started, moment, patient = perf_counter(), parse_now(now), chart.patient
         if (named := named_patient(question)) and named not in (patient.id, *patient.identifiers):
             raise UsageError(f"the question is about patient {named}, and this is the chart of {patient.id}")
         earlier = follows.understood if follows else None
-        parser = TaughtParser(question, self._model, self._encoder, earlier)
+        parser = TaughtParser(self._read(question), self._model, self._encoder, earlier)
         plan = plan_for([*parser.markings()[0].marks, *(earlier.query.everything() if earlier else ())], self._encoder)
         shifted = _end_of_shifted(chart, plan, moment) if now is None else None
         moment = shifted or on_chart_clock(moment, now, chart.section(plan.likely))
@@ -124,17 +168,25 @@ class Engine:
                 # A follow-up is about the same patient and time, unless it says otherwise.
                 who = request.patient or (named or who if request.follows else patient or named)
                 when = request.now or (when if request.follows else now)
-                answer = self.ask(request.question, data.chart(who), when, answer if request.follows else None)
+                answer = self.ask(
+                    request.question, data.chart(who) if who else data, when, answer if request.follows else None
+                )
             except FhirqaError as error:
                 answer = Answer(Status.ERROR, f"Line {number}: {error}")
             yield replace(answer, id=request.id, question=request.question or None)
 
-    def run(self, form: Form | str, chart: Chart, now: datetime | str | None = None) -> Answer:
+    def run(self, form: Form | str, chart: Chart | Dataset, now: datetime | str | None = None) -> Answer:
         """Execute a logical form. Raises FormError for one that does not parse or type-check."""
         from fhirqa.grammar.syntax import parse
+        from fhirqa.qa.population.plan import is_of_a_population
 
         started = perf_counter()
         form = parse(form) if isinstance(form, str) else form
+        if is_of_a_population(form):
+            if isinstance(chart, Chart):
+                raise UsageError("that form is about many patients, and one patient is chosen")
+            return _timed(self._asker.run(form, chart, now), started)
+        chart = chart if isinstance(chart, Chart) else chart.chart(chart.default_patient)
         moment, _ = _time_of_asking(chart, now)
 
         def run(section: Section) -> tuple[Answer, Form, View]:
@@ -142,8 +194,7 @@ class Engine:
             scope = Scope(view.index, moment, partial(linking.codes_in_form, form, view.catalogue))
             return answer_to(form, scope), form, view
 
-        section, plan = chart.section(EVERY_KIND), FetchPlan()
-        answer = unless_partial(with_gaps(run(section)[0], form, section, plan), form, section, plan, run)
+        answer = despite_gaps(run, chart.section(EVERY_KIND), FetchPlan())
         return _signed(replace(answer, confidence=1.0), chart, moment, started)
 
     def summarize(self, chart: Chart, now: datetime | str | None = None) -> Summary:
@@ -163,6 +214,14 @@ def _time_of_asking(chart: Chart, now: datetime | str | None) -> tuple[datetime,
     moment = parse_now(now)
     shifted = _end_of_shifted(chart, FetchPlan(), moment) if now is None else None
     return shifted or on_chart_clock(moment, now, chart.section(EVERY_KIND)), shifted is not None
+
+
+def _checked(question: str) -> str:
+    if not question.strip():
+        raise UsageError("the question is empty")
+    if len(question) > MAX_QUESTION_LENGTH:
+        raise UsageError(f"the question is longer than {MAX_QUESTION_LENGTH} characters")
+    return question
 
 
 def _answer(parser: QuestionParser, view: View, now: datetime, checks_absence: bool) -> tuple[Answer, Parse]:
@@ -199,8 +258,11 @@ def _unless_mentioned(answer: Answer, parse: Parse, parser: QuestionParser, view
 
 def _signed(answer: Answer, chart: Chart, now: datetime, started: float) -> Answer:
     """With whose chart was read, as of when, and how long it took."""
-    elapsed = round((perf_counter() - started) * 1000, 2)
-    return replace(answer, patient=chart.patient.id, as_of=now.isoformat(timespec="seconds"), elapsed_ms=elapsed)
+    return _timed(replace(answer, patient=chart.patient.id, as_of=now.isoformat(timespec="seconds")), started)
+
+
+def _timed(answer: Answer, started: float) -> Answer:
+    return replace(answer, elapsed_ms=round((perf_counter() - started) * 1000, 2))
 
 
 def _later_records(answer: Answer, chart: Section, now: datetime) -> str:
@@ -216,10 +278,7 @@ def _end_of_shifted(chart: Chart, plan: FetchPlan, clock: datetime) -> datetime 
     birth, first = chart.patient.birth, next((one.time for one in chart.section(plan.likely).events if one.time), None)
     if not ((birth and birth.is_after(clock)) or (first and first.is_after(clock))):
         return None
-    first_day, last_day = chart.span or _span(chart.section(EVERY_KIND))
-    if not (first_day and last_day) or first_day.year <= clock.year or last_day.year >= 2999:
-        return None
-    return parse_now(f"{last_day + timedelta(days=1):%Y-%m-%d}")
+    return day_after_shifted(*(chart.span or _span(chart.section(EVERY_KIND))), clock.year)
 
 
 @lru_cache(maxsize=256)

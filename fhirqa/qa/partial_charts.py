@@ -7,11 +7,17 @@ from dataclasses import replace
 from fhirqa.grammar.tree import Call, Codes, Form, Lambda, Text, nodes, operators_in
 from fhirqa.qa.answer import Abstention, Answer, Status
 from fhirqa.qa.execution.views import View
-from fhirqa.qa.fetch_plan import FetchPlan, families, is_found, listed
+from fhirqa.qa.fetch_plan import FetchPlan, families, is_found, listed, with_gaps
 from fhirqa.qa.parsing.concepts.linking import codes_in_form
 from fhirqa.records.model.chart import EVERY_KIND, Extent, Gap, Kind, Section
 
 Asking = Callable[[Section], tuple[Answer, Form | None, View]]
+
+
+def despite_gaps(ask: Asking, section: Section, plan: FetchPlan) -> Answer:
+    """Raises DataError where what could not be read might change the answer."""
+    answer, form, _ = ask(section)
+    return unless_partial(with_gaps(answer, form, section, plan), form, section, plan, ask)
 
 
 def unless_partial(answer: Answer, form: Form | None, section: Section, plan: FetchPlan, ask: Asking) -> Answer:

@@ -31,6 +31,8 @@ _PATIENTS_LISTED = 10
 class Dataset:
     """Files, stores and servers as one. What has been read of a chart is kept."""
 
+    default_patient: str | None = None  # whom a question about one patient means, where it does not say
+
     def __init__(self, *sources: Source, concept_map: ConceptMap | None = None) -> None:
         self._sources, self._concept_map = list(sources), concept_map
         self._left_out: Counter[str] = Counter()

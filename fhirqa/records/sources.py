@@ -26,9 +26,11 @@ def open_data(
     """
     mappings = ConceptMap.read(Path(concept_map)) if concept_map else None
     if not locations:
-        from fhirqa.records.demo import demo_resources
+        from fhirqa.records.demo import DEMO_PATIENT, demo_resources
 
-        return Dataset.from_resources(demo_resources(), mappings)
+        demo = Dataset.from_resources(demo_resources(), mappings)
+        demo.default_patient = DEMO_PATIENT
+        return demo
     files, sources = sort_out(locations, credentials)
     skipped: Counter[str] = Counter()
     return Dataset(

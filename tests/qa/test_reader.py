@@ -31,8 +31,9 @@ def test_the_marked_questions_are_many_and_use_every_role():
 
 def test_none_is_in_a_set_that_measures(shared):
     public = {plain(one.text) for corpus in ("fhir", "icu") for one in quehry.questions(corpus)}
-    everyday = (shared / "cases" / "everyday.jsonl").read_text(encoding="utf-8").splitlines()
-    public |= {plain(json.loads(line)["question"]) for line in everyday}
+    for name in ("everyday.jsonl", "population.jsonl"):
+        lines = (shared / "cases" / name).read_text(encoding="utf-8").splitlines()
+        public |= {plain(json.loads(line)["question"]) for line in lines}
     assert [one.text for one in marked_questions() if plain(one.text) in public] == []
 
 
@@ -60,12 +61,12 @@ def test_the_generator_is_seeded_and_keeps_the_marks():
 
 def test_adapters_that_torch_fitted_give_the_same_marks_without_it(tmp_path, monkeypatch):
     pytest.importorskip("torch")
-    from fhirqa.qa.training.reader.adapters import fit_adapters
+    from fhirqa.qa.training.reader.adapters import Schedule, fit_adapters
 
     monkeypatch.setenv("FHIRQA_CACHE", str(tmp_path))
     lesson = MarkedQuestion.parse("value: [zorp|min] [sodium|test]")
     assert markings(starter_model().reader.read(lesson.text))[0].of("min") == []
-    weights = fit_adapters([lesson] * 24 * 15, 24 * 15, reader_base(), 2e-3, starter_model().reader.arrays)
+    weights = fit_adapters([lesson] * 24 * 15, Schedule(24 * 15, 2e-3), reader_base(), starter_model().reader.arrays)
     for reader in (Reader(weights, reader_base()), Reader(weights, reader_base())):  # the second is from the cache
         marking = markings(reader.read(lesson.text))[0]
         assert [(one.text, one.role) for one in marking.marks] == [("zorp", "min"), ("sodium", "test")]

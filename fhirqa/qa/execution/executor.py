@@ -41,16 +41,17 @@ def execute(form: Form, scope: Scope) -> Result:
         raise FormError(
             "a simple form names no concept, so it cannot run; write λx.has_concept(x, ...) for lambda(concept)"
         )
-    return as_result(_evaluate(form, scope))
+    return as_result(evaluate(form, scope))
 
 
 def records_of(form: Form, scope: Scope) -> Events:
     """The members of a λ, with those that cannot tell whether they belong."""
-    found: Events = _evaluate(form, scope)
+    found: Events = evaluate(form, scope)
     return found
 
 
-def _evaluate(form: Form, scope: Scope) -> Any:
+def evaluate(form: Form, scope: Scope) -> Any:
+    """Of a form that has been checked: a result, a record or a set."""
     if isinstance(form, Call) and OPERATORS[form.operator].yes_or_no:
         return _verdict(form, scope)
     return _apply(form, scope)
@@ -63,7 +64,7 @@ def _apply(form: Form, scope: Scope) -> Any:
     operator = OPERATORS[form.operator]
     if operator.annotations[0] is Event:
         condition = _condition(form, scope)
-        return _ask_about(_evaluate(form.arguments[0], scope), condition)
+        return _ask_about(evaluate(form.arguments[0], scope), condition)
     arguments = _arguments(form.arguments, operator.annotations, scope)
     return operator.function(*arguments, **({"scope": scope} if operator.takes_scope else {}))
 
@@ -112,13 +113,13 @@ def _arguments(forms: Sequence[Form], annotations: Sequence[object], scope: Scop
 def _argument(form: Form, annotation: object, scope: Scope) -> Any:
     if isinstance(form, Call | Lambda):
         try:
-            return _verdict(form, scope) if annotation is Verdict else _evaluate(form, scope)
+            return _verdict(form, scope) if annotation is Verdict else evaluate(form, scope)
         except NoAnswer as failure:
             if annotation != Outcome:
                 raise
             return failure
     if isinstance(form, Codes) or annotation is Wanted:
-        return _wanted(form, scope)
+        return wanted_by(form, scope)
     if annotation is Window:
         return Window(form.text.strip(), interval_of(form.text, scope.now, scope.chart.patient.is_in_us))
     if annotation in (Length, Length | None):
@@ -126,13 +127,14 @@ def _argument(form: Form, annotation: object, scope: Scope) -> Any:
     return Measure(form.text, parse_measure(form.text)) if annotation is Measure else form.text
 
 
-def _wanted(form: Codes | Name | Text, scope: Scope) -> Wanted:
+def wanted_by(form: Codes | Name | Text, scope: Scope) -> Wanted:
     members = sorted(form.codes) if isinstance(form, Codes) else [form.text]
     codes: set[str] = set()
     for member in members:
         system, bar, code = (f"umls|{member}" if CUI.fullmatch(member) else member).partition("|")
         codes |= {code_of(system, code)} if bar else scope.link(member)
-    _check_systems(codes, scope)
+    if scope.is_whole:
+        _check_systems(codes, scope)
     return Wanted(frozenset(codes), tuple(_name_of(member, scope) for member in members), scope.labels.get(form, ""))
 
 

@@ -59,6 +59,13 @@ def _offsets_by_day(section: Section) -> tuple[list[date], list[timedelta]]:
     return list(by_day), list(by_day.values())
 
 
+def day_after_shifted(first: datetime | None, last: datetime | None, this_year: int) -> datetime | None:
+    """The end of the day after a chart's last date, if all its dates lie in the future."""
+    if not (first and last) or first.year <= this_year or last.year >= 2999:
+        return None
+    return parse_now(f"{last + timedelta(days=1):%Y-%m-%d}")
+
+
 def parse_now(given: datetime | str | None) -> datetime:
     """An aware time. With no offset it is UTC; a date alone is the end of that day; None is the clock."""
     if given is None:

@@ -53,16 +53,16 @@ class View:
         return Catalogue(entries, self.sources)
 
     @cached_property
-    def _stays_with_doses(self) -> set[str]:
-        given = {one.encounter for one in self.index.among(lambda one: one.kind is Kind.ADMINISTRATION)}
-        return {stay.reference for stay in self.index.stays} & given
+    def has_doses_in_stays(self) -> bool:
+        doses = (own for (kind, _, _), own in self.index.groups.items() if kind is Kind.ADMINISTRATION)
+        return bool(self.index.stays) and any(one.encounter for own in doses for one in own)
 
     def is_only_ordered(self, link: Link) -> bool:
-        """In a stay whose doses are recorded, an order does not show that a drug was given."""
-        if link.entry.group != Kind.PRESCRIPTION or not self._stays_with_doses:
+        """Where a hospital records its doses, an order in a stay does not show that a drug was given."""
+        if link.entry.group != Kind.PRESCRIPTION or not self.has_doses_in_stays:
             return False
         orders = self.index.among(lambda one: one.kind is Kind.PRESCRIPTION and link.entry.concept in one.concepts)
-        return all(one.encounter in self._stays_with_doses for one in orders)
+        return {one.encounter for one in orders} <= {stay.reference for stay in self.index.stays}
 
     def classes_of(self, link: Link) -> frozenset[str]:
         """Of its records: `lab`, `microbiology`, `output` and the like."""
@@ -119,9 +119,13 @@ def view_of(section: Section, now: datetime, sources: VocabularySources = DEFAUL
     if key not in views:
         if len(views) >= _VIEWS_KEPT:
             views.clear()
-        snapshot = as_of(section, now)
-        views[key] = View(replace(snapshot, events=_with_vaccinations(_with_other_names(snapshot.events))), sources)
+        views[key] = new_view(section, now, sources)
     return views[key]
+
+
+def new_view(section: Section, now: datetime, sources: VocabularySources) -> View:
+    snapshot = as_of(section, now)
+    return View(replace(snapshot, events=_with_vaccinations(_with_other_names(snapshot.events))), sources)
 
 
 @lru_cache(maxsize=256)

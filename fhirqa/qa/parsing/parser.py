@@ -18,6 +18,7 @@ from fhirqa.qa.parsing.concepts.subjects import Linker
 from fhirqa.qa.parsing.reading.decoding import markings
 from fhirqa.qa.parsing.reading.evidence import known_spans, told_of, with_known_sort
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch
+from fhirqa.qa.parsing.reading.network import Scores
 from fhirqa.qa.parsing.readings import Reading, readings, refusal
 from fhirqa.qa.parsing.roles import ASIDE, BEYOND, CUES, LIMITS, NAMES, OPERATOR_OF, PEOPLE, UNANSWERABLE, Sort
 from fhirqa.qa.phrasing import records as phrasing
@@ -53,9 +54,11 @@ def labels_of(reading: Reading) -> dict[Form, str]:
 class QuestionParser:
     """Reads one question once, and parses it for any chart."""
 
-    def __init__(self, question: str, model: Model, encoder: Encoder, earlier: Understood | None = None) -> None:
+    def __init__(
+        self, question: str | Scores, model: Model, encoder: Encoder, earlier: Understood | None = None
+    ) -> None:
         self._model, self._encoder, self._earlier = model, encoder, earlier
-        self._scores = with_known_sort(model.reader.read(question))
+        self._scores = with_known_sort(model.reader.read(question) if isinstance(question, str) else question)
         self._markings: dict[tuple[Stretch, ...], list[Marking]] = {}
 
     def given_spans(self, catalogue: Catalogue | None) -> list[Stretch]:

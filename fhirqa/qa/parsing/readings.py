@@ -20,8 +20,8 @@ from fhirqa.qa.parsing.concepts.names import with_names_joined
 from fhirqa.qa.parsing.concepts.people import about_the_patient
 from fhirqa.qa.parsing.concepts.subjects import Linker, Subject
 from fhirqa.qa.parsing.reading.marks import Mark, Marking
-from fhirqa.qa.parsing.roles import BEYOND, CONNECTIVES, CUES, NAMES, RELATIONS, UNANSWERABLE, Sort
-from fhirqa.qa.parsing.wording import WORDING, small_words
+from fhirqa.qa.parsing.roles import BEYOND, CONNECTIVES, NAMES, OF_A_POPULATION, RELATIONS, UNANSWERABLE, Sort
+from fhirqa.qa.parsing.wording import WORDING
 
 _SHARPNESS = 5  # how fast a derivation's share falls with its cost
 _COST_MARGIN = 0.8
@@ -69,10 +69,9 @@ def readings(markings: Sequence[Marking], linker: Linker, earlier: Understood | 
 
 
 def _readings_of(marking: Marking, linker: Linker, earlier: Understood | None) -> list[Reading]:
-    marking = _without_idle_testing(marking)
     whole = Reading(marking, marking.probability)
     if marking.sort in UNANSWERABLE:
-        return [replace(whole, refusal=refusal(marking.sort))]
+        return [replace(whole, refusal=refusal(Sort.PATIENTS if marking.sort in OF_A_POPULATION else marking.sort))]
     if beyond := marking.of(BEYOND):
         return [replace(whole, refusal=not_understood([one.text for one in beyond]))]
     try:
@@ -98,14 +97,6 @@ def _readings_of(marking: Marking, linker: Linker, earlier: Understood | None) -
         return [replace(whole, refusal=_why_not(misfits, marks))]
     shares = [exp(-_SHARPNESS * (one.cost - found[0].cost)) for one in found]
     return [replace(one, mass=one.mass * share / sum(shares)) for one, share in zip(found, shares, strict=True)]
-
-
-def _without_idle_testing(marking: Marking) -> Marking:
-    """ "Screened for" changes nothing where what follows is read as a test."""
-    idle = [one for one in marking.of(BEYOND) if one.plain.removesuffix(" for") in small_words("was_tested")]
-    if not idle or [one.role for one in marking.of(*NAMES, *CUES)] != ["test"]:
-        return marking
-    return replace(marking, marks=tuple(one for one in marking.marks if one not in idle))
 
 
 def _derivations(marks: list[Mark], marking: Marking, earlier: Understood | None) -> Iterator[tuple[Understood, float]]:

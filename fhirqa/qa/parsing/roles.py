@@ -26,14 +26,26 @@ class Sort(StrEnum):
     LIST_NOW = "list_now"
     DURATION = "duration"
     SAME = "same"  # whatever the question before it wanted
+    SUMMARY = "summary"
     PATIENTS = "patients"
+    ANYONE = "anyone"
+    HEADCOUNT = "headcount"
+    SHARE = "share"
+    STATISTIC = "statistic"
+    COMMONEST = "commonest"
     ADVICE = "advice"
     OTHER = "other"
 
 
 YES_OR_NO = frozenset({Sort.IS, Sort.EVER})
 LISTS = frozenset({Sort.LIST, Sort.LIST_NOW})
-UNANSWERABLE = frozenset({Sort.PATIENTS, Sort.ADVICE, Sort.OTHER})
+OF_A_POPULATION = frozenset({Sort.PATIENTS, Sort.ANYONE, Sort.HEADCOUNT, Sort.SHARE, Sort.STATISTIC, Sort.COMMONEST})
+WITHOUT_ROLES = frozenset({Sort.SUMMARY, Sort.ADVICE, Sort.OTHER})
+UNANSWERABLE = OF_A_POPULATION | WITHOUT_ROLES  # by one form over one chart
+
+# What a stretch of a question about a population asks of each patient: a sort, with % if its share is wanted.
+OUTSIDE = ""
+PARTS = (OUTSIDE, "is", "ever", "is%", "ever%", "value", "count", "duration", "list")
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +96,7 @@ PROJECTIONS = _typed((Type.EVENT,), Type.RESULT)
 LIMITS = frozenset({"above", "below", "at_least", "at_most", "range", "equal"})
 EXTREMES = frozenset({"max", "min", "longest", "shortest"})
 PERIODS, CONNECTIVES, PEOPLE = _OTHERS["periods"], _OTHERS["connectives"], _OTHERS["people"]
+OVER_PATIENTS = _OTHERS["of_a_population"]
 
 UNMARKED, ASIDE, BEYOND = "", "aside", "beyond"
 ROLES = (UNMARKED, *NAMES, *CUES, *OPERATOR_OF, *sorted(frozenset[str]().union(*_OTHERS.values())))

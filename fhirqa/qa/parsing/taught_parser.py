@@ -13,6 +13,7 @@ from fhirqa.qa.parsing.composition.follow_ups import Understood
 from fhirqa.qa.parsing.parser import Parse, QuestionParser, explanation_of
 from fhirqa.qa.parsing.reading.decoding import markings, without_sorts
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch
+from fhirqa.qa.parsing.reading.network import Scores
 from fhirqa.qa.parsing.readings import Reading
 from fhirqa.qa.parsing.roles import UNANSWERABLE, UNMARKED, Sort
 from fhirqa.qa.parsing.taught_readings import ReadQuestion, in_time_frame
@@ -24,7 +25,7 @@ class TaughtParser(QuestionParser):
 
     def __init__(
         self,
-        question: str,
+        question: str | Scores,
         model: Model,
         encoder: Encoder,
         earlier: Understood | None = None,

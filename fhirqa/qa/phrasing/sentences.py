@@ -320,6 +320,12 @@ def _summary(_: Listing, events: Events) -> str:
     return _every_record(events, events.sure) + _set_apart(events)
 
 
+@_tells("durations")
+def _durations(_: Listing, events: Events, lengths: Sequence[Duration]) -> str:
+    told = [length_words(one) for one in reversed(lengths)]
+    return f"{words_for(events).counted(len(lengths))} lasted {listed(told, _LISTED_AT_MOST)}"
+
+
 @_tells("times")
 def _times(result: Listing, events: Events) -> str:
     whole, dated = words_for(events), [one.record for one in reversed(result.entries)]

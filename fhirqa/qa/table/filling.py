@@ -158,7 +158,11 @@ def _chosen(
 ) -> tuple[Sequence[Patient], str, tuple[str, ...]]:
     if not data.patients:
         raise DataError("no patient in the data")
-    return data.patients, "", ()
+    if cohort is None:
+        return data.patients, "", ()
+    chosen = engine.cohort(cohort, data, now)
+    ids = set(chosen.patients)
+    return [one for one in data.patients if one.id in ids], chosen.answer.text, chosen.undecided
 
 
 def _in_batches(

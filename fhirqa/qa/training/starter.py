@@ -26,7 +26,7 @@ from fhirqa.qa.training.reader.generator import Generator
 from fhirqa.qa.training.reader.marked import marked_questions, record_names
 from fhirqa.records.model.concept import Concept
 
-QUESTIONS_SEEN, RATE = 250_000, 2.5e-3
+QUESTIONS_SEEN, RATE, BATCH = 400_000, 2.5e-3, 24
 _RECORDS_IN_A_CHART = 20
 
 
@@ -35,14 +35,14 @@ def questions_hash() -> str:
 
 
 def fit_reader() -> bytes:
-    from fhirqa.qa.training.reader.adapters import fit_adapters
+    from fhirqa.qa.training.reader.adapters import Schedule, fit_adapters
 
     def progress(_: str, done: int, total: int | None) -> None:
         if done % 200 == 0:
             sys.stderr.write(f"{done} of {total} steps\n")
 
     varied = Generator([one for one in marked_questions() if not one.is_held_out])
-    return fit_adapters(varied, QUESTIONS_SEEN, reader_base(), RATE, progress=progress)
+    return fit_adapters(varied, Schedule(QUESTIONS_SEEN, RATE, BATCH), reader_base(), progress=progress)
 
 
 def around(weights: bytes) -> Model:

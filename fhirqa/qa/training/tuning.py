@@ -28,12 +28,12 @@ def tuned_reader(
     reader: Reader, examples: Sequence[Example], lessons: Lessons, seed: int, progress: Progress
 ) -> Reader:
     """The package's own questions are mixed in, so that nothing is forgotten."""
-    from fhirqa.qa.training.reader.adapters import fit_adapters
+    from fhirqa.qa.training.reader.adapters import Schedule, fit_adapters
 
     if not (own := [found for one in examples if (found := as_marked(one, lessons))]):
         return reader
     count = min(max(int(_ROUNDS * len(own) / _SITES_SHARE), _FEWEST), _MOST)
-    weights = fit_adapters(_mixed(own, seed), count, reader.encoder, _RATE, reader.arrays, seed, progress)
+    weights = fit_adapters(_mixed(own, seed), Schedule(count, _RATE), reader.encoder, reader.arrays, seed, progress)
     return Reader(weights, reader.encoder)
 
 

@@ -12,7 +12,7 @@ from fhirqa.qa.execution.no_answer import NoAnswer, Reason
 from fhirqa.qa.execution.operators.landmarks import precedes
 from fhirqa.qa.execution.operators.registry import operator
 from fhirqa.qa.execution.operators.values import Events, Length, Pick, Scope
-from fhirqa.qa.execution.results import DAYS_IN, Duration, Step
+from fhirqa.qa.execution.results import DAYS_IN, Duration, Entry, Listing, Step
 from fhirqa.qa.execution.truth import Truth, agreed
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, RESULTS, Event, Kind
 from fhirqa.records.model.time import Moment
@@ -149,6 +149,14 @@ def total_duration(events: Events, unit: str = "days", *, scope: Scope) -> Durat
 @operator(in_paper=("duration",))
 def mean_duration(events: Events, unit: str = "days", *, scope: Scope) -> Duration:
     return _combined_length(events, unit, scope, is_mean=True)
+
+
+@operator(in_paper=("duration",))
+def durations(events: Events, unit: str = "days", *, scope: Scope) -> Listing:
+    """How long each lasted."""
+    lengths = {one: in_time_unit(_lasted((one,), one.time, scope), unit) for one in events.some()}
+    entries = tuple(Entry(one, length.quantity) for one, length in lengths.items())
+    return Listing(Step("durations", events, list(lengths.values())), events.sure[::-1], entries)
 
 
 def _by_length(events: Events, sign: int, selector: str, scope: Scope) -> Pick:

@@ -21,6 +21,7 @@ CLASSES |= dict.fromkeys(("lab", "microbiology", "vital", "output"), RESULTS) | 
 ROUTES = {
     name: route for route, names in read_toml("qa/data/taggers.toml")["routes"].items() for name in phrases(names)
 }
+_DESTINATIONS: dict[str, str] = read_toml("qa/data/taggers.toml")["destinations"]
 _DIED = re.compile(r"(?i)\b(died|dead|death|deceased|expired|exp)\b")
 
 
@@ -70,7 +71,7 @@ def _within(event: Event, whole: Event, scope: Scope) -> Truth:
     if not isinstance(event, Period):
         if event.reference == whole.reference and not whole.is_component:
             return True
-        if event.reference in whole.diagnoses:
+        if event.reference in whole.diagnoses or (event.encounter == whole.reference and not whole.is_component):
             return True
         is_own_visit = "admission" in event.flags and in_class(event, "visit")
         if (named := event.encounter or (event.reference if is_own_visit else "")) and in_class(whole, "visit"):
@@ -140,6 +141,22 @@ def is_readmission(event: Event, within: Length | None = None, *, scope: Scope) 
     if (is_admission := in_class(event, "admission")) is False:
         return False
     return all_true(is_admission, any_true(*(follows(one) for one in scope.index.stays if one is not event)))
+
+
+@operator(in_paper=())
+def went_to(event: Event, place: str, *, scope: Scope) -> Truth:
+    """The stay ended in a discharge to that place. Two names that the lists lack may still be one place."""
+    stay = stay_of(event, scope)
+    if not (destination := dict(stay.facts).get("discharge_destination")):
+        return False if stay.current else None
+    asked, recorded = _destination(place), _destination(destination)
+    if asked and (recorded or _DIED.search(destination)):
+        return recorded == asked or (asked, recorded) == ("home", "home health")
+    return set(words(place)) <= set(words(destination)) or (False if asked or recorded else None)
+
+
+def _destination(name: str) -> str:
+    return next((place for place, pattern in _DESTINATIONS.items() if re.search(pattern, name, re.IGNORECASE)), "")
 
 
 @operator(in_paper=())

@@ -95,6 +95,7 @@ class Scope:
     now: datetime
     link: Callable[[str], frozenset[str]]  # a phrase's codes in this chart
     labels: Mapping[Form, str] = field(default_factory=dict)  # the question's words for each concept argument
+    is_whole: bool = True  # or else the chart holds only the records that the form names
 
     @property
     def chart(self) -> Section:

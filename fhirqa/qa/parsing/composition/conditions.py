@@ -1,5 +1,7 @@
 """The conditions that need no other record: limits, ages and relatives."""
 
+from dataclasses import replace
+
 from fhirqa.grammar.tree import Call, Name, Text
 from fhirqa.package_data import phrases
 from fhirqa.qa.parsing.composition.queries import (
@@ -44,7 +46,13 @@ def within_limit(mark: Mark, subject: Subject) -> Call:
     return call("has_dose" if is_a_dose else OPERATOR_OF[mark.role], X, *measures)
 
 
+def ends_of(ages: Mark) -> list[Mark]:
+    return [replace(ages, text=one) for one in ages.text.split(" to ")]
+
+
 def at_an_age(relation: str, age: Mark) -> Call:
+    if relation == "range":
+        return call("both", *map(at_an_age, ("at_least", "at_most"), ends_of(age)))
     years = int(number_in(age).text)
     if has_word(age.text, ("month", "week", "day", "older", "younger", "over", "under", "past", "to", "and")):
         raise Misfit(age)

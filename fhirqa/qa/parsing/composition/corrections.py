@@ -1,22 +1,35 @@
 """Mends marks whose own words show that the reader gave the wrong role, or cut in the wrong place."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from fhirqa.package_data import phrases
 from fhirqa.qa.execution.measurements import read_limit
-from fhirqa.qa.parsing.composition.queries import ORDERS, TESTS, is_length
+from fhirqa.qa.parsing.composition.ages import with_ages_read
+from fhirqa.qa.parsing.composition.queries import TESTS, is_bare_comparison, is_length
 from fhirqa.qa.parsing.reading.marks import Mark
-from fhirqa.qa.parsing.roles import LIMITS, RELATIONS, SLICES
+from fhirqa.qa.parsing.roles import LIMITS, NAMES, RELATIONS, SLICES
 from fhirqa.qa.parsing.wording import WORDING, has_word, small_words
 
 _ORDINAL = re.compile(r"\d+(?:st|nd|rd|th)")
-_EXTREME_OF = {"high": "max", "low": "min"}
 _IN_PIECES = {"via", "nth_last"}  # "via the oral route", "second to last"
 
 
 def corrected(marks: list[Mark]) -> list[Mark]:
-    return _with_pairs_joined([own for one in marks for own in _as_its_words_say(one)])
+    marks = [own for one in _with_examples_joined(marks) for own in _as_its_words_say(one)]
+    return _with_pairs_joined(with_ages_read(marks))
+
+
+def _with_examples_joined(marks: list[Mark]) -> Iterator[Mark]:
+    """In "an opioid (oxycodone and fentanyl)", any one of the three will do."""
+    is_inside = False
+    for before, mark in zip((None, *marks), marks, strict=False):
+        if before and before.role == mark.role and mark.role in NAMES and mark.gap[:1] == ("(",):
+            is_inside = True
+            yield replace(mark, role="or", text="(", last=mark.first)
+        is_inside = is_inside and ")" not in mark.gap
+        yield replace(mark, role="or") if is_inside and mark.role == "and" else mark
 
 
 def _as_its_words_say(mark: Mark) -> list[Mark]:
@@ -36,9 +49,11 @@ def _as_its_words_say(mark: Mark) -> list[Mark]:
         return [replace(mark, role="test")]
     if mark.role == "first_n" and _ORDINAL.fullmatch(mark.plain):
         return [replace(mark, role="nth")]
-    limit = read_limit(mark.text) if mark.role in LIMITS | {"aged"} and not has_word(mark.text, ("never",)) else None
-    if mark.role == "aged" and limit and limit.role:  # "80 or older"
-        return [replace(mark, role=limit.role, text="")] + [replace(mark, text=one) for one in limit.measures]
+    if mark.role in ("female", "male"):
+        return [replace(mark, role="fact", text=mark.role)]
+    limit = read_limit(mark.text) if mark.role in LIMITS | {"length"} and not has_word(mark.text, ("never",)) else None
+    if mark.role == "length" and not (limit and limit.role in ("above", "at_least")):
+        return [mark]
     return [replace(mark, role=limit.role) if limit and limit.role and limit.measures else mark]
 
 
@@ -56,6 +71,10 @@ def _with_pairs_joined(marks: list[Mark]) -> list[Mark]:
             and small_words("inside_a_name").issuperset(mark.gap)
         ):
             found[-1] = replace(found[-1], text=" ".join((found[-1].text, *mark.gap, mark.text)), last=mark.last)
+        elif roles[-2:] == [mark.role] * 2 and is_bare_comparison(found[-1]) and not mark.gap:
+            found[-1:] = [mark]  # a verb that the reader took for the start of the limit
+        elif roles[-3:-1] in (["prescribed", "for"], ["any_order", "for"]) and mark.role in ("drug", "any_drug"):
+            found[-1:] = [mark]  # an order for a drug is that drug's
         elif roles[1:] == ["before", "or", "after"] and is_length(found[-3]):
             found[-2:] = [replace(mark, role="near")]
         elif roles[-2:-1] == ["except"] and mark.role in TESTS | RELATIONS | {"via", "end", "current"}:
@@ -66,10 +85,6 @@ def _with_pairs_joined(marks: list[Mark]) -> list[Mark]:
             found[-1:] = [replace(mark, text=f"{found[-1].text} {mark.text}")]
         elif roles[-2:-1] == ["date"] and mark.plain in small_words("from_then_on") and not mark.gap:
             found[-1] = replace(found[-1], text=f"{found[-1].text} {mark.text}", last=mark.last)
-        elif roles[-2:-1] == ["ever"] and mark.role in _EXTREME_OF and has_word(found[-1].text, ("time",)):
-            found[-1:] = [replace(mark, role=_EXTREME_OF[mark.role])]  # "its all-time high"
-        elif roles[-3:-1] == ["versus", "during"] and mark.role in ORDERS and mark is marks[-1]:
-            found[-1:] = [mark]  # "than in the first"
         elif roles[-2:-1] in (["first"], ["last"]) and mark.role in SLICES and mark.plain.isdigit() and not mark.gap:
             found[-1] = replace(found[-1], role=f"{roles[-2]}_n", text=f"{found[-1].text} {mark.text}", last=mark.last)
         elif roles[-2:] == ["discharge", "from"] and mark.plain == "from" and "from" in roles[:-2]:

@@ -1,6 +1,7 @@
 """A count, an aggregate, an age or a length of time against a limit."""
 
 from fhirqa.grammar.tree import Call, Form, Text
+from fhirqa.qa.parsing.composition.conditions import ends_of
 from fhirqa.qa.parsing.composition.queries import ORDERS, Misfit, Query, is_bare_comparison, limit_of
 from fhirqa.qa.parsing.composition.selecting import Selector
 from fhirqa.qa.parsing.composition.selections import call, number_in
@@ -35,7 +36,7 @@ def limit_form(selector: Selector, query: Query, sort: Sort) -> Form | None:
     ages = [one for one in query.modified(LIMITS) if one.query.roles == {"aged"}]
     if ages and (not query.head or query.has("age")):
         age = value_form(selector, query.without(ages[0]).implying("age"), Sort.VALUE)
-        return call(_OPERATORS[ages[0].role], age, number_in(ages[0].query.marks[0]))
+        return call(_OPERATORS[ages[0].role], age, *map(number_in, ends_of(ages[0].query.marks[0])))
     limits = [one for one in query.of(LIMITS) if not is_bare_comparison(one)]
     if not limits or (query.has("up", "down") and not query.has(MEASURES)):
         return None

@@ -245,7 +245,11 @@ class Selector:
         if not query.head and not query.has("arrival", "at_discharge"):  # "the one before the first positive"
             query += selection.query.only(SUBJECTS)
             modifier = replace(modifier, query=query)
-        if selection.query.has("readmission") and modifier.length and query.roles <= {"discharge", "admission"}:
+        if (
+            selection.query.has("readmission")
+            and modifier.length
+            and query.roles <= {"discharge", "admission", "previous"}
+        ):
             return call("is_readmission", X, Text(limit_of(modifier.length).measures[0]))
         if role == "after" and not modifier.length and query.roles <= _ARRIVAL and selection.is_results:
             stay = self.landmark(query.without("arrival", "start").implying("admission"))

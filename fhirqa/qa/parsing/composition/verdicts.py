@@ -26,6 +26,13 @@ def verdict_form(selector: Selector, query: Query, sort: Sort) -> Form:
     if query.has("death") and (stays := [one for one in query.modified("during") if one.query.has(STAYS)]):
         stay, fatal = selector.select(stays[0].query + query.without("death", stays[0])), call("ended_in_death", X)
         return asked_of(fatal, stay.record()) if stay.is_chosen else call("delta", stay.where(fatal).records())
+    if query.has("discharged_to") and query.has("visit"):
+        place = query.of("visit")[-1]
+        stay, went = (
+            selector.select(query.without(place, "discharged_to").implying("discharge")),
+            call("went_to", X, Text(place.text)),
+        )
+        return asked_of(went, stay.record()) if stay.is_chosen else call("delta", stay.where(went).records())
     if query.has("up", "down"):
         return _direction(selector, query)
     query = query.without("how_long") if query.has(LIMITS) else query

@@ -50,8 +50,6 @@ def _check_no_one_else(marking: Marking) -> None:
     """ "Did her doctor prescribe it?" is about her, and "does her doctor have it?" is not."""
     is_done_by_them = marking.of("prescribed", "given", "start", "end", "who", "any_order", "any_visit", "visit")
     for owner, word in pairwise(marking.unmarked):
-        if owner == "the" and word in ("child", "baby") and any(one.plain == "born" for one in marking.of("fact")):
-            raise _patient_or_relative(Mark("kin", word))
         if owner in small_words("third_person") and word in small_words("other_people") and not is_done_by_them:
             raise _someone_else(Mark("person", word))
 

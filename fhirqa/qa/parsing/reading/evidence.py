@@ -64,7 +64,7 @@ def with_known_sort(scores: Scores) -> Scores:
     """One clause that opens with "what was" or "which of" wants no yes or no."""
     opening = " ".join(word.text for word in scores.words[:2])
     is_open = opening in small_words("opens_no_verdict") and not _CLAUSE_END.search(scores.question)
-    return without_sorts(scores, YES_OR_NO) if is_open else scores
+    return without_sorts(scores, YES_OR_NO) if is_open and scores.sorts.all() else scores  # else it has been given
 
 
 def known_spans(scores: Scores, catalogue: Catalogue | None = None) -> Iterator[Stretch]:

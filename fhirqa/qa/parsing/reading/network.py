@@ -28,17 +28,19 @@ class Word:
 
 @dataclass(frozen=True)
 class Scores:
-    """Probabilities. The columns are in the order of `roles.ROLES` and `roles.Sort`."""
+    """Probabilities. The columns are in the order of `roles.ROLES`, `roles.Sort` and `roles.PARTS`."""
 
     question: str
     words: tuple[Word, ...]
     roles: Vectors  # a row for each word
     opens: Vectors  # for each word, that it starts a span
     sorts: Vectors
+    parts: Vectors  # a row for each word
+    opens_part: Vectors
 
 
 class Reader:
-    """`weights` is an .npz with two small matrices for each linear layer of the encoder, and the two output layers."""
+    """`weights` is an .npz with two small matrices for each linear layer of the encoder, and the output layers."""
 
     def __init__(self, weights: bytes, encoder: OnnxEncoder) -> None:
         self.weights, self.encoder = weights, encoder
@@ -49,7 +51,7 @@ class Reader:
 
     @cached_property
     def _outputs(self) -> dict[str, Vectors]:
-        return {name: self.arrays[name].astype(np.float32) for name in ("word", "word_bias", "sort", "sort_bias")}
+        return {name: self.arrays[name].astype(np.float32) for name in self.arrays if "/" not in name}
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -81,14 +83,19 @@ class Reader:
         firsts = [at for at, owner in enumerate(owners) if not at or owner != owners[at - 1]]
         pieces = list(zip(firsts, [*firsts[1:], len(owners)], strict=False))
         spans = ((offsets[first][0], offsets[end - 1][1]) for first, end in pieces)
-        logits = hidden[1:-1] @ layers["word"] + layers["word_bias"]
-        roles = np.array([logits[first:end, :-1].mean(axis=0) for first, end in pieces], dtype=np.float32)
+
+        def of_words(layer: str) -> tuple[Vectors, Vectors]:
+            """The layer's last column says whether a word opens a stretch."""
+            logits = hidden[1:-1] @ layers[layer] + layers[f"{layer}_bias"]
+            means = np.array([logits[first:end, :-1].mean(axis=0) for first, end in pieces], dtype=np.float32)
+            return _softmax(means.reshape(len(pieces), logits.shape[1] - 1)), 1 / (1 + np.exp(-logits[firsts, -1]))
+
         return Scores(
             question,
             tuple(Word(question[start:end].lower(), start, end) for start, end in spans),
-            _softmax(roles.reshape(len(pieces), logits.shape[1] - 1)),
-            1 / (1 + np.exp(-logits[firsts, -1])),
+            *of_words("word"),
             _softmax(hidden.mean(axis=0) @ layers["sort"] + layers["sort_bias"]),
+            *of_words("part"),
         )
 
 

@@ -3,8 +3,9 @@
 import io
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -14,14 +15,32 @@ from torch.nn import functional
 
 from fhirqa.normalizer.models.encoder import OnnxEncoder
 from fhirqa.normalizer.models.inventory import Progress, quietly
+from fhirqa.qa.parsing.reading.marks import Stretch
 from fhirqa.qa.parsing.reading.network import MAX_TOKENS, Arrays, linear_layers
-from fhirqa.qa.parsing.roles import ROLES, UNANSWERABLE, Sort
+from fhirqa.qa.parsing.roles import OF_A_POPULATION, PARTS, ROLES, WITHOUT_ROLES, Sort
 from fhirqa.qa.training.reader.marked import MarkedQuestion
 
-_RANK, _HEADS, _BATCH, _BATCHES_SORTED_TOGETHER = 32, 12, 24, 40
+_RANK, _HEADS, _BATCHES_SORTED_TOGETHER = 32, 12, 40
 _WARM_UP, _DROPOUT = 0.04, 0.1
 _NO_LABEL = -100
-_Row = tuple[list[int], list[int], list[int], int]  # tokens, their roles, whether they open a span, the sort
+_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+_OUTPUTS = {"word": len(ROLES) + 1, "part": len(PARTS) + 1, "sort": len(Sort)}
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    questions: int
+    rate: float
+    batch: int = 24
+
+
+class _Row(NamedTuple):
+    tokens: list[int]
+    roles: list[int]
+    opens: list[int]
+    parts: list[int]
+    opens_part: list[int]
+    sort: int
 
 
 class _Network(nn.Module):
@@ -29,20 +48,21 @@ class _Network(nn.Module):
 
     def __init__(self, graph: Any, start: Arrays | None) -> None:
         super().__init__()
-        self._base = {one.name: torch.tensor(onnx.numpy_helper.to_array(one)) for one in graph.initializer}
+        self._base = {one.name: torch.tensor(onnx.numpy_helper.to_array(one)).to(_DEVICE) for one in graph.initializer}
         self._matrices = {name: self._restored(node.input[1]) for name, node in linear_layers(graph).items()}
         self._embeddings = [
             self._restored(f"embeddings.{name}_embeddings.weight_quantized")
             for name in ("word", "position", "token_type")
         ]
         width = self._embeddings[0].shape[1]
-        first = {"word": torch.randn(width, len(ROLES) + 1) / 50, "word_bias": torch.zeros(len(ROLES) + 1)}
-        first |= {"sort": torch.randn(width, len(Sort)) / 50, "sort_bias": torch.zeros(len(Sort))}
+        first = {name: torch.randn(width, size) / 50 for name, size in _OUTPUTS.items()}
+        first |= {f"{name}_bias": torch.zeros(size) for name, size in _OUTPUTS.items()}
         for name, matrix in self._matrices.items():
             first[f"{name}/down"] = torch.randn(matrix.shape[0], _RANK) / matrix.shape[0] ** 0.5
             first[f"{name}/up"] = torch.zeros(_RANK, matrix.shape[1])
         self.own = {
-            name: nn.Parameter(torch.tensor(start[name]).float() if start else value) for name, value in first.items()
+            name: nn.Parameter((torch.tensor(start[name]).float() if start else value).to(_DEVICE))
+            for name, value in first.items()
         }
 
     def _restored(self, name: str) -> Tensor:
@@ -57,7 +77,8 @@ class _Network(nn.Module):
         weight, bias = (self._base[f"{name.replace('/', '.')}.LayerNorm.{part}"] for part in ("weight", "bias"))
         return functional.layer_norm(given, weight.shape, weight, bias, 1e-12)
 
-    def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, tokens: Tensor) -> list[Tensor]:
+        """In the order of `_OUTPUTS`."""
         (count, length), is_real = tokens.shape, tokens > 0
         words, places, types = self._embeddings
         hidden = self._normed(words[tokens] + places[:length] + types[0], "embeddings").flatten(0, 1)
@@ -75,64 +96,83 @@ class _Network(nn.Module):
             hidden = self._normed(hidden + added, f"encoder.{layer}/output")
         hidden = hidden.view(count, length, -1)
         pooled = (hidden * is_real[..., None]).sum(1) / is_real.sum(1, keepdim=True)
-        return hidden @ self.own["word"] + self.own["word_bias"], pooled @ self.own["sort"] + self.own["sort_bias"]
+        return [(pooled if name == "sort" else hidden) @ self.own[name] + self.own[f"{name}_bias"] for name in _OUTPUTS]
+
+
+def _labels(
+    starts: Sequence[int], stretches: Sequence[Stretch], names: Sequence[str], is_known: bool
+) -> tuple[list[int], list[int]]:
+    """For each token, the name of its stretch and whether it opens it. The first and last token stand for no text."""
+    named, opens = [_NO_LABEL] * len(starts), [_NO_LABEL] * len(starts)
+    for at, start in enumerate(starts[1:-1] if is_known else (), 1):
+        first, name = next(((first, name) for first, end, name in stretches if first <= start < end), (0, ""))
+        named[at] = names.index(name)
+        opens[at] = int(at == 1 or starts[at - 1] < first) if name else _NO_LABEL
+    return named, opens
 
 
 def _row(question: MarkedQuestion, tokenizer: Any) -> _Row:
-    encoding, spans = tokenizer.encode(question.text), question.spans
-    roles, opens = [_NO_LABEL] * len(encoding.ids), [_NO_LABEL] * len(encoding.ids)
-    for at, (start, _) in enumerate(encoding.offsets[1:-1] if question.sort not in UNANSWERABLE else (), 1):
-        first, role = next(((first, role) for first, end, role in spans if first <= start < end), (0, ""))
-        roles[at] = ROLES.index(role)
-        opens[at] = int(start == first) if role else _NO_LABEL
-    return encoding.ids, roles, opens, list(Sort).index(question.sort)
+    encoding, sort = tokenizer.encode(question.text), question.sort
+    starts = [start for start, _ in encoding.offsets]
+    roles = _labels(starts, question.spans, ROLES, sort not in WITHOUT_ROLES)
+    parts = _labels(starts, question.parts, PARTS, sort in OF_A_POPULATION)
+    return _Row(encoding.ids, *roles, *parts, list(Sort).index(sort))
 
 
-def _batches(rows: Iterator[_Row], seed: int) -> Iterator[Sequence[_Row]]:
+def _batches(rows: Iterator[_Row], size: int, seed: int) -> Iterator[Sequence[_Row]]:
     """Of like lengths, so that little is padding."""
     generator = random.Random(seed)
-    while pool := sorted(islice(rows, _BATCH * _BATCHES_SORTED_TOGETHER), key=lambda row: len(row[0])):
-        starts = range(0, len(pool), _BATCH)
-        yield from (pool[at : at + _BATCH] for at in generator.sample(starts, len(starts)))
+    while pool := sorted(islice(rows, size * _BATCHES_SORTED_TOGETHER), key=lambda row: len(row.tokens)):
+        starts = range(0, len(pool), size)
+        yield from (pool[at : at + size] for at in generator.sample(starts, len(starts)))
+
+
+def _padded(rows: Sequence[list[int]], padding: int) -> Tensor:
+    longest = max(map(len, rows))
+    return torch.from_numpy(np.array([row + [padding] * (longest - len(row)) for row in rows])).to(_DEVICE)
+
+
+def _stretch_loss(logits: Tensor, names: Sequence[list[int]], openings: Sequence[list[int]]) -> Tensor:
+    named, opens = _padded(names, _NO_LABEL), _padded(openings, _NO_LABEL)
+    of_names = functional.cross_entropy(logits[..., :-1].flatten(0, 1), named.flatten(), reduction="sum")
+    of_openings = functional.binary_cross_entropy_with_logits(
+        logits[..., -1], (opens > 0).float(), (opens >= 0).float(), reduction="sum"
+    )
+    return of_names + of_openings / 2
 
 
 def _loss(network: _Network, batch: Sequence[_Row]) -> Tensor:
-    tokens, roles, opens = (
-        nn.utils.rnn.pad_sequence([torch.tensor(row[part]) for row in batch], True, _NO_LABEL if part else 0)
-        for part in range(3)
-    )
-    of_words, of_sorts = network(tokens)
-    role_loss = functional.cross_entropy(of_words[..., :-1].flatten(0, 1), roles.flatten(), reduction="sum")
-    opening = of_words[..., -1][opens >= 0], opens[opens >= 0].float()
-    span_loss = functional.binary_cross_entropy_with_logits(*opening, reduction="sum")
-    sort_loss = functional.cross_entropy(of_sorts, torch.tensor([row[3] for row in batch]), reduction="sum")
-    return (role_loss + span_loss / 2 + 2 * sort_loss) / (10 * _BATCH)
+    tokens, roles, opens, parts, opens_part, sorts = zip(*batch, strict=True)
+    of_roles, of_parts, of_sorts = network(_padded(tokens, 0))
+    sort_loss = functional.cross_entropy(of_sorts, torch.tensor(sorts, device=_DEVICE), reduction="sum")
+    word_loss = _stretch_loss(of_roles, roles, opens) + _stretch_loss(of_parts, parts, opens_part) / 2
+    return (word_loss + 2 * sort_loss) / (10 * len(batch))
 
 
 def fit_adapters(
     questions: Iterable[MarkedQuestion],
-    count: int,
+    plan: Schedule,
     encoder: OnnxEncoder,
-    rate: float,
     start: Arrays | None = None,
     seed: int = 0,
     progress: Progress = quietly,
 ) -> bytes:
-    """The weights for a `Reader`, after `count` questions. The rate decays, as a constant one overfits."""
+    """The weights for a `Reader`. The rate decays, as a constant one overfits."""
     torch.manual_seed(seed)
     network, tokenizer = _Network(onnx.load(encoder.graph_file()).graph, start), encoder.tokenizer(MAX_TOKENS)
-    steps, weights = max(count // _BATCH, 1), list(network.own.values())
-    optimiser = torch.optim.AdamW(weights, rate, betas=(0.9, 0.98), weight_decay=0.02, fused=True)
+    steps, weights = max(plan.questions // plan.batch, 1), list(network.own.values())
+    optimiser = torch.optim.AdamW(weights, plan.rate, betas=(0.9, 0.98), weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
     )
-    for step, batch in enumerate(islice(_batches((_row(one, tokenizer) for one in questions), seed), steps), 1):
+    rows = (_row(one, tokenizer) for one in questions)
+    for step, batch in enumerate(islice(_batches(rows, plan.batch, seed), steps), 1):
         optimiser.zero_grad()
         _loss(network, batch).backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(weights, 1)
         optimiser.step()
         schedule.step()
         progress("Reader", step, steps)
-    arrays: dict[str, Any] = {name: one.detach().numpy().astype(np.float16) for name, one in network.own.items()}
+    arrays: dict[str, Any] = {name: one.detach().cpu().numpy().astype(np.float16) for name, one in network.own.items()}
     np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
     return buffer.getvalue()

@@ -8,11 +8,23 @@ from dataclasses import replace
 
 from fhirqa.normalizer.vocabulary.terminology import read_terms
 from fhirqa.package_data import phrases, read_toml
-from fhirqa.qa.parsing.roles import ASIDE, BEYOND, NAMES, STAYS, UNANSWERABLE, YES_OR_NO, Sort
+from fhirqa.qa.parsing.roles import (
+    ASIDE,
+    BEYOND,
+    NAMES,
+    OF_A_POPULATION,
+    STAYS,
+    UNANSWERABLE,
+    UNMARKED,
+    YES_OR_NO,
+    Sort,
+)
+from fhirqa.qa.training.reader.criteria import Criteria
 from fhirqa.qa.training.reader.marked import MarkedQuestion, Piece, record_names
 
 _RULES = read_toml("qa/data/generator.toml")
 _LISTS = {name: phrases(listing) for name, listing in _RULES["lists"].items()}
+_LISTS["openers_of_one"] += _LISTS["openers"]
 _CHANCE: dict[str, float] = _RULES["chances"]
 _PERSON = re.compile(r"(?i)\b(?:she|he|(?:the |this )?patient(?: \d+)?)\b(?!['’])")
 _OWNER = re.compile(r"(?i)\b(?:his|(?:the )?patient(?: \d+)?['’]s)\b")
@@ -25,13 +37,17 @@ class Generator:
     def __init__(self, questions: Sequence[MarkedQuestion], seed: int = 0) -> None:
         self._questions, self._random = list(questions), random.Random(seed)
         self._texts: dict[str, list[str]] = defaultdict(list)
-        self._sentences: dict[bool, list[str]] = {True: [], False: []}  # asides, by whether they came first
+        # Asides, by whether their question was about a population, and whether they came first.
+        self._sentences: dict[tuple[bool, bool], list[str]] = defaultdict(list)
         for question in questions:
             for piece in question.pieces:
                 self._texts[piece.role].append(piece.text)
             for is_first, pieces in ((True, question.pieces), (False, question.pieces[::-1])):
                 edge = next(one for one in pieces if one.text.strip(" ?.!") or one is pieces[-1])
-                self._sentences[is_first] += [edge.text] if edge.role == ASIDE else []
+                self._sentences[question.sort in OF_A_POPULATION, is_first] += [edge.text] * (edge.role == ASIDE)
+        # There are fewer of these, and each can be varied in more ways.
+        self._questions += [one for one in questions if one.sort in OF_A_POPULATION] * _RULES["population_repeats"]
+        self._criteria = Criteria(questions, self._random)
         self._terms = {
             role: [name.removeprefix("~") for term in read_terms(file) for name in term.names]
             for role, file in _RULES["term_files"].items()
@@ -52,7 +68,11 @@ class Generator:
         return self._random.random() < _CHANCE[change]
 
     def varied(self, question: MarkedQuestion) -> MarkedQuestion:
-        pieces = [self._refilled(one) for one in question.pieces]
+        is_of_many = question.sort in OF_A_POPULATION
+        pieces = self._criteria.varied(question.pieces) if is_of_many else list(question.pieces)
+        pieces = [self._refilled(one, is_of_many) if one.text else one for one in pieces]
+        if is_of_many and self._happens("listing"):
+            pieces = self._coordinated(pieces, Sort.EVER)
         if question.sort not in UNANSWERABLE | {Sort.SAME}:
             pieces = self._coordinated(pieces, question.sort) if self._happens("coordination") else pieces
             pieces = self._as_a_story(pieces) if self._happens("story") else self._extended(pieces)
@@ -63,11 +83,13 @@ class Generator:
             at = self._random.choices(range(len(pieces)), [len(one.text) + 0.1 for one in pieces])[0]
             pieces[at] = replace(pieces[at], text=self._mistyped(pieces[at].text))
         if self._happens("no_punctuation"):
-            pieces = [one if one.role else Piece(re.sub(r"[?.!,]( |$)", r"\1", one.text)) for one in pieces]
+            pieces = [one if one.role else replace(one, text=re.sub(r"[?.!,]( |$)", r"\1", one.text)) for one in pieces]
         return MarkedQuestion(question.sort, tuple(pieces))
 
-    def _refilled(self, piece: Piece) -> Piece:
+    def _refilled(self, piece: Piece, is_of_many: bool = False) -> Piece:
         choose, text = self._random.choice, piece.text
+        if is_of_many and piece.role in (UNMARKED, ASIDE):
+            return Piece(self._criteria.reworded(text), piece.role)
         if piece.role in NAMES and self._happens("name"):
             text = self._name(piece.role)
         elif piece.role in _LISTS["interchangeable"] and self._happens("synonym"):
@@ -94,7 +116,10 @@ class Generator:
         named = [at for at, one in enumerate(pieces) if one.role in self._terms]
         if not named:
             return pieces
-        at, joint = named[0], self._random.choice(("and", "or") if sort in YES_OR_NO else ("and",))
+        at, joint = (
+            self._random.choice(named) if sort is Sort.EVER else named[0],
+            self._random.choice(("and", "or") if sort in YES_OR_NO else ("and",)),
+        )
         role = pieces[at].role
         more = [Piece(", "), Piece(self._name(role), role)] * (self._random.random() < 1 / 3)
         last = [Piece(" "), Piece(joint, joint), Piece(" "), Piece(self._name(role), role)]
@@ -130,18 +155,27 @@ class Generator:
         return [*story, Piece(" "), *pieces[: at - 1], Piece(pronoun), *pieces[at + 1 :]]
 
     def _framed(self, pieces: _Pieces, sort: Sort) -> _Pieces:
-        choose = self._random.choice
+        choose, is_of_many = self._random.choice, sort in OF_A_POPULATION
         if sort is Sort.EVER and self._happens("form_field"):
             pieces = _appended(pieces, [Piece(f" {choose(_LISTS['yes_or_no'])}")])
         if self._happens("opener"):
-            pieces = [Piece(f"{choose(_LISTS['openers'])}{choose((' ', ', ', ': ', ' - '))}"), *pieces]
-        if self._happens("gossip"):
+            pieces = [
+                Piece(
+                    f"{choose(_LISTS['openers' if is_of_many else 'openers_of_one'])}{choose((' ', ', ', ': ', ' - '))}"
+                ),
+                *pieces,
+            ]
+        if not is_of_many and self._happens("gossip"):
             gossip = choose(_LISTS["gossip"]).format(self._name("problem"), self._name("drug"), self._name("procedure"))
             pieces = [Piece(gossip, ASIDE), Piece(choose((". ", ", "))), *pieces]
         if self._happens("aside"):
-            pieces = [Piece(choose(self._sentences[True]), ASIDE), Piece(choose((". ", ", ", " - "))), *pieces]
+            pieces = [
+                Piece(choose(self._sentences[is_of_many, True]), ASIDE),
+                Piece(choose((". ", ", ", " - "))),
+                *pieces,
+            ]
         if self._happens("aside"):
-            pieces = [*_appended(pieces, []), Piece(" "), Piece(choose(self._sentences[False]), ASIDE)]
+            pieces = [*_appended(pieces, []), Piece(" "), Piece(choose(self._sentences[is_of_many, False]), ASIDE)]
         return pieces
 
     def _clipped(self, text: str) -> str:

@@ -4,14 +4,15 @@ import re
 import zlib
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Self
 
 from fhirqa.errors import DataError
-from fhirqa.qa.parsing.roles import ROLES, UNMARKED, Sort
+from fhirqa.qa.parsing.roles import OUTSIDE, PARTS, ROLES, UNMARKED, Sort
 
 FOLDER = Path(__file__).parents[1] / "questions"
-_SPAN = re.compile(r"\[([^\[\]|]+)\|(\w+)\]")
+_SPAN = re.compile(r"\[([^\[\]|]+)\|(\w+)\]|\{(\w+%?): |(\})")
 _HELD_OUT_ONE_IN = 14
 
 
@@ -19,6 +20,12 @@ _HELD_OUT_ONE_IN = 14
 class Piece:
     text: str
     role: str = UNMARKED
+    part: str | None = None  # of a piece with no text: the part that starts here, or OUTSIDE
+
+    def __str__(self) -> str:
+        if self.part is not None:
+            return f"{{{self.part}: " if self.part else "}"
+        return f"[{self.text}|{self.role}]" if self.role else self.text
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,19 +36,19 @@ class MarkedQuestion:
     @classmethod
     def parse(cls, line: str) -> Self:
         sort, _, marked = line.strip().partition(": ")
-        parts = [*_SPAN.split(marked), "", UNMARKED]
-        pieces = [
-            piece
-            for gap, text, role in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
-            for piece in (Piece(gap), Piece(text, role))
-            if piece.text
-        ]
-        if sort not in Sort.__members__.values() or any(one.role not in ROLES or "|" in one.text for one in pieces):
+        pieces, at = list[Piece](), 0
+        for match in _SPAN.finditer(marked):
+            text, role, part, closing = match.groups("")
+            pieces += [Piece(marked[at : match.start()]), Piece(text, role, part if part or closing else None)]
+            at = match.end()
+        pieces = [one for one in (*pieces, Piece(marked[at:])) if one.text or one.part is not None]
+        is_odd = any(one.role not in ROLES or (one.part or OUTSIDE) not in PARTS or "|" in one.text for one in pieces)
+        if is_odd or sort not in Sort.__members__.values():
             raise DataError(f"not a marked question: {line}")
         return cls(Sort(sort), tuple(pieces))
 
     def __str__(self) -> str:
-        return f"{self.sort}: " + "".join(f"[{one.text}|{one.role}]" if one.role else one.text for one in self.pieces)
+        return f"{self.sort}: " + "".join(map(str, self.pieces))
 
     @property
     def text(self) -> str:
@@ -54,6 +61,12 @@ class MarkedQuestion:
             found += [(start, start + len(piece.text), piece.role)] if piece.role else []
             start += len(piece.text)
         return found
+
+    @property
+    def parts(self) -> list[tuple[int, int, str]]:
+        starts = accumulate((len(one.text) for one in self.pieces), initial=0)
+        edges = [(start, one.part) for start, one in zip(starts, self.pieces, strict=False) if one.part is not None]
+        return [(start, end, part) for (start, part), (end, _) in pairwise(edges) if part]
 
     @property
     def is_held_out(self) -> bool:

@@ -1,0 +1,1 @@
+"""Questions about all the patients: the forms of one chart, mapped over many."""
