@@ -10,7 +10,6 @@ from pydantic import Field
 from fhirqa.errors import UsageError
 from fhirqa.qa.answer import Answer
 from fhirqa.qa.engine import Engine
-from fhirqa.qa.parsing.reading.evidence import named_patient
 from fhirqa.qa.summary.values import Line, Part, Summary
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.fhir.people import matching
@@ -43,8 +42,7 @@ class Tools:
         `status` is answered, not_found (understood, but nothing is recorded), ambiguous (see `choices`) or unsupported
         (`text` says what to reword). `evidence` lists the FHIR resources that the answer rests on.
         """
-        who = patient if _is_given(patient) else named_patient(question)
-        return _reply(self.engine.ask(question, self._chart(who), now or self.now), offset)
+        return _reply(self.engine.ask(question, self._asked(patient), now or self.now), offset)
 
     def run(
         self,
@@ -55,10 +53,10 @@ class Tools:
         now: Now = None,
         offset: Offset = 0,
     ) -> Reply:
-        """Execute a logical form on one patient's chart. Every answer of `ask` has its `logical_form`, which can be
-        changed and run here. An unknown operator's error lists the known ones.
+        """Execute a logical form on one patient's chart, or on all if it is a population's. Every answer of `ask`
+        has its `logical_form`, which can be changed and run here. An unknown operator's error lists the known ones.
         """
-        return _reply(self.engine.run(form, self._chart(patient), now or self.now), offset)
+        return _reply(self.engine.run(form, self._asked(patient), now or self.now), offset)
 
     def summary(
         self,
@@ -105,8 +103,12 @@ class Tools:
             raise UsageError(f"{reference[:200]} is not among the resources of patient {chart.patient.id}")
         return {"patient": chart.patient.id, "resource": orjson.loads(text)}
 
+    def _asked(self, who: str | int | None) -> Chart | Dataset:
+        return self._chart(who) if _is_given(who) else self.data()
+
     def _chart(self, who: str | int | None) -> Chart:
-        return self.data().chart(str(who) if _is_given(who) else None)
+        data = self.data()
+        return data.chart(str(who) if _is_given(who) else data.default_patient)
 
 
 def _is_given(who: str | int | None) -> bool:
@@ -117,6 +119,8 @@ def _reply(answer: Answer, offset: int) -> Reply:
     reply = answer.to_json()
     if answer.summary:
         return reply | {"value": None, "evidence": [], "summary": _page(answer.summary)}
+    if answer.population:
+        reply["population"]["patients"] = reply["population"]["patients"][offset:]
     return {key: own[offset:] if isinstance(own, list) and key != "choices" else own for key, own in reply.items()}
 
 

@@ -34,7 +34,7 @@ def table(
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     work: Annotated[
         Path | None,
-        Option(metavar="DIR", help="For a copy of data that is in no store.", show_default="in the cache"),
+        Option(metavar="DIR", help="A folder to work in, which workers can read.", show_default="in the cache"),
     ] = None,
     encoding: options.Encoding = None,
 ) -> None:

@@ -15,12 +15,13 @@ from fhirqa.normalizer.vocabulary.sources import Paths, VocabularySources
 from fhirqa.qa.answer import Answer, Answers, Cohort, Status
 from fhirqa.qa.batch import Questions, requests_in
 from fhirqa.qa.execution.operators.values import Scope
+from fhirqa.qa.execution.time_spans import find_timeframes
 from fhirqa.qa.execution.timeframes import day_after_shifted, on_chart_clock, parse_now
 from fhirqa.qa.execution.views import View, view_of
 from fhirqa.qa.fetch_plan import FetchPlan, is_found, is_settled, plan_for, with_gaps
 from fhirqa.qa.model import Model, starter_model
 from fhirqa.qa.parsing.concepts import linking
-from fhirqa.qa.parsing.parser import Parse, QuestionParser, labels_of
+from fhirqa.qa.parsing.parser import LEAST_CONFIDENCE, Parse, QuestionParser, labels_of
 from fhirqa.qa.parsing.reading.evidence import named_patient
 from fhirqa.qa.parsing.readings import Reading
 from fhirqa.qa.parsing.roles import OF_A_POPULATION, Sort
@@ -123,6 +124,8 @@ class Engine:
             section = chart.section(kinds)
             view = view_of(section, moment, self._sources)
             answer, parse = _answer(parser, view, moment, checks_absence=kinds == EVERY_KIND)
+            if _asks_for_summary(question, parse):
+                return _timed(self._summary_as_answer(chart, now, parse), started)
             is_whole = not any(one.is_absent for one in parse.reading.subjects)
             if kinds == EVERY_KIND and not is_found(answer) and Kind.CONDITION in plan.usual:
                 answer = _unless_mentioned(answer, parse, parser, view, moment)
@@ -136,6 +139,12 @@ class Engine:
             else _later_records(answer, section, moment)
         )
         return _signed(replace(answer, text=answer.text + remark), chart, moment, started)
+
+    def _summary_as_answer(self, chart: Chart, now: datetime | str | None, parse: Parse) -> Answer:
+        from fhirqa.qa.summary.making import as_answer
+
+        answer = as_answer(self.summarize(chart, now))
+        return replace(answer, confidence=round(parse.reading.mass, 3), explanation=parse.explanation)
 
     def _ask_again(
         self, parser: QuestionParser, now: datetime, checks_absence: bool, section: Section
@@ -207,6 +216,12 @@ class Engine:
         note = f"Left out, as they are dated later: {phrasing.counted(later, 'record')}." if later else ""
         note = "As of the chart's last day, as its dates lie in the future." if is_shifted else note
         return summary_of(Scope(view.index, moment, lambda _: frozenset()), note)
+
+
+def _asks_for_summary(question: str, parse: Parse) -> bool:
+    """A summary of some stretch of time is not the one that there is."""
+    is_meant = parse.reading.marking.sort is Sort.SUMMARY and parse.reading.mass >= LEAST_CONFIDENCE
+    return is_meant and not parse.form and not any(find_timeframes(question))
 
 
 def _time_of_asking(chart: Chart, now: datetime | str | None) -> tuple[datetime, bool]:

@@ -64,6 +64,14 @@ def test_an_answer_leads_to_its_form_and_its_resource(call):
     assert call("ask", question="Last A1c?", patient="demo-1", now="2023-10-01")["value"] == 7.7
 
 
+def test_with_no_patient_the_population_is_asked(call):
+    answer = call("ask", question="Which patients have diabetes?")
+    assert [one["value"] for one in answer["value"]] == ["demo-1"] and answer["patient"] is None
+    assert call("run", form=answer["logical_form"])["value"] == answer["value"]
+    two = caller(Dataset.from_resources([PATIENT, PATIENT | {"id": "q"}]))
+    assert "several patients" in two("ask", question=HIGHEST)
+
+
 def test_summary_and_patients(call):
     parts = call("summary", patient="demo-1")["parts"]
     assert [line["text"] for line in parts["allergies"]["lines"]] == ["Urticaria"]
@@ -79,7 +87,6 @@ def test_summary_and_patients(call):
     ("tool", "arguments", "says"),
     [
         ("ask", {"question": HIGHEST, "patient_id": "demo-1"}, "no argument 'patient_id'"),
-        ("ask", {"question": HIGHEST}, "patient"),
         ("ask", {"question": HIGHEST, "patient": 7007}, "no patient '7007'"),
         ("ask", {"question": HIGHEST, "patient": "demo-1", "now": "soon"}, "cannot read the time"),
         ("run", {"form": "lastest(lambda x.is_high(x))", "patient": "demo-1"}, "did you mean latest"),

@@ -35,8 +35,17 @@ def test_on_a_dask_cluster(qa, files, tmp_path):
     assert ages(tmp_path) == EXPECTED
 
 
+def test_a_cohort_has_rows_for_its_members_and_names_the_undecided(qa, files, tmp_path):
+    with (tmp_path / "people.ndjson").open("a") as file:
+        file.write('\n{"resourceType": "Patient", "id": "ageless", "birthDate": "1952"}')
+    result = qa("table", *files, "--cohort", "Which patients are 68 or older?")
+    assert ages(tmp_path) == EXPECTED[:3] and "ageless" in result.stderr
+    assert qa("table", *files, "--cohort", "Which patients are over 100?").exit_code == 0 and ages(tmp_path) == []
+    assert qa("table", *files, "--cohort", "What is the mean age of the patients?").exit_code == 2
+
+
 def test_a_bad_form_writes_nothing(qa, files, tmp_path):
-    (tmp_path / "form.txt").write_text("Age?\n\nWhich patients have asthma?\nShould he stop smoking?\n")
+    (tmp_path / "form.txt").write_text("Age?\n\nWhat was the weather?\nShould he stop smoking?\n")
     result = qa("table", "form.txt", *files[1:])
     assert result.exit_code == 1 and "line 3" in result.stderr and "line 4" in result.stderr
     assert not (tmp_path / "out.csv").exists()

@@ -7,7 +7,7 @@ from openpyxl import load_workbook
 
 from fhirqa import Dataset, Engine, TableOptions, UsageError, ask_table, load_store, open_data
 from fhirqa.records.demo import DEMO_NOW, demo_resources
-from tests.records.builders import amount, record, text
+from tests.records.builders import amount, bundle, record, text
 
 FORM = {
     "a1c": "What was the last A1c?",
@@ -134,6 +134,7 @@ def test_a_column_may_follow_another_or_have_its_own_day():
         ("What was the last florbix?", '"florbix" is not a known term'),
         ("Should she take more insulin?", "advice"),
         ("How many patients have diabetes?", "many patients"),
+        ("Summarize this patient", "qa summary"),
         ("Last A1c of patient 10014729?", "names patient 10014729"),
         ({"question": "Age?", "patient": "001"}, "names patient 001"),
         ({"question": "Age?", "name": "A1C status"}, "two columns"),
@@ -159,6 +160,15 @@ def test_a_chart_that_cannot_be_read_spoils_only_its_own_cells():
     twin = {"resourceType": "Patient", "id": "003", "birthDate": "not a date"}
     table = ask_table(["Age?", FORM["a1c"]], Dataset.from_resources([*RESOURCES[:2], twin, *RESOURCES[3:]]))
     assert table.rows[2]["Age?"].status == "error" and table.rows[0][FORM["a1c"]].value == 7.5
+
+
+def test_two_people_under_one_id_spoil_only_their_row(tmp_path):
+    for file, gender, born in (("a", "male", "1950-01-01"), ("b", "female", "1990-01-01")):
+        twin = {"resourceType": "Patient", "id": "twin", "gender": gender, "birthDate": born}
+        (tmp_path / "data.json").write_bytes(orjson.dumps(bundle(twin, RESOURCES[0], RESOURCES[4])))
+        load_store(tmp_path / "data.json", out=tmp_path / file)
+    first, twin = ask_table(FIELDS[:1], tmp_path / "a", tmp_path / "b").rows
+    assert (first["a1c"].value, twin["a1c"].status) == (7.5, "error") and "keep these apart" in twin["a1c"].text
 
 
 def test_evidence_is_cut_to_fit_a_cell():

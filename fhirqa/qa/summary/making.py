@@ -68,7 +68,8 @@ def as_answer(summary: Summary) -> Answer:
     ]
     text = " ".join((phrasing.sentence(f"Summary of {summary.title}" + f": {', '.join(who)}" * bool(who)), *told))
     records = tuple(line.records[0] for line in lines)
-    return Answer(Status.ANSWERED, text, AnswerType.LIST, items, records=records, summary=summary)
+    answer = Answer(Status.ANSWERED, text, AnswerType.LIST, items, records=records, summary=summary)
+    return replace(answer, patient=summary.patient, as_of=summary.as_of)
 
 
 def _listed(key: str, scope: Scope) -> Iterator[Part]:

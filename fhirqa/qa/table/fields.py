@@ -9,7 +9,7 @@ from os import PathLike
 from fhirqa.errors import DataError, UsageError
 from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.batch import Questions, Request, requests_in
-from fhirqa.qa.engine import Engine
+from fhirqa.qa.engine import MAX_QUESTION_LENGTH, Engine
 from fhirqa.qa.execution.timeframes import parse_now
 from fhirqa.qa.parsing.reading.evidence import named_patient
 from fhirqa.qa.table.values import headings_for
@@ -48,7 +48,12 @@ class Questionnaire:
         form.refuse((one, _fault(request, one, headings)) for one, (_, request) in zip(fields, requests, strict=True))
         return form
 
-    def check(self, engine: Engine, data: Dataset) -> None:
+    def check_wording(self, engine: Engine) -> None:
+        """What needs no data, which may take long to load."""
+        many = "it is about many patients, and a column is about each one; --cohort chooses who gets a row"
+        self.refuse((one, many * engine.is_about_population(one.question)) for one in self.fields)
+
+    def check_meaning(self, engine: Engine, data: Dataset) -> None:
         """A name that the terms do not know may be the site's own, so such a question is put to all its concepts."""
         if not any(fault for _, fault in self._faults(engine, _chart_of(Patient("", is_in_us=True), ()))):
             return
@@ -76,6 +81,8 @@ class Questionnaire:
 def _fault(request: Request, field: Field, headings: Counter[str]) -> str:
     if request.fault or not field.question.strip():
         return request.fault or "the question is empty"
+    if len(field.question) > MAX_QUESTION_LENGTH:
+        return f"the question is longer than {MAX_QUESTION_LENGTH} characters"
     if who := request.patient or named_patient(field.question):
         return f"it names patient {who}, and a table asks every patient"
     if headings[field.name.casefold()] > 1:

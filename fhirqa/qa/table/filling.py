@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache, partial
 from os import PathLike
@@ -20,21 +20,17 @@ from fhirqa.qa.batch import Questions
 from fhirqa.qa.engine import Engine
 from fhirqa.qa.execution.timeframes import parse_now
 from fhirqa.qa.table.fields import Field, Questionnaire
-from fhirqa.qa.table.values import AnswerTable, Cell, PatientRow
+from fhirqa.qa.table.values import AnswerTable, Cell, CellStatus, PatientRow
 from fhirqa.records.dataset import Dataset
-from fhirqa.records.fhir.files import is_store
-from fhirqa.records.model.chart import Patient
-from fhirqa.records.population import as_stores
+from fhirqa.records.fhir.concept_maps import ConceptMap
+from fhirqa.records.model.chart import Chart
+from fhirqa.records.population import Population, as_stores, gather
 from fhirqa.records.server.credentials import Credentials
 from fhirqa.records.sources import Location, open_data
 
 Progress = Callable[[str, int, int | None], None]
-_Filled = tuple[list[PatientRow], Counter[str]]
 
 _STEP = "Patients"
-_BATCH_SIZES = 8, 200  # patients: enough to be worth opening the store, and few enough to share out evenly
-_BATCHES_WANTED = 64
-_WORTH_A_PROCESS = 20  # patients
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +66,16 @@ class _Setup:
         return cls(_resolved(options.model), str(encoder) if encoder else None, sources)
 
 
+@dataclass(frozen=True)
+class _Opened:
+    """Unless the data came as a Dataset, it is in `stores`, which any process can read."""
+
+    data: Dataset
+    stores: Sequence[Path] = ()
+    folder: Path = Path()  # the run's own
+    skipped: Counter[str] = field(default_factory=Counter)  # by loading files
+
+
 def ask_table(
     questions: Questions,
     *sources: Location | Dataset,
@@ -87,25 +93,20 @@ def ask_table(
     _check(options, sources)
     form, setup = Questionnaire.read(questions, now), _Setup.of(options)
     engine = _engine(setup)
-    with _opened(sources, options, credentials, progress) as (data, stores, loading):
-        form.check(engine, data)
-        skipped = loading + data.skipped
-        patients, cohort, undecided = _chosen(engine, data, options.cohort, now)
-        progress(_STEP, 0, len(patients))
-        rows = list[PatientRow]()
-        if stores:
-            fill = partial(_fill_from_stores, setup, form.fields, stores, _resolved(options.concept_map))
-            for own, left_out in _in_batches(fill, patients, options):
-                rows += own
-                skipped += left_out
-                progress(_STEP, len(rows), len(patients))
+    form.check_wording(engine)
+    with _opened(sources, options, credentials, progress) as opened:
+        form.check_meaning(engine, opened.data)
+        skipped = opened.skipped + opened.data.skipped
+        cohort = engine.cohort(options.cohort, opened.data, now) if options.cohort else None
+        only = frozenset(cohort.patients) if cohort else None
+        if opened.stores:
+            rows = _from_stores(setup, form, opened, only, options, skipped, progress)
         else:
-            for patient in patients:
-                rows.append(_row(engine, form.fields, data, patient))
-                progress(_STEP, len(rows), len(patients))
-            skipped = data.skipped
-    rows.sort(key=lambda row: row.patient)
-    return AnswerTable({one.name: one.question for one in form.fields}, tuple(rows), cohort, undecided, skipped)
+            rows, skipped = _from_dataset(engine, form, opened.data, only, progress), opened.data.skipped
+    if not (rows or cohort):
+        raise DataError("no patient in the data")
+    table = AnswerTable({one.name: one.question for one in form.fields}, tuple(rows), skipped=skipped)
+    return replace(table, cohort=cohort.answer.text, undecided=cohort.undecided) if cohort else table
 
 
 def _check(options: TableOptions, sources: Sequence[Location | Dataset]) -> None:
@@ -131,17 +132,16 @@ def _engine(setup: _Setup) -> Engine:
 @contextmanager
 def _opened(
     sources: Sequence[Location | Dataset], options: TableOptions, credentials: Credentials | None, progress: Progress
-) -> Iterator[tuple[Dataset, list[Path], Counter[str]]]:
-    """The data, the stores from which any process can read it, and what loading them left out."""
+) -> Iterator[_Opened]:
     if sources and isinstance(sources[0], Dataset):
-        yield sources[0], [], Counter()
+        yield _Opened(sources[0])
         return
-    locations, skipped = list(map(str, sources)), Counter[str]()
-    with ExitStack() as stack:
-        are_stores = locations and all(is_store(Path(one)) for one in locations)
-        folder = Path() if are_stores else Path(stack.enter_context(_scratch(options.work)))
-        stores = as_stores(locations, folder, credentials, lambda done: progress("Resources", done, None), skipped)
-        yield open_data(*stores, concept_map=options.concept_map), stores, skipped
+    with _scratch(options.work) as name:
+        folder, skipped = Path(name), Counter[str]()
+        stores = as_stores(
+            list(map(str, sources)), folder, credentials, lambda n: progress("Resources", n, None), skipped
+        )
+        yield _Opened(open_data(*stores, concept_map=options.concept_map), stores, folder, skipped)
 
 
 def _scratch(work: str | PathLike[str] | None) -> TemporaryDirectory[str]:
@@ -153,45 +153,56 @@ def _scratch(work: str | PathLike[str] | None) -> TemporaryDirectory[str]:
         raise DataError(f"{parent}: {error.strerror}; --work names another folder to work in") from None
 
 
-def _chosen(
-    engine: Engine, data: Dataset, cohort: str | None, now: str | None
-) -> tuple[Sequence[Patient], str, tuple[str, ...]]:
-    if not data.patients:
-        raise DataError("no patient in the data")
-    if cohort is None:
-        return data.patients, "", ()
-    chosen = engine.cohort(cohort, data, now)
-    ids = set(chosen.patients)
-    return [one for one in data.patients if one.id in ids], chosen.answer.text, chosen.undecided
+def _from_dataset(
+    engine: Engine, form: Questionnaire, data: Dataset, only: frozenset[str] | None, progress: Progress
+) -> list[PatientRow]:
+    ids, rows = [one.id for one in data.patients if only is None or one.id in only], []
+    for patient in ids:
+        rows.append(_row(engine, form.fields, patient, partial(data.chart_by_id, patient)))
+        progress(_STEP, len(rows), len(ids))
+    return rows
 
 
-def _in_batches(
-    fill: Callable[[Sequence[Patient]], _Filled], patients: Sequence[Patient], options: TableOptions
-) -> Iterator[_Filled]:
-    size = min(max(len(patients) // _BATCHES_WANTED, _BATCH_SIZES[0]), _BATCH_SIZES[1])
-    batches = [patients[at : at + size] for at in range(0, len(patients), size)]
-    useful = len(batches) if options.jobs else len(patients) // _WORTH_A_PROCESS
-    with workers(useful, options.jobs, options.scheduler) as run:
-        yield from run(fill, batches)
+def _from_stores(
+    setup: _Setup,
+    form: Questionnaire,
+    opened: _Opened,
+    only: frozenset[str] | None,
+    options: TableOptions,
+    skipped: Counter[str],
+    progress: Progress,
+) -> list[PatientRow]:
+    """Adds to `skipped` what the charts leave out."""
+    population, rows = gather(list(map(str, opened.stores)), opened.folder, only=only), list[PatientRow]()
+    progress(_STEP, 0, population.patients)
+    fill = partial(_fill_batch, setup, form.fields, population, _resolved(options.concept_map))
+    with workers(population.batches, options.jobs, options.scheduler) as run:
+        for own, left_out in run(fill, range(population.batches)):
+            rows += own
+            skipped.update(left_out)
+            progress(_STEP, len(rows), population.patients)
+    return sorted(rows, key=lambda row: row.patient)
 
 
-def _fill_from_stores(
-    setup: _Setup, fields: Sequence[Field], stores: list[Path], concept_map: Path | None, patients: Sequence[Patient]
-) -> _Filled:
-    data = open_data(*stores, concept_map=concept_map)
-    counted = data.skipped
-    return [_row(_engine(setup), fields, data, one) for one in patients], data.skipped - counted
+def _fill_batch(
+    setup: _Setup, fields: Sequence[Field], population: Population, concept_map: Path | None, batch: int
+) -> tuple[list[PatientRow], Counter[str]]:
+    skipped, mappings = Counter[str](), ConceptMap.read(concept_map) if concept_map else None
+    return [_row(_engine(setup), fields, *one) for one in population.readers(batch, skipped, mappings)], skipped
 
 
-def _row(engine: Engine, fields: Sequence[Field], data: Dataset, patient: Patient) -> PatientRow:
+def _row(engine: Engine, fields: Sequence[Field], patient: str, read: Callable[[], Chart]) -> PatientRow:
     """A chart that cannot be read spoils only its own cells."""
+    try:
+        chart = read()
+    except DataError as error:
+        return PatientRow(patient, "", "", "", {one.name: Cell(CellStatus.ERROR, str(error)) for one in fields})
     answers = list[Answer]()
     for one in fields:
-        earlier = answers[-1] if one.follows and answers else None
         try:
-            answers.append(engine.ask(one.question, data.chart_by_id(patient.id), one.now, earlier))
+            answers.append(engine.ask(one.question, chart, one.now, answers[-1] if one.follows and answers else None))
         except FhirqaError as error:
             answers.append(Answer(Status.ERROR, str(error)))
     cells = {one.name: Cell.of(answer) for one, answer in zip(fields, answers, strict=True)}
     as_of = next((answer.as_of for answer in answers if answer.as_of), "")
-    return PatientRow(patient.id, patient.name, next(iter(patient.identifiers), ""), as_of, cells)
+    return PatientRow(patient, chart.patient.name, next(iter(chart.patient.identifiers), ""), as_of, cells)

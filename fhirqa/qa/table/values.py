@@ -14,7 +14,7 @@ from fhirqa.files.writing import check_writable, write_csv
 from fhirqa.qa.answer import Answer, AnswerType, Scalar, Status
 from fhirqa.qa.parsing.roles import Sort
 
-_BESIDE = ("unit", "comparator", "status", "evidence", "text")
+_BESIDE = ("unit", "comparator", "status", "source", "evidence", "text")
 _OF_THE_PATIENT = ("patient name", "patient identifier", "as of")
 
 
@@ -39,12 +39,13 @@ class Cell:
     comparator: str | None = None
     evidence: tuple[str, ...] = ()
     recorded: str | None = None  # a time as the record has it, with its offset
+    source: str = "codes"  # or notes
 
     @classmethod
     def of(cls, answer: Answer) -> "Cell":
         recorded = str(answer.value) if answer.type is AnswerType.TIME and answer.value else None
         own = answer.text, answer.datum, answer.unit, answer.comparator, answer.evidence, recorded
-        return cls(_status_of(answer), *own)
+        return cls(_status_of(answer), *own, answer.source)
 
 
 def _status_of(answer: Answer) -> CellStatus:
@@ -95,7 +96,7 @@ class AnswerTable(Tabular):
         return Counter(row[column].status for row in self.rows)
 
     def columns(self) -> Columns:
-        """A question has a unit and a comparator beside it only if some answer has one."""
+        """A question has a unit, a comparator or a source beside it only if some answer needs one."""
         columns: Columns = {"patient": [row.patient for row in self.rows]}
         for name in self.questions:
             cells = [row[name] for row in self.rows]
@@ -104,6 +105,8 @@ class AnswerTable(Tabular):
                 if any(own := [getattr(cell, key) for cell in cells]):
                     columns[f"{name} {key}"] = own
             columns[f"{name} status"] = [cell.status.value for cell in cells]
+            if any(cell.source != "codes" for cell in cells):
+                columns[f"{name} source"] = [cell.source for cell in cells]
             columns[f"{name} evidence"] = [_that_fit(cell.evidence) for cell in cells]
             columns[f"{name} text"] = [cell.text for cell in cells]
         for heading, key in zip(_OF_THE_PATIENT, ("name", "identifier", "as_of"), strict=True):
