@@ -2,13 +2,14 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import cache
 from operator import attrgetter
 from typing import NamedTuple
 
 from fhirqa.normalizer.text.wordforms import LISTS, WORD
 from fhirqa.normalizer.text.words import fold
 from fhirqa.notes.cues import Cue, CueIndex, Cues
-from fhirqa.notes.kinds import Kinds, kinds_of_sense
+from fhirqa.notes.kinds import Kinds, kinds_of
 from fhirqa.notes.rules import (
     CONDITIONAL,
     EVERY_MODIFIER,
@@ -21,7 +22,7 @@ from fhirqa.notes.rules import (
     UNDER_PLAN,
     Rule,
 )
-from fhirqa.notes.sections import Section, Sections
+from fhirqa.notes.sections import NO_SECTION, Section, Sections
 from fhirqa.notes.sentences import sentence_starts
 from fhirqa.notes.terms import Found
 from fhirqa.notes.tokens import COLON, Tokens
@@ -29,6 +30,7 @@ from fhirqa.notes.tokens import COLON, Tokens
 _FARTHEST = 60  # words. Text with no punctuation would else be one sentence
 _ENDED_BY_LABEL = NEGATED | HISTORICAL
 _FIRST = attrgetter("first")
+_ANY_KIND = Kinds(frozenset(), -1, is_special=False)
 _Reason = tuple[int, str]  # states, and the words that gave them
 
 
@@ -48,8 +50,10 @@ class Context:
         self._tokens, self._rules, self._are_given = tokens, index.rules, are_given
         self.starts = sentence_starts(tokens, index.rules)
         self._bounds = [*self.starts, len(tokens.starts)]
-        self._cues = Cues(tokens, index)
+        self._cues = Cues(tokens, index, self.starts)
         self._targets: Sequence[Found] = ()
+        self._firsts: list[int] = []
+        self._offsets = [*tokens.starts, len(tokens.text)]
         self._sections = Sections(tokens, index.rules, self._bounds, self._lead_in)
 
     def sentence(self, word: int) -> tuple[int, int]:
@@ -64,74 +68,89 @@ class Context:
 
     def judge(self, targets: Sequence[Found]) -> list[tuple[Judgement, tuple[int, int]]]:
         """Each with the offsets of its sentence. The targets are in the order of the text."""
-        self._targets, results, end = targets, [], 0
-        for target in targets:
-            if target.first >= end:
-                start, end = self.sentence(target.first)
-                section, offsets = self._sections.at(start), (self._tokens.starts[start], self._tokens.ends[end - 1])
-                # A heading's own words, such as "history", are no cues.
-                content = self._sections.headings.get(start, start)
-                may_matter = section.modifiers or self._cues.may_set(content, end)
-                cues = self._cues.within(content, end) if may_matter else []
-            if cues or section.modifiers or target.states:
-                results.append((self._judged(target, _near(cues, target), section), offsets))
+        self._targets, self._firsts = targets, [one.first for one in targets]
+        results, low = list[tuple[Judgement, tuple[int, int]]](), 0
+        while low < len(targets):
+            sentence = bisect_right(self.starts, self._firsts[low]) - 1
+            start, end = self._bounds[sentence : sentence + 2]
+            own, section = targets[low : (low := bisect_left(self._firsts, end, low))], self._sections.at(start)
+            offsets = self._tokens.starts[start], self._tokens.ends[end - 1]
+            if section.modifiers or self._cues.may_set(sentence):
+                results += [(one, offsets) for one in self._judge_sentence(own, sentence, section)]
             else:
-                results.append((self._unprompted(target), offsets))
+                results += [(self._alone(one) if one.states or self._are_given else PLAIN, offsets) for one in own]
         return results
 
-    def _unprompted(self, target: Found) -> Judgement:
+    def _judge_sentence(self, targets: Sequence[Found], sentence: int, section: Section) -> list[Judgement]:
+        kinds, possible, with_kinds = [self._kinds(one) for one in targets], 0, False
+        for one in kinds:
+            possible |= one.states
+            with_kinds |= one.is_special
+        start, end = self._bounds[sentence : sentence + 2]
+        states = (section.modifiers | self._cues.may_set(sentence, with_kinds)) & possible
+        states |= PAST_IF_NEGATED * bool(states & NEGATED and with_kinds)
+        # A heading's own words, such as "history", are no cues.
+        cues = self._cues.within(self._sections.headings.get(start, start), end, states, with_kinds) if states else []
+        is_long = end - start > _FARTHEST
+        return [
+            self._judged(target, own, _near(cues, target) if is_long else cues, section)
+            for target, own in zip(targets, kinds, strict=True)
+        ]
+
+    def _alone(self, target: Found) -> Judgement:
         """A chronic disease's name, given with no words around it, was mostly cut from the list of a history."""
-        is_whole = self._are_given and not target.first and target.last + 1 == self._bounds[-1]
-        return Judgement(HISTORICAL) if is_whole and "chronic" in self._kinds(target).names else PLAIN
+        kinds, is_whole = self._kinds(target), not target.first and target.last + 1 == self._bounds[-1]
+        if self._are_given and is_whole and "chronic" in kinds.names:
+            return Judgement(HISTORICAL)
+        return self._judged(target, kinds, [], NO_SECTION)
 
     def _lead_in(self, start: int, end: int) -> int:
-        if not self._cues.may_set(start, end):
+        if not (states := self._cues.may_set(bisect_left(self.starts, start), with_kinds=False)):
             return 0
-        any_kind = Kinds(frozenset(), -1)
-        reasons, cleared = self._reasons(Found(end, end, None), any_kind, self._cues.within(start, end))
-        return _union(reasons) & ~cleared
+        return self._reasons(Found(end, end, None), _ANY_KIND, self._cues.within(start, end, states), [], 0)
 
     def _kinds(self, target: Found) -> Kinds:
-        return kinds_of_sense(self._tokens.words(target.first, target.last), target.sense)
+        first, last, sense = target[:3]
+        written = self._tokens.text[self._tokens.starts[first] : self._tokens.ends[last]]
+        return kinds_of(written, sense.names[0], sense.domain) if sense else kinds_of(written, "", None)
 
-    def _judged(self, target: Found, cues: list[Cue], section: Section) -> Judgement:
-        kinds = self._kinds(target)
-        reasons, cleared = self._reasons(target, kinds, cues) if cues else ([], 0)
-        if section.modifiers:
-            reasons.insert(0, (section.modifiers, section.heading))
-        states = _union(reasons) & kinds.states & ~cleared
+    def _judged(self, target: Found, kinds: Kinds, cues: list[Cue], section: Section) -> Judgement:
+        reasons = [(section.modifiers, section.heading)] if section.modifiers else []
+        states = (section.modifiers | PAST_IF_NEGATED * ("habit" in kinds.names)) & kinds.states
+        states = self._reasons(target, kinds, cues, reasons, states) if cues else states
         if target.states:
             reasons.append((target.states, self._tokens.words(target.first, target.last)))
             states |= target.states
         if not states:
             return PLAIN
-        shown, states = _settled(states, "habit" in kinds.names, cleared)
+        shown, states = _settled(states)
         named = tuple([text for own, text in reasons if own & shown])
         return Judgement(states, named, self._relatives(reasons) if states & OTHER_PERSON else ())
 
-    def _reasons(self, target: Found, kinds: Kinds, cues: list[Cue]) -> tuple[list[_Reason], int]:
-        """From the cues after the target and then those before it, the nearest first; and what they clear."""
-        first, last, names = target.first, target.last, kinds.names
-        reasons, cleared = [], 0
+    def _reasons(self, target: Found, kinds: Kinds, cues: list[Cue], reasons: list[_Reason], states: int) -> int:
+        """The states after the cues have had their say. `reasons` gains those after the target, the nearest first."""
+        first, last, names, cleared = target.first, target.last, kinds.names, 0
         split = bisect_right(cues, first, key=_FIRST)
-        # A cue inside a term is part of its name; one that begins a given span still tells.
-        before = [cue for cue in cues[:split] if cue.last < first or self._begins(cue, target)]
-        for side, against in ((cues[split:], "forward"), (before[::-1], "backward")):
+        for side, against in ((cues[split:], "forward"), (cues[:split][::-1], "backward")):
             blocked, passed = ~kinds.states, 0
             for cue in side:
                 rule = cue.rule
-                if (rule.only and rule.only.isdisjoint(names)) or first < cue.first <= last:
+                # A cue inside a term is part of its name.
+                is_inside = cue.last >= first and cue.first <= last and not self._begins(cue, target)
+                if is_inside or (rule.only and rule.only.isdisjoint(names)):
                     continue
                 if rule.direction != against and (rule.sets & ~blocked or rule.clears) and not rule.ended_by & passed:
                     low, high = (cue.last, first) if against == "backward" else (last, cue.first)
                     if high - low <= rule.words and self._reaches(rule, low, high, names, against == "backward"):
                         reasons.append((rule.sets & ~blocked, cue.text))
+                        states |= rule.sets & ~blocked
                         cleared |= rule.clears & ~passed
                 passed |= rule.sets
                 blocked |= rule.ends
-        return reasons, cleared
+        return states & ~cleared
 
     def _begins(self, cue: Cue, target: Found) -> bool:
+        """A cue that begins a given span still tells."""
         is_open = self._are_given or cue.rule.sets == HISTORICAL  # as in "former smoker"
         return is_open and cue.first == target.first and cue.last < target.last
 
@@ -139,9 +158,7 @@ class Context:
         """Whether nothing between two words stops the rule."""
         if rule.spares and not self._are_given and not rule.spares.isdisjoint(kinds):
             return False
-        if high - low < 2 and not rule.stops_at_comma:
-            return True
-        gaps = "".join(self._tokens.parts[2 * low + 2 : 2 * high + 1 : 2])
+        gaps = self._tokens.text[self._tokens.ends[low] if low >= 0 else 0 : self._offsets[high]]
         if rule.stops_at_comma and "," in gaps:
             return False
         if ":" in gaps and is_forward and rule.sets & _ENDED_BY_LABEL and self._has_label(low, high):
@@ -149,8 +166,7 @@ class Context:
         return not (rule.is_for_lists or rule.targets < high - low) or self._passes_mentions(rule, low, high)
 
     def _passes_mentions(self, rule: Rule, low: int, high: int) -> bool:
-        targets = self._targets
-        between = targets[bisect_right(targets, low, key=_FIRST) : bisect_left(targets, high, key=_FIRST)]
+        between = self._targets[bisect_right(self._firsts, low) : bisect_left(self._firsts, high)]
         if not rule.is_for_lists:
             return len(between) < rule.targets
         others = set(range(low + 1, high)).difference(*(range(one.first, one.last + 1) for one in between))
@@ -177,23 +193,15 @@ class Context:
 
 
 def _near(cues: list[Cue], target: Found) -> list[Cue]:
-    if not cues or (target.first - cues[0].first <= _FARTHEST and cues[-1].first - target.last <= _FARTHEST):
-        return cues
     low = bisect_left(cues, target.first - _FARTHEST, key=_FIRST)
     return cues[low : bisect_right(cues, target.last + _FARTHEST, key=_FIRST)]
 
 
-def _union(reasons: list[_Reason]) -> int:
-    states = 0
-    for own, _ in reasons:
-        states |= own
-    return states
-
-
-def _settled(states: int, is_habit: bool, cleared: int) -> tuple[int, int]:
+@cache
+def _settled(states: int) -> tuple[int, int]:
     """The states whose cues are worth showing, and what all come to. Only a plain plan stays PLANNED."""
-    if states & NEGATED and (states & PAST_IF_NEGATED or is_habit):
-        states |= HISTORICAL & ~cleared
+    if states & NEGATED and states & PAST_IF_NEGATED:
+        states |= HISTORICAL
     if states & HISTORICAL:
         states &= ~(UNDER_PLAN | PLANNED)
     shown = states & (EVERY_MODIFIER | PLANNED | UNDER_PLAN | CONDITIONAL)

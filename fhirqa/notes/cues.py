@@ -11,16 +11,18 @@ from numpy.typing import NDArray
 
 from fhirqa.normalizer.text.wordforms import numbers_of
 from fhirqa.normalizer.text.words import fold
-from fhirqa.notes.rules import Rule, RuleSet
-from fhirqa.notes.tokens import PUNCTUATED, SYMBOL, Tokens
+from fhirqa.notes.rules import EVERY_STATE, NUMBER, Rule, RuleSet
+from fhirqa.notes.tokens import DIGITS, PUNCTUATED, SYMBOL, Tokens
 
 _SYMBOL_OVERHANG = 2  # characters past its gap: the x of a box, or the word that it must precede
-_SLOTS = 1 << 18
-# What a word may start: any cue, and one that sets a modifier. Two bits higher: only after punctuation.
-_STARTS, _SETS = 1, 2
+_SLOTS = 1 << 17
+# A word's flags are four sets of states: what the cues that may start there set, and what they concern; each for
+# any mention, and then for those that only some kinds of mention see.
+_WIDTH = EVERY_STATE.bit_length()
+_CONCERNED = 2 * _WIDTH
 
 _Match = tuple[int, int, bool, int, Rule]  # its start, minus its end, whether it may stand anywhere, its first word
-_ORDER = itemgetter(0, 1, 2)
+_ORDER, _PLACE = itemgetter(0, 1, 2), itemgetter(3)
 
 
 class Cue(NamedTuple):
@@ -28,6 +30,16 @@ class Cue(NamedTuple):
     last: int  # a cue of signs alone has no words: its last is the word before its first
     rule: Rule
     text: str
+
+
+def _flags_of(rule: Rule) -> int:
+    concerns = rule.sets | rule.ends | rule.clears or EVERY_STATE
+    concerns |= rule.hides & EVERY_STATE  # a cue that hides another is needed with it
+    return (rule.sets | concerns << _CONCERNED) << _WIDTH * (bool(rule.only) and "condition" not in rule.only)
+
+
+def _number(word: str) -> int:
+    return 1 if word == NUMBER else numbers_of(word)[0] if word else 0
 
 
 class CueIndex:
@@ -39,44 +51,52 @@ class CueIndex:
         self.anywhere = [rule for rule in rules.rules if not rule.openings and not rule.is_symbol]
         self.starting = lru_cache(1 << 16)(self._starting)
         self._by_opening: dict[tuple[str, str], list[Rule]] = defaultdict(list)  # a second word of "" is any
-        flags = bytearray(_SLOTS)
+        slots: dict[int, int] = defaultdict(int)  # those of words after punctuation are the second half
         for rule in rules.rules:
-            own = (_STARTS | _SETS * bool(rule.sets)) << 2 * bool(rule.after)
             for first, second in rule.openings:
                 if not second or (first, "") not in rule.openings:
                     self._by_opening[first, second].append(rule)
-                    flags[(numbers_of(first)[0] + (3 * numbers_of(second)[0] if second else 0)) % _SLOTS] |= own
-        self._flags = np.frombuffer(flags, dtype=np.uint8)
+                    slot = (_number(first) + 3 * _number(second)) % _SLOTS
+                    for own in (slot + _SLOTS,) if rule.after else (slot, slot + _SLOTS):
+                        slots[own] |= _flags_of(rule)
+        # Through a small table, so that the large one stays in the processor's cache.
+        self._flags, places = np.unique([0, *slots.values()], return_inverse=True)
+        self._slots = np.zeros(2 * _SLOTS, dtype=np.uint16)
+        self._slots[list(slots)] = places[1:]
 
-    def _starting(self, first: str, second: str) -> list[Rule]:
-        openings = dict.fromkeys([(fold(first), ""), (fold(first), fold(second))])
-        return [rule for opening in openings for rule in self._by_opening.get(opening, ())]
+    def _starting(self, first: str, second: str) -> list[tuple[int, Rule]]:
+        """Each with its flags."""
+        seconds = dict.fromkeys(("", fold(second), NUMBER * second[:1].isdigit()))
+        listed = {id(rule): rule for one in seconds for rule in self._by_opening.get((fold(first), one), ())}
+        return [(_flags_of(rule), rule) for rule in listed.values()]
 
-    def flags(self, tokens: Tokens) -> NDArray[np.uint8]:
-        """For each word, what it may start. Words that share a slot only cost a look."""
+    def flags(self, tokens: Tokens) -> NDArray[np.int64]:
+        """For each word. Words that share a slot only cost a look."""
         numbers = tokens.alone.view(np.int64) & (_SLOTS - 1)
-        flags: NDArray[np.uint8] = self._flags[numbers]
-        flags[:-1] |= self._flags[(numbers[:-1] + 3 * numbers[1:]) & (_SLOTS - 1)]
-        flags |= (flags >> 2) * (tokens.marks & PUNCTUATED != 0)
+        half = (tokens.marks & PUNCTUATED != 0) * _SLOTS
+        flags: NDArray[np.int64] = self._flags.take(self._slots.take(numbers + half))
+        for seconds in (numbers[1:], tokens.marks[1:] & DIGITS != 0)[: 1 + bool(tokens.present & DIGITS)]:
+            flags[:-1] |= self._flags.take(self._slots.take((numbers[:-1] + 3 * seconds) % _SLOTS + half[:-1]))
         return flags
 
 
 class Cues:
     """Those of one note."""
 
-    def __init__(self, tokens: Tokens, index: CueIndex) -> None:
+    def __init__(self, tokens: Tokens, index: CueIndex, sentence_starts: list[int]) -> None:
         self._tokens, self._index, flags = tokens, index, index.flags(tokens)
-        self._loose = sorted([*self._signs(), *self._unindexed()], key=itemgetter(3))
-        self._loose_places = [match[3] for match in self._loose]
-        self._places: list[int] = (flags & _STARTS).nonzero()[0].tolist()
-        self._setting: list[int] = [*(flags & _SETS).nonzero()[0].tolist(), 1 << 40]
-        if self._loose:
-            # A sign after a sentence's last word is in the gap before the next.
-            self._setting = sorted({*self._setting, *self._loose_places, *(at - 1 for at in self._loose_places)})
+        places = flags.nonzero()[0]
+        self._places: list[int] = places.tolist()
+        self._flags: list[int] = flags[places].tolist()
+        self._loose = sorted([*self._signs(), *self._unindexed()], key=_PLACE)
+        for *_, at, rule in self._loose:  # a sign after a sentence's last word is in the gap before the next
+            flags[max(at - 1, 0) : at + 1] |= rule.sets
+        # For each sentence: the states that a cue in it may set for any mention, and for some kinds.
+        self._may_set: list[int] = (np.bitwise_or.reduceat(flags, sentence_starts) % (1 << _CONCERNED)).tolist()
 
     def _signs(self) -> list[_Match]:
         tokens, matches = self._tokens, []
-        for at in (*tokens.marked(SYMBOL), len(tokens.starts)):
+        for at in tokens.marked(SYMBOL) + [len(tokens.starts)] * bool(tokens.parts[-1].strip(". \n")):
             gap, end = tokens.parts[2 * at], tokens.starts[at] if at < len(tokens.starts) else len(tokens.text)
             for rule in self._index.symbols:
                 if match := rule.pattern.search(tokens.text, end - len(gap), end + _SYMBOL_OVERHANG):
@@ -88,20 +108,21 @@ class Cues:
         found = ((match, rule) for rule in self._index.anywhere for match in rule.pattern.finditer(text) if match[0])
         return [(one.start(), -one.end(), True, bisect_left(starts, one.start()), rule) for one, rule in found]
 
-    def may_set(self, start: int, end: int) -> bool:
-        """Whether a cue among these words may set a modifier."""
-        return self._setting[bisect_left(self._setting, start)] < end
+    def may_set(self, sentence: int, with_kinds: bool = True) -> int:
+        """The states that a cue in the sentence with this number may set. `with_kinds`: even for some kinds only."""
+        states = self._may_set[sentence]
+        return (states | states >> _WIDTH if with_kinds else states) & EVERY_STATE
 
-    def within(self, start: int, end: int) -> list[Cue]:
-        """Of two that overlap, the earlier wins, and then the longer."""
-        text, starts, matches = self._tokens.text, self._tokens.starts, self._matches(start, end)
-        matches.sort(key=_ORDER)
+    def within(self, start: int, end: int, states: int, with_kinds: bool = True) -> list[Cue]:
+        """Those that concern the states. Of two that overlap, the earlier wins, and then the longer."""
+        wanted = (states | states << _WIDTH if with_kinds else states) << _CONCERNED
+        text, starts, matches = self._tokens.text, self._tokens.starts, self._matches(start, end, wanted)
         cues, kept, reached = [], list[_Match](), 0
-        for match in matches:
+        for match in sorted(matches, key=_ORDER) if len(matches) > 1 else matches:
             offset, minus_end, _, at, rule = match
             if offset >= reached:
                 kept.clear()
-            elif any(-one[1] > offset and one[4].hides & rule.concerns and one[:3] != match[:3] for one in kept):
+            elif _is_hidden(match, kept):
                 continue
             if rule.hides:
                 kept.append(match)
@@ -111,13 +132,22 @@ class Cues:
                 cues.append(Cue(at, last, rule, text[offset:-minus_end]))
         return cues
 
-    def _matches(self, start: int, end: int) -> list[_Match]:
-        text, parts, starts, places = self._tokens.text, self._tokens.parts, self._tokens.starts, self._places
-        matches = self._loose[bisect_left(self._loose_places, start) : bisect_left(self._loose_places, end + 1)]
-        starting, limit = self._index.starting, self._tokens.ends[end - 1] + _SYMBOL_OVERHANG
-        for at in places[bisect_left(places, start) : bisect_left(places, end)]:
-            for rule in starting(parts[2 * at + 1], parts[2 * at + 3] if at + 1 < end else ""):
-                is_placed = not rule.after or rule.after.search(parts[2 * at])
+    def _matches(self, start: int, end: int, wanted: int) -> list[_Match]:
+        tokens, places, flags, loose = self._tokens, self._places, self._flags, self._loose
+        text, parts, starts, limit = tokens.text, tokens.parts, tokens.starts, tokens.ends[end - 1] + _SYMBOL_OVERHANG
+        matches = (
+            loose[bisect_left(loose, start, key=_PLACE) : bisect_left(loose, end + 1, key=_PLACE)] if loose else []
+        )
+        for number in range(bisect_left(places, start), bisect_left(places, end)):
+            if not flags[number] & wanted:
+                continue
+            at = places[number]
+            for own, rule in self._index.starting(parts[2 * at + 1], parts[2 * at + 3] if at + 1 < end else ""):
+                is_placed = own & wanted and (not rule.after or rule.after.search(parts[2 * at]))
                 if is_placed and (match := rule.pattern.match(text, starts[at])) and match.end() <= limit:
                     matches.append((starts[at], -match.end(), not rule.after, at, rule))
         return matches
+
+
+def _is_hidden(match: _Match, earlier: list[_Match]) -> bool:
+    return any(-one[1] > match[0] and one[4].hides & match[4].concerns and one[:3] != match[:3] for one in earlier)

@@ -22,6 +22,7 @@ EVERY_STATE = EVERY_MODIFIER + sum(_STATES.values())
 SHARED = read_toml("notes/data/context.toml")
 Direction = Literal["forward", "backward", "both"]
 
+NUMBER = "#"  # as a cue's second word, any number
 _GAP = r"[\s\-/'’.]{1,8}"
 _KINDS_SHIFT = EVERY_STATE.bit_length()
 _WILDCARDS = {"*": r"\w+", "#": r"\d+", "####": r"(?:19|20)\d\d"}
@@ -90,7 +91,7 @@ def openings(firsts: Iterable[str], seconds: Iterable[str] = ("",)) -> frozenset
     """The first two words of any of some phrases and any that follows. Empty if a phrase starts with no word."""
     if not all(map(WORD.match, firsts := list(firsts))):
         return frozenset()
-    following = [start[0] if (start := WORD.match(fold(one))) else "" for one in seconds]
+    following = [start[0] if (start := WORD.match(fold(one))) else NUMBER * (one[:1] == NUMBER) for one in seconds]
     starts = [WORD.findall(fold(first)) for first in firsts]
     return frozenset((words[0], second) for words in starts for second in words[1:2] or following)
 

@@ -24,7 +24,7 @@ class Section(NamedTuple):
     is_spaced: bool = False  # a blank line follows the heading, so that one need not end the section
 
 
-_NO_SECTION = Section(0, "")
+NO_SECTION = Section(0, "")
 
 
 class Sections:
@@ -32,7 +32,7 @@ class Sections:
 
     def __init__(self, tokens: Tokens, rules: RuleSet, bounds: list[int], lead_in: Callable[[int, int], int]) -> None:
         self._tokens, self._rules, self._lead_in = tokens, rules, lead_in
-        self._starts, self._sections = [0], [_NO_SECTION]
+        self._starts, self._sections = [0], [NO_SECTION]
         self.headings: dict[int, int] = {}  # the first word after each known heading, by its own first word
         parts, signs, following = tokens.parts, iter(tokens.marked(COLON | DASH)), 0
         for start, end in pairwise(bounds):
@@ -69,7 +69,7 @@ class Sections:
         if passed := self._lead_in(start, end):
             self._open(end, Section(passed, self._tokens.words(start, end - 1), end, is_inline=True))
         elif current.modifiers & UNDER_PLAN:  # "These procedures were done:"
-            self._open(start, _NO_SECTION)
+            self._open(start, NO_SECTION)
         elif current.modifiers:
             self._end_before(start, end, end)
 
@@ -85,7 +85,7 @@ class Sections:
             return
         is_closed = current.modifiers & ALLERGEN and parts[2 * start - 1].lower() in self._rules.no_allergies
         if is_closed or (parts[2 * start] != ". " and self._is_new_part(start, end, after, current)):
-            self._open(start, _NO_SECTION)
+            self._open(start, NO_SECTION)
 
     def _is_new_part(self, start: int, end: int, after: int, current: Section) -> bool:
         """Whether an unknown heading or a new paragraph starts here."""

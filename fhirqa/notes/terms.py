@@ -157,6 +157,8 @@ def _phrase(parts: list[str], first: int, last: int, is_gapped: bool) -> str:
 
 def _is_verb(phrase: str, sense: Sense) -> bool:
     """A thing's name takes only the plural: "monitoring her blood pressure" is no monitor, and "glued" no glucose."""
+    if phrase.lower() in sense.names or phrase in sense.names:
+        return False
     words = WORD.findall(phrase)
     if sense.domain not in (Domain.DRUG, Domain.DEVICE) and (sense.domain is not Domain.MEASUREMENT or words[1:]):
         return False

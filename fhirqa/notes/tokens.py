@@ -14,11 +14,11 @@ from fhirqa.package_data import phrases
 
 # Of a word
 STOP, LETTER, TAKES_LETTER, AFTER_COMMA, PASSABLE, CLINICAL_ENDING, JOINING, DOSE_UNIT = (1 << n for n in range(8))
-LOWER, CAPITALISED, SHORT, HEAD, AMBIGUOUS, HONORIFIC, QUITTING = (1 << bit for bit in range(8, 15))
+LOWER, CAPITALISED, SHORT, HEAD, AMBIGUOUS, HONORIFIC, QUITTING, DIGITS = (1 << bit for bit in range(8, 16))
 # Of the gap before it
-BREAK, COMMA, NEWLINE, FULL_STOP, COLON, PARENTHESIS, SYMBOL, WIDE, CLOSING = (1 << bit for bit in range(15, 24))
-BLANK_LINE, WRAP, QUESTION, DOT, DASH, PUNCTUATED = (1 << bit for bit in range(24, 30))
-FIRST_FREE_BIT = 30
+BREAK, COMMA, NEWLINE, FULL_STOP, COLON, PARENTHESIS, SYMBOL, WIDE, CLOSING = (1 << bit for bit in range(16, 25))
+BLANK_LINE, WRAP, QUESTION, DOT, DASH, PUNCTUATED = (1 << bit for bit in range(25, 31))
+FIRST_FREE_BIT = 31
 
 _ROW = np.dtype([("alone", "<u8"), ("among", "<u8"), ("marks", "<i8"), ("length", "<i8")])
 _PACK = struct.Struct("<QQqq").pack
@@ -99,7 +99,7 @@ class Lexer(dict[str, bytes]):
 
     def _word(self, word: str) -> bytes:
         marks = self._marks.get(fold(word), 0) | STOP * is_stop(word) | SHORT * (len(word) == 1)
-        marks |= LOWER * word.islower() | CAPITALISED * word[0].isupper()
+        marks |= LOWER * word.islower() | CAPITALISED * word[0].isupper() | DIGITS * word[0].isdigit()
         marks |= CLINICAL_ENDING * bool(len(word) > 6 and domain_by_ending(word))
         return _PACK(*numbers_of(word), marks, len(word))
 
