@@ -1,7 +1,8 @@
 """Extraction with context, beside medspaCy: python -m benchmarks.extraction_speed SHARED [--peer PYTHON] [--step N]
 
-Both get the same 20,000 terms. We are also timed with the whole default vocabulary. Times are of one core, from the
-first note on, so that they include filling the caches. `--peer` is an interpreter that has medspaCy.
+Both get the same 20,000 terms. We are also timed with the whole default vocabulary. Times are of one core: for all
+the notes, which includes filling the caches, and for every other note once the rest have been read.
+`--peer` is an interpreter that has medspaCy.
 """
 
 import argparse
@@ -25,17 +26,19 @@ nlp = spacy.blank("en")
 nlp.add_pipe("sentencizer")
 nlp.add_pipe("medspacy_target_matcher").add([TargetRule(term, "CONCEPT") for term in terms])
 nlp.add_pipe("medspacy_context")
-start = time.process_time()
-mentions = sum(len(document.ents) for document in nlp.pipe(notes))
-print(json.dumps([time.process_time() - start, mentions]))
+count = lambda notes: sum(len(document.ents) for document in nlp.pipe(notes))
 """
 _OWN = """
 import json, sys, time
 from fhirqa import Extractor
 notes, _ = json.load(open(sys.argv[1]))
-extractor, start = Extractor.load(sys.argv[2:]), time.process_time()
-mentions = sum(len(extractor.extract(note)) for note in notes)
-print(json.dumps([time.process_time() - start, mentions]))
+extractor = Extractor.load(sys.argv[2:])
+count = lambda notes: sum(len(extractor.extract(note)) for note in notes)
+"""
+_TIMING = """
+start, mentions = time.process_time(), count(notes[::2])
+middle, mentions = time.process_time(), mentions + count(notes[1::2])
+print(json.dumps([time.process_time() - start, time.process_time() - middle, mentions]))
 """
 
 
@@ -47,14 +50,16 @@ def main(given, folder):
     with (table := folder / "terms.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("system", "code", "term"), *(("s", n, term) for n, term in enumerate(terms))])
     (data := folder / "input.json").write_text(json.dumps([texts, terms]))
-    runs = {"medspaCy": [given.peer, "-c", _PEER, data]} if given.peer else {}
-    runs["fhirqa, the same terms"] = [sys.executable, "-c", _OWN, data, table]
-    runs["fhirqa, the default vocabulary"] = [sys.executable, "-c", _OWN, data]
+    runs = {"medspaCy": [given.peer, "-c", _PEER + _TIMING, data]} if given.peer else {}
+    runs["fhirqa, the same terms"] = [sys.executable, "-c", _OWN + _TIMING, data, table]
+    runs["fhirqa, the default vocabulary"] = [sys.executable, "-c", _OWN + _TIMING, data]
     first = None
     for name, command in runs.items():
-        seconds, mentions = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL).splitlines()[-1])
-        first, rate = first or seconds, sum(map(len, texts)) / seconds
-        print(f"{name}: {rate:,.0f} characters a second, {mentions:,} mentions, {first / seconds:.1f} times the first")
+        *times, mentions = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL).splitlines()[-1])
+        rates = [sum(map(len, part)) / seconds for part, seconds in zip((texts, texts[1::2]), times, strict=True)]
+        first = first or rates
+        shown = [f"{rate:,.0f} ({rate / other:.1f} times)" for rate, other in zip(rates, first, strict=True)]
+        print(f"{name}: {mentions:,} mentions; characters a second in all {shown[0]}, once running {shown[1]}")
 
 
 if __name__ == "__main__":

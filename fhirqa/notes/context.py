@@ -53,7 +53,6 @@ class Context:
         self._cues = Cues(tokens, index, self.starts)
         self._targets: Sequence[Found] = ()
         self._firsts: list[int] = []
-        self._offsets = [*tokens.starts, len(tokens.text)]
         self._sections = Sections(tokens, index.rules, self._bounds, self._lead_in)
 
     def sentence(self, word: int) -> tuple[int, int]:
@@ -115,13 +114,15 @@ class Context:
         return kinds_of(written, sense.names[0], sense.domain) if sense else kinds_of(written, "", None)
 
     def _judged(self, target: Found, kinds: Kinds, cues: list[Cue], section: Section) -> Judgement:
+        if not (cues or section.modifiers & kinds.states & ~PAST_IF_NEGATED or target.states):
+            return PLAIN
         reasons = [(section.modifiers, section.heading)] if section.modifiers else []
         states = (section.modifiers | PAST_IF_NEGATED * ("habit" in kinds.names)) & kinds.states
         states = self._reasons(target, kinds, cues, reasons, states) if cues else states
         if target.states:
             reasons.append((target.states, self._tokens.words(target.first, target.last)))
             states |= target.states
-        if not states:
+        if not states & ~PAST_IF_NEGATED:
             return PLAIN
         shown, states = _settled(states)
         named = tuple([text for own, text in reasons if own & shown])
@@ -158,7 +159,7 @@ class Context:
         """Whether nothing between two words stops the rule."""
         if rule.spares and not self._are_given and not rule.spares.isdisjoint(kinds):
             return False
-        gaps = self._tokens.text[self._tokens.ends[low] if low >= 0 else 0 : self._offsets[high]]
+        gaps = "".join(self._tokens.parts[2 * low + 2 : 2 * high + 1 : 2])
         if rule.stops_at_comma and "," in gaps:
             return False
         if ":" in gaps and is_forward and rule.sets & _ENDED_BY_LABEL and self._has_label(low, high):

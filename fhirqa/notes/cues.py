@@ -2,15 +2,14 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from functools import lru_cache
-from operator import itemgetter
+from functools import reduce
+from operator import itemgetter, or_
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fhirqa.normalizer.text.wordforms import numbers_of
-from fhirqa.normalizer.text.words import fold
 from fhirqa.notes.rules import EVERY_STATE, NUMBER, Rule, RuleSet
 from fhirqa.notes.tokens import DIGITS, PUNCTUATED, SYMBOL, Tokens
 
@@ -39,55 +38,47 @@ def _flags_of(rule: Rule) -> int:
 
 
 def _number(word: str) -> int:
-    return 1 if word == NUMBER else numbers_of(word)[0] if word else 0
+    return 1 if word[:1] == NUMBER or word[:1].isdigit() else numbers_of(word)[0] if word else 0
 
 
 class CueIndex:
-    """The rules by their first two words."""
+    """The rules, in groups by a hash of their first word or their first two. Those that share one only cost a look."""
 
     def __init__(self, rules: RuleSet) -> None:
         self.rules = rules
         self.symbols = [rule for rule in rules.rules if rule.is_symbol]
         self.anywhere = [rule for rule in rules.rules if not rule.openings and not rule.is_symbol]
-        self.starting = lru_cache(1 << 16)(self._starting)
-        self._by_opening: dict[tuple[str, str], list[Rule]] = defaultdict(list)  # a second word of "" is any
-        slots: dict[int, int] = defaultdict(int)  # those of words after punctuation are the second half
-        for rule in rules.rules:
+        slots: dict[int, dict[int, None]] = defaultdict(dict)  # those of words after punctuation are the second half
+        for number, rule in enumerate(rules.rules):
             for first, second in rule.openings:
                 if not second or (first, "") not in rule.openings:
-                    self._by_opening[first, second].append(rule)
-                    slot = (_number(first) + 3 * _number(second)) % _SLOTS
+                    slot = (numbers_of(first)[0] + 3 * _number(second)) % _SLOTS
                     for own in (slot + _SLOTS,) if rule.after else (slot, slot + _SLOTS):
-                        slots[own] |= _flags_of(rule)
-        # Through a small table, so that the large one stays in the processor's cache.
-        self._flags, places = np.unique([0, *slots.values()], return_inverse=True)
+                        slots[own][number] = None
+        groups = {group: at for at, group in enumerate(dict.fromkeys([(), *map(tuple, slots.values())]))}
+        flagged = [(_flags_of(rule), rule) for rule in rules.rules]
+        self.groups = [[flagged[number] for number in group] for group in groups]
+        self.flags = np.array([reduce(or_, (own for own, _ in group), 0) for group in self.groups])
         self._slots = np.zeros(2 * _SLOTS, dtype=np.uint16)
-        self._slots[list(slots)] = places[1:]
+        self._slots[list(slots)] = [groups[tuple(group)] for group in slots.values()]
 
-    def _starting(self, first: str, second: str) -> list[tuple[int, Rule]]:
-        """Each with its flags."""
-        seconds = dict.fromkeys(("", fold(second), NUMBER * second[:1].isdigit()))
-        listed = {id(rule): rule for one in seconds for rule in self._by_opening.get((fold(first), one), ())}
-        return [(_flags_of(rule), rule) for rule in listed.values()]
-
-    def flags(self, tokens: Tokens) -> NDArray[np.int64]:
-        """For each word. Words that share a slot only cost a look."""
+    def groups_of(self, tokens: Tokens) -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
+        """For each word alone, and for it with the next."""
         numbers = tokens.alone.view(np.int64) & (_SLOTS - 1)
-        half = (tokens.marks & PUNCTUATED != 0) * _SLOTS
-        flags: NDArray[np.int64] = self._flags.take(self._slots.take(numbers + half))
-        for seconds in (numbers[1:], tokens.marks[1:] & DIGITS != 0)[: 1 + bool(tokens.present & DIGITS)]:
-            flags[:-1] |= self._flags.take(self._slots.take((numbers[:-1] + 3 * seconds) % _SLOTS + half[:-1]))
-        return flags
+        half, pairs = (tokens.marks & PUNCTUATED != 0) * _SLOTS, numbers + 2
+        pairs[:-1] += 3 * np.where(tokens.marks[1:] & DIGITS, 1, numbers[1:]) - 2
+        return self._slots.take(numbers + half), self._slots.take((pairs & (_SLOTS - 1)) + half)
 
 
 class Cues:
     """Those of one note."""
 
     def __init__(self, tokens: Tokens, index: CueIndex, sentence_starts: list[int]) -> None:
-        self._tokens, self._index, flags = tokens, index, index.flags(tokens)
-        places = flags.nonzero()[0]
-        self._places: list[int] = places.tolist()
-        self._flags: list[int] = flags[places].tolist()
+        self._tokens, self._index = tokens, index
+        alone, paired = index.groups_of(tokens)
+        flags = index.flags.take(alone) | index.flags.take(paired)
+        self._places: list[int] = flags.nonzero()[0].tolist()
+        self._flags, self._alone, self._paired = flags.data, alone.data, paired.data
         self._loose = sorted([*self._signs(), *self._unindexed()], key=_PLACE)
         for *_, at, rule in self._loose:  # a sign after a sentence's last word is in the gap before the next
             flags[max(at - 1, 0) : at + 1] |= rule.sets
@@ -138,14 +129,14 @@ class Cues:
         matches = (
             loose[bisect_left(loose, start, key=_PLACE) : bisect_left(loose, end + 1, key=_PLACE)] if loose else []
         )
-        for number in range(bisect_left(places, start), bisect_left(places, end)):
-            if not flags[number] & wanted:
-                continue
-            at = places[number]
-            for own, rule in self._index.starting(parts[2 * at + 1], parts[2 * at + 3] if at + 1 < end else ""):
-                is_placed = own & wanted and (not rule.after or rule.after.search(parts[2 * at]))
-                if is_placed and (match := rule.pattern.match(text, starts[at])) and match.end() <= limit:
-                    matches.append((starts[at], -match.end(), not rule.after, at, rule))
+        groups = self._index.groups
+        for at in places[bisect_left(places, start) : bisect_left(places, end)]:
+            if flags[at] & wanted:
+                offset = starts[at]
+                for own, rule in groups[self._alone[at]] + groups[self._paired[at]]:
+                    is_placed = own & wanted and (not rule.after or rule.after.search(parts[2 * at]))
+                    if is_placed and (match := rule.pattern.match(text, offset)) and match.end() <= limit:
+                        matches.append((offset, -match.end(), not rule.after, at, rule))
         return matches
 
 

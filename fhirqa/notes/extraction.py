@@ -113,7 +113,7 @@ class Extractor:
             if not 0 <= start < end <= len(text):
                 raise DataError(f"the span [{start}, {end}] is not within the text's {len(text)} characters")
         tokens = self._lexer.read(text)
-        if not tokens.starts:
+        if not len(tokens.starts):
             return [Mention(start, end, None, 0, (), (start, end)) for start, end in spans or ()]
         language = max(self._languages, key=lambda mark: np.count_nonzero(tokens.marks & mark))
         context = Context(tokens, self._indexes(language), are_given=spans is not None)

@@ -102,7 +102,7 @@ class TermFinder:
         for vocabulary in self._vocabularies:
             first, last = starts[hits := vocabulary.having(keys)], ends[hits]
             columns = first - last, places[first], places[last], first >= count
-            runs += zip(*(column.tolist() for column in columns), strict=True)
+            runs += zip(*[column.tolist() for column in columns], strict=True)
         return sorted(runs)
 
     def _sharing_its_end(self, tokens: Tokens, first: int, last: int, taken: bytearray) -> list[Found]:
@@ -157,12 +157,11 @@ def _phrase(parts: list[str], first: int, last: int, is_gapped: bool) -> str:
 
 def _is_verb(phrase: str, sense: Sense) -> bool:
     """A thing's name takes only the plural: "monitoring her blood pressure" is no monitor, and "glued" no glucose."""
-    if phrase.lower() in sense.names or phrase in sense.names:
+    if sense.domain not in (Domain.DRUG, Domain.DEVICE) and (sense.domain is not Domain.MEASUREMENT or " " in phrase):
         return False
-    words = WORD.findall(phrase)
-    if sense.domain not in (Domain.DRUG, Domain.DEVICE) and (sense.domain is not Domain.MEASUREMENT or words[1:]):
+    names, words = " ".join((*sense.names, *sense.aliases)).lower(), WORD.findall(phrase)
+    if f" {phrase.lower()} " in f" {names} ":
         return False
-    names = " ".join((*sense.names, *sense.aliases))
     known = set(map(singular, WORD.findall(f"{names} {names.replace('-', '')}")))
     odd = [word for word in map(singular, words) if word not in known]
     return any(not words[1:] or word in LISTS["determiners"] or word.endswith(("ing", "ed")) for word in odd)

@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,8 +58,8 @@ class Tokens:
 
     text: str
     parts: list[str]
-    starts: list[int]
-    ends: list[int]
+    starts: Sequence[int]  # in characters
+    ends: Sequence[int]
     alone: NDArray[np.uint64]
     among: NDArray[np.uint64]
     marks: NDArray[np.int64]
@@ -106,7 +106,7 @@ class Lexer(dict[str, bytes]):
     def read(self, text: str) -> Tokens:
         parts = WORD.split(text)
         rows = np.frombuffer(b"".join(map(self.__getitem__, parts)), dtype=_ROW)
-        ends, words = rows["length"].cumsum().tolist(), rows[1::2]
+        ends, words = rows["length"].cumsum().data, rows[1::2]
         marks = words["marks"] | rows["marks"][:-1:2]
         present = int(np.bitwise_or.reduce(marks))
         return Tokens(text, parts, ends[:-1:2], ends[1::2], words["alone"], words["among"], marks, present)
