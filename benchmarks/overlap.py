@@ -1,7 +1,6 @@
-"""`qa overlap` on real cases, and its speed: python -m benchmarks.overlap SHARED codiesp|speed|scale
+"""`qa overlap` on real cases, and its speed: python -m benchmarks.overlap SHARED codiesp|scale
 
 codiesp [--part dev|held-out] [--errors]   a case's own codes found in its text, and those of another case
-speed --peer PYTHON                        extraction against medspaCy, in the environment of that interpreter
 scale [--patients N] [--cases N]           so many patients and ten times as many, each of so many cases
 """
 
@@ -19,24 +18,8 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.overlap_extraction import part_of
-from fhirqa.normalizer.vocabulary.default import default_senses
-from fhirqa.normalizer.vocabulary.published import short_name
-from fhirqa.notes.extraction import Extractor
 from fhirqa.overlap.study.measuring import OverlapOptions, measure_overlap
 
-_PEER = """
-import json, sys, time
-import medspacy, spacy
-from medspacy.ner import TargetRule
-notes, terms = json.load(open(sys.argv[1]))
-nlp = spacy.blank("en")
-nlp.add_pipe("sentencizer")
-nlp.add_pipe("medspacy_target_matcher").add([TargetRule(term, "CONCEPT") for term in terms])
-nlp.add_pipe("medspacy_context")
-start = time.process_time()
-mentions = sum(len(document.ents) for document in nlp.pipe(notes))
-print(json.dumps([time.process_time() - start, mentions]))
-"""
 _MEASURED = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
@@ -111,23 +94,6 @@ def codiesp(notes, folder, given):
         print(f"{name}, at {threshold}:", ", ".join(shares))
 
 
-def speed(notes, folder, given):
-    texts = [one["text"] for one in _lines(notes / "clinical-notes" / "curated.jsonl.gz")]
-    names = (short_name(name).lower() for one in default_senses() for name in one.names)
-    terms = list(dict.fromkeys(name for name in names if len(name) > 3 and name.count(" ") < 4))[:20_000]
-    with (folder / "terms.csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("system", "code", "term"), *(("s", n, term) for n, term in enumerate(terms))])
-    (folder / "input.json").write_text(json.dumps([texts, terms]))
-    extractor, start = Extractor.load([folder / "terms.csv"]), time.process_time()
-    mentions = sum(len(extractor.extract(text)) for text in texts)
-    runs = {"fhirqa": (time.process_time() - start, mentions)}
-    if given.peer:
-        output = subprocess.check_output([given.peer, "-c", _PEER, folder / "input.json"], stderr=subprocess.DEVNULL)
-        runs["medspaCy"] = json.loads(output.splitlines()[-1])
-    for name, (seconds, mentions) in runs.items():
-        print(f"{name}: {sum(map(len, texts)) / seconds:,.0f} characters a second of one core, {mentions:,} mentions")
-
-
 def scale(notes, folder, given):
     """Each patient is some cases with their lines shuffled, so that no two notes are the same."""
     cases, random = _cases(notes)[:100], Random(0)
@@ -153,10 +119,9 @@ def scale(notes, folder, given):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("shared", type=Path)
-    parser.add_argument("benchmark", choices=["codiesp", "speed", "scale"])
+    parser.add_argument("benchmark", choices=["codiesp", "scale"])
     parser.add_argument("--part", choices=["dev", "held-out"], default="held-out")
     parser.add_argument("--errors", action="store_true")
-    parser.add_argument("--peer")
     parser.add_argument("--patients", type=int, default=1000)
     parser.add_argument("--cases", type=int, default=1)
     arguments = parser.parse_args()

@@ -30,7 +30,8 @@ _MOST_CELLS = 50_000_000  # of a workbook, the empty ones among the filled inclu
 class MissingColumnError(DataError):
     def __init__(self, place: str, column: str, header: Sequence[str], headings: Sequence[str]) -> None:
         found = ", ".join(repr(cell[:40]) for cell in header[:25])
-        self.column, self.cause = column, f"{place}: no {column} column among {found}"
+        lack = f"no {column} column among {found}" if header else f"its header names no column {column}"
+        self.column, self.cause = column, f"{place}: {lack}"
         super().__init__(f"{self.cause}; head it with one of: {', '.join(headings[:8])}")
 
 
@@ -140,9 +141,7 @@ def _find_header(
     top, error = tops[key]
     number, header = top[at]
     if missing := [name for name in needed if name not in positions]:
-        if not may_quote:
-            raise DataError(f"{path}: its header names no column {missing[0]}")
-        raise MissingColumnError(f"{path}, line {number}", missing[0], header, columns[missing[0]])
+        raise MissingColumnError(f"{path}, line {number}", missing[0], header * may_quote, columns[missing[0]])
     if error:
         raise error
     for position in positions.values():

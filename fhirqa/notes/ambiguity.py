@@ -1,14 +1,16 @@
 """Words whose meaning depends on their sentence: "a fall" and "in the fall". The rules are in data/words.toml."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 from fhirqa.normalizer.text.wordforms import WORD, singular
+from fhirqa.normalizer.text.words import SHORTHAND_LETTERS, shorthand_at
 from fhirqa.normalizer.vocabulary.compiled import Domain, Sense
-from fhirqa.normalizer.vocabulary.terminology import read_terms
+from fhirqa.normalizer.vocabulary.terminology import read_terms, terminology
 from fhirqa.notes.rules import ALLERGEN, bits_of
 from fhirqa.notes.terms import Found, TermFinder
 from fhirqa.notes.tokens import AMBIGUOUS, HONORIFIC, Tokens
@@ -65,7 +67,12 @@ def allergens() -> dict[tuple[str, ...], Sense]:
 def ambiguous_words() -> list[str]:
     lasts = {name[-1] for name in allergens()}
     plurals = (f"{word}{ending}" for word in lasts for ending in ("", "s", "es"))
-    return [*map(str.lower, readings()), *plurals, *(f"{word[:-1]}ies" for word in lasts if word[-1] == "y")]
+    return [
+        *map(str.lower, readings()),
+        *SHORTHAND_LETTERS,
+        *plurals,
+        *(f"{word[:-1]}ies" for word in lasts if word[-1] == "y"),
+    ]
 
 
 def read_in_context(
@@ -83,8 +90,10 @@ def read_in_context(
             by_last.pop(at, None)
             if senses := terms.named(reading.means.format(tokens.parts[2 * at + 1])):
                 by_last[last] = Found(at, last, senses[0], reading.states)
-        elif at not in by_last and (allergen := _allergen(tokens, at, inner)):
-            by_last = {last: one for last, one in by_last.items() if not allergen.first <= last < at} | {at: allergen}
+        elif at not in by_last and (other := _shorthand(tokens, at, terms) or _allergen(tokens, at, inner)):
+            inner.update(range(other.first + 1, other.last + 1))
+            by_last = {last: one for last, one in by_last.items() if not other.first <= last <= other.last}
+            by_last[other.last] = other
     for at in tokens.marked(HONORIFIC):
         for name in _names_after(tokens, at):
             by_last.pop(name, None)
@@ -93,7 +102,7 @@ def read_in_context(
 
 def _reading(tokens: Tokens, at: int, sentence: Callable[[int], tuple[int, int]]) -> Reading | None:
     word, known = tokens.parts[2 * at + 1], readings()
-    if not (candidates := known.get(word) or known.get(word.lower())):
+    if not (candidates := known.get(word, []) + known.get(word.lower(), []) * (not word.islower())):
         return None
     first, end = sentence(at)
     start, stop = tokens.starts[at], tokens.ends[at]
@@ -101,6 +110,17 @@ def _reading(tokens: Tokens, at: int, sentence: Callable[[int], tuple[int, int]]
     after = tokens.text[stop : min(tokens.ends[end - 1], stop + _AROUND)]
     before, after = _SPACES.sub(" ", before), _SPACES.sub(" ", after)
     return next((one for one in candidates if at + one.more < end and one.fits(before, after)), None)
+
+
+def _shorthand(tokens: Tokens, first: int, terms: TermFinder) -> Found | None:
+    """Letters that are one word to the normaliser: "U/A", "H and H"."""
+    is_letter = tokens.parts[2 * first + 1].lower() in SHORTHAND_LETTERS
+    if not (is_letter and (joined := shorthand_at(tokens.text, tokens.starts[first]))):
+        return None
+    word, end = joined
+    names = sorted(terminology("observation", "procedure").named([word]))
+    senses = [sense for name in names for sense in terms.named(name)]
+    return Found(first, bisect_left(tokens.starts, end) - 1, senses[0]) if senses else None
 
 
 def _allergen(tokens: Tokens, last: int, inner: set[int]) -> Found | None:

@@ -125,7 +125,7 @@ class Context:
         if not states & ~PAST_IF_NEGATED:
             return PLAIN
         shown, states = _settled(states)
-        named = tuple([text for own, text in reasons if own & shown])
+        named = tuple({text: None for own, text in reasons if own & shown})
         return Judgement(states, named, self._relatives(reasons) if states & OTHER_PERSON else ())
 
     def _reasons(self, target: Found, kinds: Kinds, cues: list[Cue], reasons: list[_Reason], states: int) -> int:

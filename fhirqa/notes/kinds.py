@@ -1,13 +1,14 @@
 """What sort of thing a mention is, as far as the rules of context care: its domain, and a few finer kinds."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from fhirqa.normalizer.text.words import fold
 from fhirqa.normalizer.vocabulary.compiled import Domain
-from fhirqa.normalizer.vocabulary.terminology import read_terms
 from fhirqa.notes.rules import EVERY_STATE, SHARED, bits_of
 from fhirqa.package_data import phrases
+from fhirqa.records.model.concept import Concept
+from fhirqa.records.model.currency import course_of
 
 _HABITS, _VACCINE_WORDS = (frozenset(phrases(SHARED["kinds"][name])) for name in ("habit", "vaccine"))
 _APPLIES_TO = {bits_of(name): frozenset(phrases(kinds)) for name, kinds in SHARED["applies_to"].items()}
@@ -29,17 +30,7 @@ def kinds_of(written: str, name: str, domain: Domain | None) -> Kinds:
         names.add("vaccine")
     if domain is Domain.OBSERVATION and "allergy" in words:  # it is the allergy, and not what causes one
         names = {"allergy"}
-    if domain is Domain.CONDITION and name.lower() in _chronic_diseases():
+    if domain in (Domain.CONDITION, None) and course_of(Concept(names=(name or written,))) == "chronic":
         names.add("chronic")
     states = EVERY_STATE - sum(bit for bit, own in _APPLIES_TO.items() if own.isdisjoint(names))
     return Kinds(frozenset(names), states, not names <= {"condition", "observation", "unknown"})
-
-
-@cache
-def _chronic_diseases() -> frozenset[str]:
-    terms = {term.name: term for term in read_terms("condition")}
-
-    def is_chronic(name: str) -> bool:
-        return name == "chronic disease" or (name in terms and any(map(is_chronic, terms[name].parents)))
-
-    return frozenset(name.lower().removeprefix("~") for own in filter(is_chronic, terms) for name in terms[own].names)

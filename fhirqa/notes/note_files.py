@@ -12,7 +12,7 @@ import orjson
 
 from fhirqa.errors import DataError
 from fhirqa.files.reading import LONGEST_NOTE, decode, read_bytes, read_lines, suffix_of
-from fhirqa.files.tables import TABLE_SUFFIXES, Columns, read_table, stream_table
+from fhirqa.files.tables import TABLE_SUFFIXES, Columns, MissingColumnError, read_table, stream_table
 from fhirqa.notes.extraction import Extractor, Mention
 from fhirqa.notes.rules import OTHER_PERSON
 from fhirqa.records.fhir.files import is_store
@@ -145,13 +145,19 @@ def _notes_in_folder(path: Path, form: _Format, name: str, columns: Columns) -> 
 def _rows(path: Path, columns: Columns) -> Iterator[GivenNote]:
     """With no column of ids, rows are numbered from 1. A column that the user named must be there."""
     optional = ["id"] * (columns["id"] == COLUMNS["id"])
+    try:
+        for number, (text, own_id) in enumerate(_cells(path, columns, optional), 1):
+            yield GivenNote(own_id.strip() or number, text, f"{path}, row {number}")
+    except MissingColumnError as error:  # its own words may quote a note
+        wanted = " or ".join(columns[error.column][:3])
+        raise DataError(f"{path}: no column is headed {wanted}; name it with --{error.column}-column") from None
+
+
+def _cells(path: Path, columns: Columns, optional: list[str]) -> Iterator[Sequence[str]]:
     if suffix_of(path) in (".csv", ".tsv"):
-        rows: Iterator[Sequence[str]] = stream_table(path, columns, optional)
-    else:
-        table = read_table(path, columns, optional)
-        rows = ((row.cells[table.positions["text"]], row["id"]) for row in table.rows)
-    for number, (text, own_id) in enumerate(rows, 1):
-        yield GivenNote(own_id.strip() or number, text, f"{path}, row {number}")
+        return stream_table(path, columns, optional)
+    table = read_table(path, columns, optional)
+    return ((row.cells[table.positions["text"]], row["id"]) for row in table.rows)
 
 
 class _BadLineError(Exception):

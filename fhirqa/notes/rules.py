@@ -64,7 +64,7 @@ class Rule:
         if not self.sets:
             return 0 if self.ends or self.clears else -1
         is_general = self.sets & EVERY_MODIFIER and not self.only
-        return self.concerns | EVERY_MODIFIER | self.sets << _KINDS_SHIFT if is_general else self.concerns
+        return self.concerns | EVERY_MODIFIER | EVERY_MODIFIER << _KINDS_SHIFT if is_general else self.concerns
 
 
 @dataclass(frozen=True)

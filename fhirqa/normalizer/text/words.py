@@ -27,6 +27,8 @@ _ROMAN = {"i": "1", "iv": "4", "v": "5"}
 _NEGATION = re.compile(r"\b(?:" + "|".join(phrases(RULES["clauses"]["negation"])) + r") ([^,;()]*)")
 _JOINS: list[list[str]] = RULES["joined"]
 _JOINED = re.compile(r"\b(?:" + "|".join(f"({pattern})" for pattern, _ in _JOINS) + ")")
+_LONGEST_SHORTHAND = 24
+SHORTHAND_LETTERS = frozenset(pattern[0] for pattern, _ in _JOINS if not pattern[1].isalpha())  # each starts one
 
 
 def rewrites(rules: list[list[str]]) -> Rewrites:
@@ -86,6 +88,12 @@ def words(text: str) -> tuple[str, ...]:
     for index, piece in enumerate(_NEGATION.split(_JOINED.sub(_joined, fold(text)))):
         found += [NEGATED + word if index % 2 else word for word in _plain_words(piece)]
     return tuple(found)
+
+
+def shorthand_at(text: str, offset: int) -> tuple[str, int] | None:
+    """The one word for the shorthand that starts there, as "ua" is for "U/A", and where it ends."""
+    match = _JOINED.match(text[offset : offset + _LONGEST_SHORTHAND].lower())
+    return (_joined(match), offset + match.end()) if match else None
 
 
 def _joined(match: re.Match[str]) -> str:

@@ -25,14 +25,14 @@ def lapses_at(event: Event) -> datetime | None:
         return event.end.last + TICK if "runs out" in event.flags and event.end.last < datetime.max else None
     if "visit diagnosis" not in event.flags or event.current is False or not event.time or event.time.last.year > 9000:
         return None
-    course = _course_of(event.concept)
+    course = course_of(event.concept)
     if course == "chronic" or (event.current and course != "acute"):
         return None
     return event.time.last + timedelta(_RULES["days"][course])
 
 
 @lru_cache(maxsize=1 << 12)
-def _course_of(diagnosis: Concept) -> str:
+def course_of(diagnosis: Concept) -> str:
     names = " ".join(diagnosis.names)
     return "chronic" if _CHRONIC.search(names) else "acute" if _ACUTE.search(names) else "other"
 
@@ -76,7 +76,7 @@ def _after_visit(event: Event, now: datetime) -> Event:
     if event.kind is not Kind.CONDITION or not (lapse := lapses_at(event)) or now.replace(tzinfo=None) < lapse:
         return event
     remark = f"{event.concept.name} is the diagnosis of a past visit, and that record does not show that it lasts"
-    if _course_of(event.concept) == "acute":
+    if course_of(event.concept) == "acute":
         return changed(event, current=False, status="past", remark=remark)
     return changed(event, flags=event.flags | {"may be over"}, remark=remark)
 
