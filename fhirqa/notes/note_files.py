@@ -87,7 +87,7 @@ def read_notes(sources: Sequence[str], columns: Columns, skipped: Counter[str]) 
         yield from _fhir_notes(fhir, skipped)
 
 
-def _files(source: Path, skipped: Counter[str]) -> list[tuple[Path, _Format]]:
+def _files(source: Path, skipped: Counter[str]) -> Sequence[tuple[Path, _Format]]:
     if not source.exists():
         raise DataError(f"{source}: no such file or folder")
     if not source.is_dir():
