@@ -101,9 +101,8 @@ def loaded(label, source, store):
     seconds, megabytes = measured(*QA, "load", source, "--out", store)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    print(
-        f"{label}: {cpu:.1f} s ({seconds:.1f} s on the clock), {megabytes:.0f} MB; {store.stat().st_size / 1e6:.0f} MB on disk"
-    )
+    size = store.stat().st_size / 1e6
+    print(f"{label}: {cpu:.1f} s ({seconds:.1f} s on the clock), {megabytes:.0f} MB; {size:.0f} MB on disk")
 
 
 def later_load(_, store):

@@ -1,4 +1,6 @@
+import gzip
 import json
+from pathlib import Path
 
 from benchmarks.servers import Loopback
 from fhirqa.records.demo import demo_resources
@@ -10,6 +12,16 @@ def test_load_then_ask(qa, chart, tmp_path):
     assert report["patients"] == 2
     assert json.loads(qa("ask", "last potassium", *chart[2:], "--data", store, "--json").stdout)["value"] == 4.1
     assert qa("patients", "--data", store).stdout == qa("patients", *chart[:2]).stdout
+
+
+def test_an_earlier_store_names_the_command_that_upgrades_it(qa, tmp_path):
+    packed = Path(__file__).parents[1] / "records/format_1/store.duckdb.gz"
+    (store := tmp_path / "s").write_bytes(gzip.decompress(packed.read_bytes()))
+    question = "ask", "last glucose", "--data", store, "--patient", "p", "--json"
+    before, _, after = qa(*question), qa("load", "--out", store), qa(*question)
+    assert json.loads(before.stdout)["value"] == json.loads(after.stdout)["value"] == 7.5
+    assert "qa load --out" in " ".join(before.stderr.split()) and not after.stderr
+    assert qa("load", "--out", tmp_path / "new").exit_code == 2
 
 
 def test_validate_reports_and_loads(qa, tmp_path):

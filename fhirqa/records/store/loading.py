@@ -128,7 +128,7 @@ def snapshot(server: Source, progress: Progress) -> Store:
         report = load.run([], [server], path := Path(folder.name, "snapshot.duckdb"))
         store = Store(path)
     finally:
-        folder.cleanup()  # the open file stays readable, and not even a kill leaves it behind
+        folder.cleanup()  # the open file stays readable, and is gone however the process ends
     finalize(store, folder.cleanup)  # where an open file cannot be deleted
     store.skipped.update(report.skipped)
     return store
