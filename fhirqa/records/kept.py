@@ -115,10 +115,12 @@ class KeptChart:
             return self._notes
 
     def _section(self, kinds: frozenset[Kind]) -> Section:
+        # Kinds of which she has nothing make no other section, so what is worked out from one is shared.
+        kinds = frozenset(kind for kind in kinds if kind.value in self._packed)
         with self._lock, making_many():
             if kinds not in self._sections:
                 for kind in kinds - self._kinds.keys():
-                    self._kinds[kind] = self._unpacked(kind, self._packed.get(kind.value))
+                    self._kinds[kind] = self._unpacked(kind, self._packed[kind.value])
                 self._sections[kinds] = self._joined([self._kinds[kind] for kind in sorted(kinds)])
             return self._sections[kinds]
 
@@ -133,9 +135,7 @@ class KeptChart:
             tuple(denial for _, own in kinds for denial in own.denials),
         )
 
-    def _unpacked(self, kind: Kind, part: bytes | None) -> tuple[list[int], Section]:
-        if part is None:
-            return [], Section(self._patient, ())
+    def _unpacked(self, kind: Kind, part: bytes) -> tuple[list[int], Section]:
         own = unpack(part)
         events, denials = tuple(EVENTS.read(own["events"])), tuple(EVENTS.read(own["denials"]))
         section = Section(self._patient, events, read_gaps(own["gaps"]), denials)
