@@ -291,7 +291,9 @@ def test_the_stamp_covers_all_that_assembly_imports():
     lines = (line for path in package.glob("records/fhir/*.py") for line in path.read_text().splitlines())
     imported = {line.split()[1] for line in lines if line.startswith("from fhirqa.records.")}
     unstamped = {one for one in imported if package.parent.joinpath(*one.split(".")).with_suffix(".py") not in stamped}
-    assert unstamped == {"fhirqa.records.fhir", "fhirqa.records.model.values"}
+    assert {one.removeprefix("fhirqa.records.") for one in unstamped} == {
+        *("fhir", "fhir.concept_maps", "fhir.xml", "model.values")
+    }
 
 
 def test_a_store_of_format_1_answers_whole_and_a_load_upgrades_it(store, tmp_path, assembled):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager
 from functools import cache, cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -25,8 +26,9 @@ CREATE TABLE kept.names (patient TEXT, name TEXT);
 CREATE TABLE kept.shards (shard BIGINT, members BLOB, topics BLOB);
 CREATE TABLE kept.tiles (shard BIGINT, topic BIGINT, data BLOB);
 """
+_FHIR = sorted(path.stem for path in Path(__file__).parents[1].glob("fhir/*.py"))
 _MAKERS = (
-    "records/fhir/*.py",
+    *(f"records/fhir/{name}.py" for name in _FHIR if name not in ("concept_maps", "validation", "xml")),
     *(f"records/data/{name}.toml" for name in ("resources", "systems", "units")),
     *(f"records/model/{name}.py" for name in ("chart", "concept", "hospital", "pressures", "quantity", "time")),
     *(f"records/{name}.py" for name in ("census", "kept", "packing", "shards")),
