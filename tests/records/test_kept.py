@@ -198,6 +198,19 @@ def test_later_data_changes_just_the_charts_that_it_bears_on(store, file, assemb
     check_census(open_data(store), Dataset(resources))
 
 
+def test_the_name_of_a_drug_code_does_not_depend_on_what_was_read_before(store, file):
+    code = {"identifier": [{"system": "urn:drugs", "value": "1"}]}
+    dose = record("MedicationAdministration", medicationCodeableConcept=coded("1", "urn:drugs"))
+    load_store(
+        path := file(PATIENT, ORDER, dose, medication("m", "Insulin") | code, medication("n", "Humalog") | code),
+        out=store,
+    )
+    for source in (store, path):
+        chart = open_data(source).chart()
+        orders, doses = (chart.section(frozenset({one})).events for one in (Kind.PRESCRIPTION, Kind.ADMINISTRATION))
+        assert [one.concept.name for one in (*orders, *doses)] == ["Insulin", "Humalog"]
+
+
 def test_two_stores(store, file, tmp_path):
     paths = file(PATIENT, OTHER, observation("a")), file(OTHER, observation("b", of="Patient/q"))
     stores = store, tmp_path / "second.duckdb"

@@ -344,7 +344,9 @@ class EventReader:
         if (key := (code, self._entry.origin, self._entry.delivery)) in known:
             return "".join(known[key].names)
         names: Counter[str] = Counter()
-        for entry in self._references.matches(f"Medication?identifier={quote(code, safe='/:|')}", self._entry):
+        found = self._references.matches(f"Medication?identifier={quote(code, safe='/:|')}", self._entry)
+        # One that other references have fetched too counts once, or the order of reading would choose the name.
+        for entry in {(one.reference, one.json): one for one in found}.values():
             medication = entry.load()
             if not reason_to_leave_out(medication):
                 own = datatypes.concept(medication.get("code")).names or self._medication_names(medication, entry, 1)
