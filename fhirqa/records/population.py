@@ -22,8 +22,9 @@ from fhirqa.records.kept import KeptChart
 from fhirqa.records.model.chart import Chart
 from fhirqa.records.omop import source as omop
 from fhirqa.records.server.credentials import Credentials
+from fhirqa.records.sources import sort_out
 from fhirqa.records.store.batches import members_of, read_batch, sort_into
-from fhirqa.records.store.loading import load_store
+from fhirqa.records.store.loading import Load
 from fhirqa.records.store.source import FILE_OPTIONS, Store, attach, reporting, sql_text
 
 _MEMORY = "1GB"
@@ -91,7 +92,7 @@ def gather(
     tables = [Path(one) for one in locations if omop.is_omop(Path(one))]
     if tables and len(locations) > 1:
         raise UsageError(f"{tables[0]} holds OMOP tables, whose ids are its own; give it as the only --data")
-    stores = [] if tables else as_stores(locations, folder, credentials, progress, skipped)
+    stores = [] if tables else as_stores(locations, folder, credentials, progress, skipped, keeps_charts=False)
     settings = {"memory_limit": _MEMORY, "temp_directory": str(folder / "spill"), "preserve_insertion_order": True}
     with reporting(path, "written"), attach(path, FILE_OPTIONS, **settings) as database:
         count = (
@@ -123,6 +124,7 @@ def as_stores(
     credentials: Credentials | None,
     progress: Callable[[int], None],
     skipped: Counter[str],
+    keeps_charts: bool = True,
 ) -> list[Path]:
     stores = list(dict.fromkeys(Path(one).resolve() for one in locations if is_store(Path(one))))
     others = [one for one in locations if not is_store(Path(one))]
@@ -133,7 +135,8 @@ def as_stores(
         others = [str(folder / "demo.json")]
     if others:
         stores.append(folder / "loaded.duckdb")
-        skipped.update(load_store(*others, out=stores[-1], credentials=credentials, progress=progress).skipped)
+        load = Load(progress=progress, keeps_charts=keeps_charts)
+        skipped.update(load.run(*sort_out(others, credentials), stores[-1]).skipped)
     return stores
 
 

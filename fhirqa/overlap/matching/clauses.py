@@ -1,7 +1,9 @@
 """Which of a note's words are about one thing."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate, groupby
 
 from fhirqa.normalizer.text.wordforms import LISTS
@@ -17,30 +19,34 @@ _ADJECTIVE = re.compile("(al|ic|ar|ary)$")
 _FILLERS = LISTS["stop"] | LISTS["passable"] | {"and"}
 
 
-class Clauses(dict[int, int]):
-    """The number of each word's clause, worked out a sentence at a time when first asked for."""
+class Clauses:
+    """Words are known by their number. A sentence is parted into clauses when first asked about."""
 
     def __init__(self, gaps: Sequence[str], words: Sequence[str]) -> None:
         self._gaps, self._words = gaps, words
+        self.sentences = list(accumulate(map(_starts_sentence, gaps[: len(words)])))
+        self._numbers: dict[int, int] = {}
 
-    def __missing__(self, at: int) -> int:
-        start, end = at, at + 1
-        while start and not self._starts_sentence(start):
-            start -= 1
-        while end < len(self._words) and not self._starts_sentence(end):
-            end += 1
-        numbers = _clause_numbers(self._gaps[start:end], self._words[start:end])
-        lowest = min(numbers)
-        self.update({start + place: start + number - lowest for place, number in enumerate(numbers)})
-        return self[at]
+    def share(self, word: int, other: int) -> bool:
+        """Whether the two are in one clause."""
+        if (sentence := self.sentences[word]) != self.sentences[other]:
+            return False
+        if word not in self._numbers:
+            start, end = bisect_left(self.sentences, sentence), bisect_right(self.sentences, sentence)
+            self._numbers.update(enumerate(_clause_numbers(self._gaps[start:end], self._words[start:end]), start))
+        return self._numbers[word] == self._numbers[other]
 
-    def _starts_sentence(self, at: int) -> bool:
-        return self._gaps[at] != " " and _SENTENCE_GAP.search(self._gaps[at]) is not None
+
+@lru_cache(maxsize=1 << 12)
+def _starts_sentence(gap: str) -> int:
+    return _SENTENCE_GAP.search(gap) is not None
 
 
 def _clause_numbers(gaps: Sequence[str], words: Sequence[str]) -> list[int]:
     """For each word, in lower case and after its gap. An item of a list is in the clause whose words it shares."""
     clauses = list(accumulate(map(_starts_clause, gaps, words)))
+    if clauses[0] == clauses[-1]:
+        return clauses
     runs = [list(run) for _, run in groupby(range(len(clauses)), clauses.__getitem__)]
     own = [[at for at in run if words[at] not in _FILLERS] for run in runs]
     listed = [
@@ -65,6 +71,7 @@ def _clause_numbers(gaps: Sequence[str], words: Sequence[str]) -> list[int]:
     return clauses
 
 
+@lru_cache(maxsize=1 << 16)
 def _starts_clause(gap: str, word: str) -> int:
     if gap == " " or (gap == ", " and word in _RESUMING):
         return word in _PARTINGS

@@ -63,12 +63,13 @@ class Matcher:
         """Passages are costly, so they are looked for only where the mentions have left a code or a point open."""
         open_codes = {code for code, point in codes.items() if best[point].similarity < _SETTLED}
         open_points = [point for point in note.counted if best[point].similarity < _SETTLED]
-        for code, passages in self._passages[note].find(codes, open_codes, open_points):
+        by_start = {mention.start: point for point in open_points for mention in point.mentions}
+        for code, passages in self._passages[note].find(codes, open_codes, open_points).items():
             if code in open_codes:
                 best[codes[code]] = self._by_passage(codes[code], passages[0])
-            for point in open_points:
-                if meaning := _part_in(point, code, passages):
-                    cosine = self._table.cosine(code, meaning)
+            for point in {by_start[start] for one in passages for start in one.parts if start in by_start}:
+                if _helps_to_state(point, code, passages):
+                    cosine = self._table.cosine(code, point.meaning)
                     stated = Match(point, codes[code], raised(cosine, _STATED), cosine)
                     best[point] = max(best[point], stated, key=lambda match: match.similarity)
 
@@ -94,10 +95,7 @@ def _match(point: Point, nearest: Nearest, others: dict[Meaning, Point]) -> Matc
     return Match(point, others[nearest.meaning] if nearest.meaning else None, nearest.similarity, nearest.cosine)
 
 
-def _part_in(point: Point, code: Meaning, passages: list[Passage]) -> Meaning | None:
-    """The point's meaning, if it helps to state the code. Inside the code's very name, any word is coded."""
-    starts = {mention.start for mention in point.mentions}
-    if not (around := [one for one in passages if not starts.isdisjoint(one.parts)]):
-        return None
-    is_only_in_name = not starts.difference(*(one.parts for one in around if one.is_name))
-    return point.meaning if is_only_in_name or relation(code, point.meaning) is not Relation.REFUSED else None
+def _helps_to_state(point: Point, code: Meaning, passages: list[Passage]) -> bool:
+    """Of a point that is part of a passage. Inside the code's very name, any word is coded."""
+    in_names = frozenset[int]().union(*(one.parts for one in passages if one.is_name))
+    return all(one.start in in_names for one in point.mentions) or relation(code, point.meaning) is not Relation.REFUSED

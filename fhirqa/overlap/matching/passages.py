@@ -1,17 +1,17 @@
 """Where a note states a code: by its very name, or in words that are no term, as "a mass in the left kidney"."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, lru_cache, reduce
-from operator import or_
+from itertools import chain
+from operator import attrgetter, or_
 from typing import NamedTuple
 
-from fhirqa.normalizer.text.wordforms import WORD, content_words
+from fhirqa.normalizer.text.wordforms import content_words
 from fhirqa.normalizer.vocabulary.compiled import Domain, Vocabulary
 from fhirqa.notes.extraction import Mention
 from fhirqa.notes.rules import ALLERGEN, OTHER_PERSON, agree
 from fhirqa.overlap.matching.judging import Relation, are_apart, relation
-from fhirqa.overlap.matching.lexicon import said_by
 from fhirqa.overlap.matching.meanings import Meaning
 from fhirqa.overlap.matching.points import Point, PointReader, ReadNote
 from fhirqa.overlap.matching.search import Found, NoteIndex
@@ -49,33 +49,48 @@ class NotePassages:
     def __init__(self, finder: PassageFinder, note: ReadNote) -> None:
         self._finder, self._note = finder, note
         self._found: dict[Meaning, list[Passage]] = {}
+        self._searched: dict[Meaning, frozenset[int] | None] = {}  # around which words, or everywhere
 
     @cached_property
     def _index(self) -> NoteIndex:
         return NoteIndex(self._note.text.text)
 
-    @cached_property
-    def _mention_at(self) -> dict[int, Mention]:
-        return {offset: one for one in self._note.mentions for offset in range(one.start, one.end)}
+    def _mention_at(self, offset: int) -> Mention | None:
+        mentions = self._note.mentions
+        at = bisect_right(mentions, offset, key=attrgetter("start")) - 1
+        return mentions[at] if at >= 0 and offset < mentions[at].end else None
 
     def find(
-        self, codes: Iterable[Meaning], wanted: Collection[Meaning], points: Iterable[Point]
-    ) -> list[tuple[Meaning, list[Passage]]]:
-        """Of the codes that are `wanted`, and of those that one of the points may help to state."""
-        said = frozenset[int]().union(*(_said_in(one.written) for point in points for one in point.meanings))
-        chosen = [one for one in codes if one in wanted or (said and self._finder.wordings(one).may_use(said))]
-        new = {code: self._index.find(self._finder.wordings(code)) for code in chosen if code not in self._found}
-        judged = self._judged([one for found in new.values() for one in found])
-        for code, found in new.items():
-            self._found[code] = list(self._passages(code, found, judged)) if found else []
-        return [(code, self._found[code]) for code in chosen if self._found[code]]
+        self, codes: Iterable[Meaning], wanted: Collection[Meaning], points: list[Point]
+    ) -> dict[Meaning, list[Passage]]:
+        """Of the codes that are `wanted`, anywhere; and of the others, where one of the points takes part."""
+        if not (wanted or points):
+            return {}
+        by_key = self._index.by_key((one.start, one.end) for point in points for one in point.mentions)
+        chosen, new = [], {}
+        for code in codes:
+            wordings, around = self._finder.wordings(code), None
+            if code not in wanted and not wordings.scale:
+                if not (keys := by_key.keys() & wordings.keys):
+                    continue
+                around = frozenset(chain.from_iterable(map(by_key.__getitem__, keys)))
+            chosen.append(code)
+            if not self._is_searched(code, around):
+                new[code], self._searched[code] = self._index.find(wordings, around), around
+        judged = self._judged(list(chain.from_iterable(new.values())))
+        self._found |= {code: list(self._passages(code, found, judged)) if found else [] for code, found in new.items()}
+        return {code: self._found[code] for code in chosen if self._found[code]}
+
+    def _is_searched(self, code: Meaning, around: frozenset[int] | None) -> bool:
+        searched = self._searched.get(code, frozenset())
+        return searched is None or (around is not None and around <= searched)
 
     def _judged(self, found: list[Found]) -> dict[tuple[int, int], Mention]:
         """Each span with its modifiers. A word of a mention has the mention's."""
         judged, loose = {}, set()
         for one in found:
             for start, end in one.spans:
-                if (mention := self._mention_at.get(start)) and end <= mention.end:
+                if (mention := self._mention_at(start)) and end <= mention.end:
                     judged[start, end] = mention
                 else:
                     loose.add((start, end))
@@ -102,13 +117,12 @@ class NotePassages:
                 if relation(code, term.meaning) is not Relation.REFUSED:
                     yield Passage(term, frozenset((first.start,)), False)
                 continue
-            meaning = replace(code, code=f"text|{words}", concept=Concept(names=(words,)), value="")
-            point = Point("text", (meaning,), text, [first._replace(start=start, end=end)])
+            point = Point("text", (_as_written(words, code.domain),), text, [first._replace(start=start, end=end)])
             yield Passage(point, self._parts(one, parts), one.is_name)
 
     def _longer_term(self, first: Mention, end: int, count: int) -> Point | None:
         """The mention that holds all the `count` words of a passage, and more."""
-        if self._mention_at.get(first.start) is not first or end > first.end:
+        if self._mention_at(first.start) is not first or end > first.end:
             return None
         if len(content_words(self._note.text.text[first.start : first.end])) <= count:
             return None
@@ -117,7 +131,7 @@ class NotePassages:
 
     def _is_code_named(self, code: Meaning, span: Mention, words: str) -> bool:
         """A vaccine may have its disease's name, a test its drug's, and an allergy its allergen's."""
-        mention = self._mention_at.get(span.start)
+        mention = self._mention_at(span.start)
         if code.terms == "allergy":
             return bool(span.modifiers & ALLERGEN) or "allerg" in words or "intoleran" in words
         if code.domain == Domain.DRUG and span.modifiers & ALLERGEN:
@@ -133,6 +147,6 @@ class NotePassages:
         return frozenset(part.start for part in parts if agree(part.modifiers, whole))
 
 
-@lru_cache(maxsize=1 << 16)
-def _said_in(written: str) -> frozenset[int]:
-    return frozenset[int]().union(*map(said_by, WORD.findall(written.lower())))
+@lru_cache(maxsize=1 << 15)
+def _as_written(words: str, domain: str) -> Meaning:
+    return Meaning(f"text|{words}", Concept(names=(words,)), frozenset(), domain, "", written=words)

@@ -3,8 +3,9 @@
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import accumulate, filterfalse, islice
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import accumulate, chain, islice
 from typing import NamedTuple
 
 from fhirqa.normalizer.text.wordforms import WORD
@@ -21,6 +22,7 @@ _PURPOSES, _VETOES, _DISTANCES, _LINKS = (
     frozenset(phrases(RULES["passages"][name])) for name in ("purposes", "vetoes", "distances", "links")
 )
 _MOST = 8  # passages for one wording. Each costs a look at its context
+_LONG_NAME = 3  # words. Where such a name is written, other words for it add nothing
 _PLAIN_GAP = re.compile(r"[^\S\n]*\n?[^\S\n]*|-")
 
 
@@ -38,38 +40,56 @@ class NoteIndex:
         self._offsets = list(accumulate(map(len, self._parts)))
         self._clauses = Clauses(self._parts[::2], self._words)
         self._said = list(map(said_by, self._words))
-        self._anywhere = frozenset[int]().union(*set(self._said))
-        if not EYE.isdisjoint(self._anywhere):
-            self._said = [EYES.get(word, said) for word, said in zip(self._parts[1::2], self._said, strict=True)]
-            self._anywhere = frozenset[int]().union(*set(self._said))
-        self._places: dict[frozenset[int], list[int]] = defaultdict(list)  # by what the word there says
+        if not all(map(EYE.isdisjoint, set(self._said))):
+            self._said = list(map(EYES.get, self._parts[1::2], self._said))
+        self._places: dict[frozenset[int], list[int]] = defaultdict(list)  # by all that the word there says
         for at, said in enumerate(self._said):
             self._places[said].append(at)
-        self._known: dict[frozenset[int], list[int]] = {}
+        self._sayers: dict[int, list[frozenset[int]]] = defaultdict(list)
+        for said in self._places:
+            for key in said:
+                self._sayers[key].append(said)
+        self._slots: dict[frozenset[int], tuple[list[int], frozenset[int]]] = {}
 
-    def find(self, wordings: Wordings) -> list[Found]:
-        """Other words for a code are looked for only where its name is not."""
-        found = [Found((span,), True) for name in wordings.names for span in islice(self._named(name), _MOST)]
+    def by_key(self, spans: Iterable[Span]) -> dict[int, list[int]]:
+        """The words in these spans, under each thing that they say."""
+        places = defaultdict(list)
+        for start, end in spans:
+            for at in range(bisect_left(self._offsets, start) // 2, (bisect_left(self._offsets, end) + 1) // 2):
+                for key in self._said[at]:
+                    places[key].append(at)
+        return places
+
+    def find(self, wordings: Wordings, around: frozenset[int] | None = None) -> list[Found]:
+        """Anywhere, or only where one of the words `around` takes part."""
+        found = [Found((span,), True) for name in wordings.names for span in islice(self._named(name, around), _MOST)]
+        if found and len(wordings.names[0].words) >= _LONG_NAME:
+            return found
         if wordings.scale:
             found += (Found((span,)) for span in islice(self._values(wordings.scale), _MOST))
-        if found and len(wordings.names[0].words if wordings.names else ()) > 2:
-            return found
-        for wording in wordings.loose:
-            if not any(map(self._anywhere.isdisjoint, wording.slots)):
-                found += (Found(tuple(map(self._span, one))) for one in islice(self._find(wording), _MOST))
-                if wording.place and not found:
-                    found += (Found(tuple(map(self._span, one))) for one in islice(self._placed_before(wording), _MOST))
-        return list(dict.fromkeys(found))
+        present = [one for one in wordings.loose if not any(map(self._sayers.keys().isdisjoint, one.slots))]
+        chosen = [words for one in present for words in islice(self._find(one, around), _MOST)]
+        if not (found or chosen):
+            chosen = [
+                words for one in present if one.place for words in islice(self._placed_before(one, around), _MOST)
+            ]
+        return found + [Found(tuple(map(self._span, words))) for words in dict.fromkeys(chosen)]
 
-    def _named(self, name: Name) -> Iterator[Span]:
+    def _named(self, name: Name, around: frozenset[int] | None) -> Iterator[Span]:
         count = len(name.words)
-        for at in self._places.get(said_by(name.words[0]), ()):
-            if self._words[at : at + count] == name.words and not self._is_purpose(at + count):
-                if name.is_everyday and (self._parts[2 * at + 2] == " " or self._words[at - 1] == "the"):
-                    continue
-                gaps = zip(self._parts[2 * at + 2 : 2 * (at + count) : 2], name.gaps, strict=True)
-                if all(gap.strip() == own or _PLAIN_GAP.fullmatch(gap) for gap, own in gaps):
-                    yield self._span(at)[0], self._span(at + count - 1)[1]
+        for at in self._places.get(said_by(name.words[0]), ()) if said_by(name.words[-1]) in self._places else ():
+            is_wanted = around is None or not around.isdisjoint(range(at, at + count))
+            if is_wanted and self._words[at : at + count] == name.words and self._stands_as(name, at):
+                yield self._span(at)[0], self._span(at + count - 1)[1]
+
+    def _stands_as(self, name: Name, at: int) -> bool:
+        end = at + len(name.words)
+        if self._is_purpose(end) or (
+            name.is_everyday and (self._parts[2 * end] == " " or self._words[at - 1] == "the")
+        ):
+            return False
+        gaps = zip(self._parts[2 * at + 2 : 2 * end : 2], name.gaps, strict=True)
+        return all(gap == " " or gap.strip() == own or _PLAIN_GAP.fullmatch(gap) for gap, own in gaps)
 
     def _is_purpose(self, at: int) -> bool:
         return at < len(self._words) and self._words[at] in _PURPOSES and self._parts[2 * at] in (" ", "-")
@@ -82,45 +102,60 @@ class NoteIndex:
             if scale.low <= round(float(match[1].replace(",", ".")), 1) <= scale.high:
                 yield match.span()
 
-    def _saying(self, slot: frozenset[int]) -> list[int]:
-        if slot not in self._known:
-            self._known[slot] = sorted(
-                at for said in filterfalse(slot.isdisjoint, self._places) for at in self._places[said]
-            )
-        return self._known[slot]
+    def _slot(self, slot: frozenset[int]) -> tuple[list[int], frozenset[int]]:
+        """The words that fill it, and their sentences."""
+        if (known := self._slots.get(slot)) is None:
+            sayers = {said for key in self._sayers.keys() & slot for said in self._sayers[key]}
+            places = sorted(chain.from_iterable(map(self._places.__getitem__, sayers)))
+            known = self._slots[slot] = places, frozenset(map(self._clauses.sentences.__getitem__, places))
+        return known
 
-    def _find(self, wording: Wording) -> Iterator[tuple[int, ...]]:
-        rarest, *others = sorted(map(self._saying, wording.slots), key=len)
-        for anchor in rarest:
-            if not all(_is_within_reach(places, anchor) for places in others):
-                continue
+    def _saying(self, slot: frozenset[int]) -> list[int]:
+        return self._slot(slot)[0]
+
+    def _anchors(self, wording: Wording, around: frozenset[int] | None) -> Iterator[tuple[int, list[list[int]]]]:
+        """The words to start from, in sentences that fill every slot; each with the words for the other slots."""
+        slots = list(map(self._slot, wording.slots))
+        if not (shared := frozenset.intersection(*[sentences for _, sentences in slots])):
+            return
+        filling = sorted([places for places, _ in slots], key=len)
+        for number, own in enumerate(filling[:1] if around is None else filling):
+            for anchor in own if around is None else sorted(around.intersection(own)):
+                if self._clauses.sentences[anchor] in shared:
+                    yield anchor, filling[:number] + filling[number + 1 :]
+
+    def _find(self, wording: Wording, around: frozenset[int] | None) -> Iterator[tuple[int, ...]]:
+        for anchor, others in self._anchors(wording, around):
             nearest = [self._nearest(places, anchor) for places in others]
             chosen = sorted({anchor, *nearest})
             first, last = chosen[0], chosen[-1]
-            if last - first > _REACH or len({self._clauses[at] for at in chosen}) > 1:
+            if last - first > _REACH or not all(self._clauses.share(first, at) for at in chosen[1:]):
                 continue
             if self._is_contradicted(wording, chosen) or self._is_elsewhere(wording, chosen):
                 continue
             if self._is_on_side(wording, chosen):
                 yield tuple(chosen)
 
-    def _placed_before(self, wording: Wording) -> Iterator[tuple[int, ...]]:
-        """A finding whose clause names no place goes on about the place last named, or the one named most."""
+    def _placed_before(self, wording: Wording, around: frozenset[int] | None) -> Iterator[tuple[int, ...]]:
+        """A finding whose clause names no place goes on about the place last named, or the organ named most."""
         everywhere, own = self._saying(PLACES), self._saying(wording.place)
-        others = Counter(self._said[at] & ORGANS for at in everywhere if not self._said[at] & wording.place)
-        is_topic = len(own) >= max(2, *(count for organ, count in others.items() if organ), 0)
-        finding = wording._replace(
-            slots=tuple(slot for slot in wording.slots if slot is not wording.place), side=frozenset()
-        )
-        for chosen in self._find(finding):
+        rivals = (count for organ, count in self._organs if organ.isdisjoint(wording.place))
+        is_topic = len(own) >= max(next(rivals, 0), 2)
+        slots = tuple(slot for slot in wording.slots if slot is not wording.place)
+        for chosen in self._find(wording._replace(slots=slots, side=frozenset()), around):
             before = bisect_left(everywhere, chosen[0])
-            if any(self._clauses[at] == self._clauses[chosen[0]] for at in everywhere[max(before - 1, 0) : before + 1]):
+            if any(self._clauses.share(at, chosen[0]) for at in everywhere[max(before - 1, 0) : before + 1]):
                 continue
             last = everywhere[before - 1] if before else -_REACH_BACK
             if is_topic or (chosen[0] - last < _REACH_BACK and self._said[last] & wording.place):
                 place = own[max(bisect_left(own, chosen[0]) - 1, 0)]
                 if self._is_on_side(wording, [place]) and not self._is_contradicted(wording, [place]):
                     yield chosen
+
+    @cached_property
+    def _organs(self) -> list[tuple[frozenset[int], int]]:
+        """How often each is named, the commonest first."""
+        return Counter(self._said[at] & PLACES for at in self._saying(ORGANS)).most_common()
 
     def _is_on_side(self, wording: Wording, chosen: list[int]) -> bool:
         """Where the clause names no side, it goes on about the last one named."""
@@ -129,7 +164,7 @@ class NoteIndex:
     def _is_contradicted(self, wording: Wording, chosen: list[int]) -> bool:
         first, last = chosen[0], chosen[-1]
         near = range(max(first - 3, 0), min(last + 4, len(self._words)))
-        clause = [at for at in near if self._clauses[at] == self._clauses[first]]
+        clause = [at for at in near if self._clauses.share(at, first)]
         others = [at for at in clause if at not in chosen and self._words[at] not in _LINKS]
         among = {self._words[at] for at in others if first < at < last}
         beside = [at for at in others if at < first][-1:] + [at for at in others if at > last][:1]
@@ -147,22 +182,20 @@ class NoteIndex:
         return any(
             (other := self._said[at - 1] & PLACES) and other.isdisjoint(allowed)
             for at in chosen
-            if places and at and {at, at - 2}.isdisjoint(places) and self._clauses[at - 1] == self._clauses[at]
+            if places and at and {at, at - 2}.isdisjoint(places) and self._clauses.share(at - 1, at)
         )
 
     def _nearest(self, places: list[int], anchor: int) -> int:
+        """In the anchor's clause, if there is one."""
         at = bisect_left(places, anchor)
-        beside = places[max(at - 1, 0) : at + 1]
-        return min(beside, key=lambda one: (self._clauses[one] != self._clauses[anchor], abs(one - anchor)))
+        before, after = places[max(at - 1, 0)], places[min(at, len(places) - 1)]
+        has_before, has_after = (self._clauses.share(one, anchor) for one in (before, after))
+        is_before = has_before if has_before != has_after else abs(anchor - before) <= abs(after - anchor)
+        return before if is_before else after
 
     def _side_of(self, chosen: list[int]) -> int:
         sides = self._saying(SIDES)
         own = min((self._nearest(sides, at) for at in chosen), key=lambda one: min(abs(one - at) for at in chosen))
-        if self._clauses[own] == self._clauses[chosen[0]]:
+        if self._clauses.share(own, chosen[0]):
             return own
         return sides[max(bisect_left(sides, chosen[0]) - 1, 0)]
-
-
-def _is_within_reach(places: list[int], anchor: int) -> bool:
-    at = bisect_left(places, anchor - _REACH)
-    return at < len(places) and places[at] <= anchor + _REACH

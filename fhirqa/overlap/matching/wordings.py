@@ -64,9 +64,6 @@ class Wordings(NamedTuple):
     scale: Range | None
     keys: frozenset[int]  # all that a word may say towards one of them
 
-    def may_use(self, said: frozenset[int]) -> bool:
-        return self.scale is not None or not self.keys.isdisjoint(said)
-
 
 def wordings_of(code: Meaning, vocabularies: Sequence[Vocabulary]) -> Wordings:
     # With a side or a site beside the code, the name is not all that it says.

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from fhirqa.errors import DataError
 from fhirqa.files.writing import write_csv, write_text
 from fhirqa.normalizer.models.encoder import load_encoder
@@ -22,6 +24,7 @@ from fhirqa.overlap.study.comparison import Comparison
 from fhirqa.overlap.study.grouping import By, Grouper
 from fhirqa.overlap.study.languages import Readable
 from fhirqa.records.fhir.concept_maps import ConceptMap
+from fhirqa.records.model.values import making_many
 from fhirqa.records.population import Population
 
 _MATCH_COLUMNS = (
@@ -69,10 +72,12 @@ def compare_batch(job: Job, population: Population, batch: int) -> int:
     settings, comparison, tally = job.settings, _comparison(job), Tally()
     skipped, unread, rows = Counter[str](), Counter[str](), list[tuple[object, ...]]()
     concept_map = ConceptMap.read(settings.concept_map) if settings.concept_map else None
-    for chart in population.charts(batch, skipped, concept_map):
-        matches = comparison.compare(History.of(chart, skipped, unread), tally)
-        for group, own in matches[settings.rows_by].items() if settings.rows_by else ():
-            rows += [_row(chart.patient.id, group, match, comparison.is_matched(match)) for match in own]
+    # The tables of one patient are too small for more threads to do anything but spin.
+    with making_many(), threadpool_limits(1, "blas"):
+        for chart in population.charts(batch, skipped, concept_map):
+            matches = comparison.compare(History.of(chart, skipped, unread), tally)
+            for group, own in matches[settings.rows_by].items() if settings.rows_by else ():
+                rows += [_row(chart.patient.id, group, match, comparison.is_matched(match)) for match in own]
     tally.leave_out("skipped", skipped)
     tally.leave_out("unread", unread)
     if settings.rows_by:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 from fhirqa.normalizer.text.wordforms import number_of, word_numbers
 from fhirqa.normalizer.vocabulary.published import short_name
@@ -38,14 +39,15 @@ class Comparison:
         coded = list(map(self.reader.coded, history.facts))
         notes = [self.reader.written(text) for text in history.texts if self._can_read(text, tally)]
         _count_left_out(coded, notes, tally)
-        matcher = Matcher(self.embedder, self.method, self.finder, coded, notes)
+        # A record of one visit is matched once.
+        match = lru_cache(1)(Matcher(self.embedder, self.method, self.finder, coded, notes).match)
         counts, matches = Counter[Key](), dict[By, dict[str, list[Match]]]()
         for by, groups in self.grouper.groups(history, coded, notes, tally).items():
             _describe(history, by, groups, tally)
-            matches[by] = {name: matcher.match(group.coded, group.notes) for name, group in groups.items()}
+            matches[by] = {name: match(tuple(group.coded), tuple(group.notes)) for name, group in groups.items()}
             for name, own in matches[by].items():
                 self._count(by, own, groups[name].populations, counts, tally)
-            _draw_pairs(by, (match for own in matches[by].values() for match in own), tally)
+            _draw_pairs(by, chain.from_iterable(matches[by].values()), tally)
         self._list_concepts(history.patient, matches["record"][history.patient], tally)
         tally.count_patient(history.patient, counts)
         return matches

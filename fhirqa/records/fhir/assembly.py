@@ -28,6 +28,7 @@ from fhirqa.records.model.values import making_many
 
 KIND_OF = {name: Kind(layout["kind"]) for name, layout in LAYOUTS.items()}
 RESTATED = "record that another states under a different id"
+_EARLY_FETCHES = (1, 16, 128)
 _Result = TypeVar("_Result")
 
 
@@ -252,6 +253,9 @@ class Assembly:
                 results[entry] = read(entry)
                 if self._references.misses > misses:
                     waiting.append(entry)
+                    # Most records need what the first ones did, and asking a file or a store costs little.
+                    if len(waiting) in _EARLY_FETCHES and all(one.can_list for one in self._sources):
+                        self._references.fetch_missing()
             self._references.fetch_missing()
             entries = waiting
         return results

@@ -84,15 +84,17 @@ class Load:
     jobs: int | None = None
     progress: Callable[[int], None] = lambda _: None
     chart_progress: Callable[[int, int], None] = lambda *_: None
+    keeps_charts: bool = True  # False: for a new store whose charts are each read once
 
     def run(self, files: Sequence[Path], servers: Sequence[Source], store: Path) -> LoadReport:
         with reporting(store, "written, and is as it was"), _working_copy(store) as copy:
             is_new, spill = not copy.exists(), str(copy.with_name("spill"))
             with attach(copy, FILE_OPTIONS, memory_limit=_MEMORY, temp_directory=spill) as database:
                 database.execute(SCHEMA) if is_new else check_format(database, store)
-                keeper = Keeper(database, store, copy.parent)
+                keeper = Keeper(database, store, copy.parent) if self.keeps_charts else None
                 report = self._deliver(files, servers, database, copy.parent)
-                keeper.update(self.derivations, self.jobs, self.chart_progress)
+                if keeper:
+                    keeper.update(self.derivations, self.jobs, self.chart_progress)
                 database.execute("CHECKPOINT store")  # closing would do it too, and keep quiet about a full disk
         return report
 
