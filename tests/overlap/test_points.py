@@ -44,7 +44,11 @@ def rows(tmp_path_factory):
     resources += [fact(name, "MedicationRequest", "rx3") for name in ("Lisinopril", "Hydrochlorothiazide")]
     for number, (kind, name, note, _) in enumerate(NAMED):
         resources += [named(kind, name, f"n{number}"), document(note, of=f"n{number}")]
-    resources += [document("Glucose is high.", of="lab")]
+    resources += [
+        document("Had a vaccination today. The fracture hurts.", of="wide"),
+        fact("Fracture of wrist", of="wide"),
+    ]
+    resources += [named("Immunization", FLU, "wide"), document("Glucose is high.", of="lab")]
     resources += [fact("Glucose", "Observation", "lab", valueQuantity=amount(one, "mmol/L")) for one in (7, 9)]
     return run(tmp_path_factory.mktemp("points"), resources, jobs=1)[1]
 
@@ -61,6 +65,11 @@ def test_a_prescription_is_one_point(rows, number, note):
 def test_each_ingredient_confirms_its_code_and_each_result_keeps_its_value(rows):
     assert verdicts(own(rows, "rx3", "coded"), "coded") == {"Lisinopril": True, "Hydrochlorothiazide": True}
     assert verdicts(own(rows, "lab", "coded"), "coded") == {"Glucose 7 mmol/L": True, "Glucose 9 mmol/L": True}
+
+
+def test_a_code_covers_a_wider_mention_that_does_not_bear_it_out(rows):
+    assert verdicts(own(rows, "wide", "text"), "text") == {"vaccination": True, "fracture": True}
+    assert not any(verdicts(own(rows, "wide", "coded"), "coded").values())
 
 
 @pytest.mark.parametrize(("number", "case"), list(enumerate(NAMED)))

@@ -34,7 +34,8 @@ class Relation(Enum):
     """Each with the share of the way from the cosine to 1 that it adds, for the code and for the mention."""
 
     REFUSED = -1.0, -1.0
-    TOO_WIDE = -0.9, -0.9  # "pain" for knee pain. No match either, unless the words around it say the rest
+    TOO_WIDE = -0.9, -0.9  # "pain" for a sore knee. No match either, unless the words around it say the rest
+    COVERED = -0.9, 0.7  # a code for knee pain covers "pain", which does not bear it out
     UNKNOWN = 0.0, 0.0
     RELATED = 0.25, 0.25  # in one ICD category, or the one may be the other
     IMPLIED = 0.7, 0.0  # knee pain bears out a code for pain, which does not code the knee's
@@ -92,7 +93,8 @@ def relation(coded: Meaning, text: Meaning) -> Relation:
         return Relation.REFUSED
     if coded.codes & text.codes:
         return Relation.SAME
-    if are_apart(coded, Domain.DRUG if theirs.categories & _TREATMENTS else text.domain):
+    domain = Domain.DRUG if theirs.categories & _TREATMENTS else text.domain
+    if are_apart(coded, domain) and not (text.terms == "immunization" and coded.terms in (text.terms, "procedure")):
         return Relation.REFUSED
     if (mine.profile.written & _ABOUT) and not (theirs.profile.written & _ABOUT) and text.domain == Domain.CONDITION:
         return Relation.REFUSED
@@ -127,7 +129,9 @@ def _kinship(coded: Meaning, text: Meaning, forward: Verdict, backward: Verdict)
         return Relation.KIND
     if is_narrower:
         return Relation.IMPLIED
-    return Relation.TOO_WIDE if is_wider or theirs.is_general else None
+    if is_wider or (theirs.is_general and coded.terms == text.terms == "immunization"):
+        return Relation.COVERED
+    return Relation.TOO_WIDE if theirs.is_general else None
 
 
 def _likeness(coded: Meaning, text: Meaning, verdict: Verdict) -> Relation:
