@@ -29,6 +29,9 @@ NAMED = [
     ("MedicationRequest", "Camila 28 Day Pack", "Allergic to Camila 28 day pack.", False),
     ("AllergyIntolerance", "Tree nut", "Allergies: tree nut", True),
     ("AllergyIntolerance", "Tree nut", "He eats a tree nut a day.", False),
+    ("AllergyIntolerance", "Animal dander", "Presenting with animal dander (substance), mold (organism).", True),
+    ("AllergyIntolerance", "Aspirin", "Takes aspirin, metformin.", False),
+    ("Immunization", "Varicella", "Was given the following immunizations: varicella, mmr.", True),
     ("Observation", "Color", "Her color is good.", False),
 ]
 

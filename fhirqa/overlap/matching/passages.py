@@ -1,5 +1,6 @@
 """Where a note states a code: by its very name, or in words that are no term, as "a mass in the left kidney"."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache, reduce
@@ -12,11 +13,14 @@ from fhirqa.normalizer.vocabulary.compiled import Domain, Vocabulary
 from fhirqa.notes.extraction import Mention
 from fhirqa.notes.rules import ALLERGEN, OTHER_PERSON, agree
 from fhirqa.overlap.matching.judging import Relation, are_apart, relation
+from fhirqa.overlap.matching.lexicon import RULES
 from fhirqa.overlap.matching.meanings import Meaning
 from fhirqa.overlap.matching.points import Point, PointReader, ReadNote
 from fhirqa.overlap.matching.search import Found, NoteIndex
 from fhirqa.overlap.matching.wordings import Wordings, wordings_of
 from fhirqa.records.model.concept import Concept
+
+_ALLERGY, _ITEM_END, _VACCINES = (re.compile(RULES["names"][name]) for name in ("allergy", "item_end", "vaccines"))
 
 
 class Passage(NamedTuple):
@@ -131,12 +135,16 @@ class NotePassages:
 
     def _is_code_named(self, code: Meaning, span: Mention, words: str) -> bool:
         """A vaccine may have its disease's name, a test its drug's, and an allergy its allergen's."""
-        mention = self._mention_at(span.start)
+        text, mention = self._note.text.text, self._mention_at(span.start)
+        sense = mention.sense if mention is span else None
         if code.terms == "allergy":
-            return bool(span.modifiers & ALLERGEN) or "allerg" in words or "intoleran" in words
+            is_listed = _ITEM_END.match(text, span.end) and not (sense and sense.domain is Domain.DRUG)
+            return bool(span.modifiers & ALLERGEN or is_listed or _ALLERGY.search(words))
         if code.domain == Domain.DRUG and span.modifiers & ALLERGEN:
             return False
-        return not (mention is span and span.sense and are_apart(code, span.sense.domain))
+        if code.terms == "immunization" and _VACCINES.search(text, span.sentence[0], span.start):
+            return True
+        return not (sense and are_apart(code, sense.domain))
 
     def _parts(self, found: Found, parts: list[Mention]) -> frozenset[int]:
         if found.is_name:

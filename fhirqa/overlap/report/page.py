@@ -97,15 +97,15 @@ def _characteristics(result: Overlap, columns: Sequence[tuple[str, By]]) -> dict
             "Female, of those whose sex is recorded": f"{female.total / female.count:.0%}" if female.count else "–",
             "Age": _median(age),
             "Records or visits": f"{groups.total:,}",
-            "… for each patient": _median(groups),
+            "… per patient": _median(groups),
             "Coded events": f"{coded.total:,}",
-            "… events in each": _median(coded),
+            "… events per record or visit": _median(coded),
             "Notes": f"{notes.total:,}",
-            "… notes in each": _median(notes),
+            "… notes per record or visit": _median(notes),
             "Concepts in notes": f"{text.total:,}",
-            "… concepts in each": _median(text),
-            "… for each note": _median(per_note),
-            "… for each coded event": f"{text.total / coded.total:.2f}" if coded.total else "–",
+            "… concepts per record or visit": _median(text),
+            "… per note": _median(per_note),
+            "… per coded event": f"{text.total / coded.total:.2f}" if coded.total else "–",
         }
         for heading, cell in column.items():
             table.setdefault(heading, []).append(cell)
