@@ -1,7 +1,9 @@
-"""`qa overlap` on real cases, and its speed: python -m benchmarks.overlap SHARED codiesp|scale
+"""`qa overlap` on real cases, and its speed: python -m benchmarks.overlap SHARED codiesp|written|scale|against
 
 codiesp [--part dev|held-out] [--errors]   a case's own codes found in its text, and those of another case
+written                                    the coded events of smart-bulk-10 that are found in no note
 scale [--patients N] [--cases N]           so many patients and ten times as many, each of so many cases
+against --peer FOLDER                      the CPU time of the command here, and in that checkout of another release
 """
 
 import argparse
@@ -94,18 +96,41 @@ def codiesp(notes, folder, given):
         print(f"{name}, at {threshold}:", ", ".join(shares))
 
 
-def scale(notes, folder, given):
+def written(notes, folder, given):
+    result = measure_overlap(notes.parent / "records" / "smart-bulk-10")
+    share = result.share("coded")
+    print(
+        f"{share.total - share.matched} of {share.total:,}:", ", ".join(one.name for one in result.unmatched("coded"))
+    )
+
+
+def against(notes, folder, given):
+    """Give each release a run beforehand, so that its vocabulary is compiled."""
+    records = notes.parent / "records"
+    sets = {name: records / name for name in ("smart-bulk-10", "synthea-r4-notes")}
+    sets["case reports"] = _write(folder / "cases.ndjson", _patients(notes, given.patients, given.cases))
+    for name, data in sets.items():
+        command = [sys.executable, "-m", "fhirqa", "overlap", "--data", data.resolve(), "--jobs", "1", "--json"]
+        own, other = (
+            float(subprocess.check_output([sys.executable, "-c", _MEASURED, *command], cwd=checkout).split()[0])
+            for checkout in (Path(__file__).parents[1], given.peer)
+        )
+        print(f"{name}: {own:.1f} s against {other:.1f} s, so {other / own:.1f} times as fast", flush=True)
+
+
+def _patients(notes, count, cases_each):
     """Each patient is some cases with their lines shuffled, so that no two notes are the same."""
     cases, random = _cases(notes)[:100], Random(0)
-
-    def patient(number):
-        chosen = random.sample(cases, given.cases)
+    for number in range(count):
+        chosen = random.sample(cases, cases_each)
         lines = [line for _, text, _ in chosen for line in text.split("\n")]
         codes = dict.fromkeys(code for _, _, own in chosen for code in own)
-        return coded_patient(f"p{number}", "\n".join(random.sample(lines, len(lines))), codes)
+        yield from coded_patient(f"p{number}", "\n".join(random.sample(lines, len(lines))), codes)
 
+
+def scale(notes, folder, given):
     for count in (given.patients, 10 * given.patients):
-        data = _write(folder / "patients.ndjson", (one for number in range(count) for one in patient(number)))
+        data = _write(folder / "patients.ndjson", _patients(notes, count, given.cases))
         command = [Path(sys.executable).with_name("qa"), "overlap", "--data", data, "--out", folder / "out", "--json"]
         start = time.perf_counter()
         used, peak = subprocess.check_output([sys.executable, "-c", _MEASURED, *command], text=True).split()
@@ -119,9 +144,10 @@ def scale(notes, folder, given):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("shared", type=Path)
-    parser.add_argument("benchmark", choices=["codiesp", "scale"])
+    parser.add_argument("benchmark", choices=["codiesp", "written", "scale", "against"])
     parser.add_argument("--part", choices=["dev", "held-out"], default="held-out")
     parser.add_argument("--errors", action="store_true")
+    parser.add_argument("--peer")
     parser.add_argument("--patients", type=int, default=1000)
     parser.add_argument("--cases", type=int, default=1)
     arguments = parser.parse_args()

@@ -13,7 +13,9 @@ from fhirqa.errors import UsageError
 
 if TYPE_CHECKING:
     from fhirqa.overlap.report.results import Overlap, Share
+    from fhirqa.overlap.study.cohorts import PatientCohort
     from fhirqa.overlap.study.measuring import OverlapOptions
+    from fhirqa.qa.answer import Cohort
 
 _Data = Annotated[
     list[str] | None,
@@ -60,6 +62,9 @@ def overlap(
         list[str] | None, Option(metavar="CODE|PHRASE|QUESTION", help="Also report on this subpopulation. May repeat.")
     ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Gets report.html, matches.csv and overlap.json.")] = None,
+    now: Annotated[
+        str | None, Option(metavar="TIME", help="Ask a cohort's question as of this time.", show_default="the clock")
+    ] = None,
     method: _Method = "verified",
     window: _Window = None,
     with_history: _WithHistory = False,
@@ -87,14 +92,14 @@ def overlap(
 
     from fhirqa.overlap.study.measuring import measure_overlap
 
-    by_domain = _thresholds(threshold or [])
+    by_domain, shared = _thresholds(threshold or []), _shared_options(context)
     chosen = replace(
-        _shared_options(context),
+        shared,
         by=by,
         threshold=by_domain.pop("", None),
         domain_thresholds=by_domain,
         thresholds=thresholds,
-        cohorts=cohort or ([] if data else _DEMO_COHORTS),
+        cohorts=_cohorts(cohort or ([] if data else _DEMO_COHORTS), data or [], now, shared),
     )
     with progress_bar() as progress:
         result = measure_overlap(*data or (), options=chosen, out=out, progress=progress)
@@ -181,6 +186,42 @@ def _shared_options(context: typer.Context) -> "OverlapOptions":
     names = "method", "window", "with_history", "vocab", "extend_vocab", "model", "language", "rules", "encoder"
     others = "concept_map", "jobs", "scheduler", "work"
     return OverlapOptions(**{name: given[name] for name in (*names, *others) if given[name] is not None})
+
+
+def _cohorts(
+    given: list[str], data: list[str], now: str | None, chosen: "OverlapOptions"
+) -> list["str | PatientCohort"]:
+    """Population questions are answered here, as `overlap` knows nothing of `qa`. Codes and phrases are its own."""
+    from fhirqa.overlap.study.cohorts import is_only_question, may_be_question
+    from fhirqa.records.omop.source import is_omop
+
+    if not any(map(may_be_question, given)) or any(is_omop(Path(one)) for one in data):
+        return list(given)
+    from fhirqa.qa.engine import Engine
+    from fhirqa.records.demo import DEMO_NOW
+    from fhirqa.records.sources import open_data
+
+    engine = Engine(chosen.model, None, chosen.vocab, chosen.extend_vocab)
+    dataset, now = open_data(*data, concept_map=chosen.concept_map), now or (None if data else DEMO_NOW)
+
+    def resolved(cohort: str) -> "str | PatientCohort":
+        try:
+            return _patient_cohort(cohort, engine.cohort(cohort, dataset, now))
+        except UsageError as error:
+            if is_only_question(cohort):
+                raise
+            warn(f"{cohort!r} is taken as the name of a coded event, because as a question: {error}")
+            return cohort
+
+    return [resolved(one) if may_be_question(one) else one for one in given]
+
+
+def _patient_cohort(question: str, found: "Cohort") -> "PatientCohort":
+    from fhirqa.overlap.study.cohorts import CohortCode, PatientCohort
+
+    concepts = found.answer.population.concepts if found.answer.population else ()
+    codes = dict.fromkeys(CohortCode(code, name) for one in concepts for code, name in one.codes)
+    return PatientCohort(question, tuple(sorted(found.patients)), tuple(codes), len(found.undecided))
 
 
 def _thresholds(given: list[str]) -> dict[str, float]:

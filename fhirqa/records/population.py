@@ -136,7 +136,7 @@ def as_stores(
     if others:
         stores.append(folder / "loaded.duckdb")
         load = Load(progress=progress, keeps_charts=keeps_charts)
-        skipped.update(load.run(*sort_out(others, credentials), stores[-1]).skipped)
+        skipped.update(load.run(*sort_out(tuple(others), credentials), stores[-1]).skipped)
     return stores
 
 

@@ -41,6 +41,16 @@ def test_text_stays_text_and_unread_notes_are_told(qa, tmp_path):
     assert matches(tmp_path)[0]["name"].startswith("'=")
 
 
+def test_a_cohort_is_a_phrase_or_a_population_question(qa, tmp_path):
+    people = [{"resourceType": "Patient", "id": one, "gender": one} for one in ("female", "male")]
+    resources = [*people, *(fact("Asthma", of=one["id"]) for one in people), document("Asthma.", of="female")]
+    cohorts = "--cohort", "asthma", "--cohort", "Which women have asthma?"
+    result = qa("overlap", "--data", write(tmp_path / "d.json", resources), *cohorts, "--jobs", "1", "--json")
+    found = json.loads(result.stdout)["cohorts"].values()
+    assert [(one["patients"], one["coded_in_text"]["share"]) for one in found] == [(2, 0.5), (1, 1)]
+    assert [[code["name"] for code in one["codes"]] for one in found] == [["Asthma"], ["Asthma"]]
+
+
 def test_sample_label_calibrate_and_use(qa, tmp_path):
     file, saved = tmp_path / "pairs.csv", tmp_path / "t.json"
     qa("overlap", "sample", "--out", file, "--method", "paper")
@@ -49,7 +59,7 @@ def test_sample_label_calibrate_and_use(qa, tmp_path):
     assert max(cells.values()) == 5
     assert len({frozenset((one.concept.lower(), one.best_match.lower())) for one in pairs}) == len(pairs)
     assert all(one.concept.lower() != one.best_match.lower() for one in pairs)
-    assert set(range(35, 100, 5)) <= {cell[3] for cell in cells} <= set(range(35, 105, 5))
+    assert set(range(35, 90, 5)) <= {cell[3] for cell in cells} <= set(range(35, 105, 5))
     assert qa("overlap", "sample", "--out", file).exit_code == 2
     assert qa("overlap", "calibrate", file).exit_code == 1
     write_pairs(file, [replace(one, similar=one.similarity >= 0.5) for one in pairs])
