@@ -65,7 +65,7 @@ def ask(
         for typed in _prompted(quiet=as_json) if question is None else [question]:
             try:
                 answer = engine.ask(typed, chart, now, follows=last)
-                last = answer if answer.understood or answer.plan else last  # a slip does not end the thread
+                last = answer if answer.can_be_followed else last
                 show(answer, as_json, explain)
             except FhirqaError as error:
                 if as_json:

@@ -44,7 +44,7 @@ def serve(
     """Serve pages for asking, annotating and reviewing, and a JSON API."""
     from fhirqa.qa.engine import Engine
     from fhirqa.qa.execution.timeframes import parse_now
-    from fhirqa.records.demo import DEMO_NOW, DEMO_PATIENT
+    from fhirqa.records.demo import DEMO_NOW
     from fhirqa.records.sources import open_data
     from fhirqa.web import server
     from fhirqa.web.access import TOKEN_VARIABLE, Access, is_loopback
@@ -64,7 +64,6 @@ def serve(
         Engine(model, encoder, vocab or (), extend_vocab or ()),
         annotations,
         now=now or (None if data else DEMO_NOW),
-        default_patient=None if data or patient else DEMO_PATIENT,
         listed=tuple(patient or ()),
         author="" if access.token else _user(),
         is_demo=not data,
@@ -73,7 +72,7 @@ def serve(
         review=mappings,
     )
     for who in site.listed:
-        site.chart(who)
+        site.typed_chart(who)
     options.report_skipped(site.data.skipped)
     if not (is_loopback(host) or tls_cert):
         warn("Without --tls-cert, the token and the charts cross the network unencrypted.")

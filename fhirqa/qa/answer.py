@@ -105,6 +105,11 @@ class Answer(Tabular):
         """The resources that the answer rests on, the deciding one first."""
         return tuple(dict.fromkeys(record.reference for record in self.records))
 
+    @property
+    def can_be_followed(self) -> bool:
+        """A question that was not understood leaves the one before it to be continued."""
+        return bool(self.understood or self.plan)
+
     def to_json(self, explain: bool = False) -> dict[str, Any]:
         keys = ("status", "type", "value", "unit", "comparator", "text", "logical_form", "confidence", "elapsed_ms")
         result = {key: getattr(self, key) for key in (*keys, "patient", "as_of", "source")}

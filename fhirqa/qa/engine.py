@@ -8,6 +8,7 @@ from os import PathLike
 from time import perf_counter
 from typing import TYPE_CHECKING
 
+from fhirqa.controls import controls
 from fhirqa.errors import DataError, FhirqaError, UsageError
 from fhirqa.grammar.tree import Form, operators_in
 from fhirqa.normalizer.models.encoder import load_encoder
@@ -196,7 +197,7 @@ class Engine:
                 raise UsageError("that form is about many patients, and one patient is chosen")
             return _timed(self._asker.run(form, chart, now), started)
         chart = chart if isinstance(chart, Chart) else chart.chart(chart.default_patient)
-        moment, _ = _time_of_asking(chart, now)
+        moment, _ = time_of_asking(chart, now)
 
         def run(section: Section) -> tuple[Answer, Form, View]:
             view = view_of(section, moment, self._sources)
@@ -210,7 +211,7 @@ class Engine:
         """One page about the patient, as of `now`. A part that could not be read whole says so."""
         from fhirqa.qa.summary.making import summary_of
 
-        moment, is_shifted = _time_of_asking(chart, now)
+        moment, is_shifted = time_of_asking(chart, now)
         view = view_of(section := chart.section(EVERY_KIND), moment, self._sources)
         later = sum(one.time.is_after(moment) for one in section.events if one.time and "planned" not in one.flags)
         note = f"Left out, as they are dated later: {phrasing.counted(later, 'record')}." if later else ""
@@ -224,7 +225,7 @@ def _asks_for_summary(question: str, parse: Parse) -> bool:
     return is_meant and not parse.form and not any(find_timeframes(question))
 
 
-def _time_of_asking(chart: Chart, now: datetime | str | None) -> tuple[datetime, bool]:
+def time_of_asking(chart: Chart, now: datetime | str | None) -> tuple[datetime, bool]:
     """For a whole chart, and whether it is the end of one that lies in the future."""
     moment = parse_now(now)
     shifted = _end_of_shifted(chart, FetchPlan(), moment) if now is None else None
@@ -284,7 +285,7 @@ def _later_records(answer: Answer, chart: Section, now: datetime) -> str:
     """De-identified charts are often moved into the future, where the clock finds nothing."""
     dated = [event.time for event in chart.events if event.time] if not answer.records else []
     if dated and dated[0].is_after(now):
-        return f" Every dated record is later than {now:%Y-%m-%d}; to ask as of a later day, give --now."
+        return f" Every dated record is later than {now:%Y-%m-%d}; to ask as of a later day, use {controls().now}."
     return ""
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 
+from fhirqa.controls import controls
 from fhirqa.errors import DataError, UsageError
 from fhirqa.records.census import Census
 from fhirqa.records.fhir.bundles import is_bundle, unpack
@@ -14,7 +15,7 @@ from fhirqa.records.fhir.charts import assembly_of, patient_of
 from fhirqa.records.fhir.concept_maps import ConceptMap
 from fhirqa.records.fhir.entries import UNIQUE_LENGTH, Entry, entries_of
 from fhirqa.records.fhir.links import Links, Person
-from fhirqa.records.fhir.people import matching
+from fhirqa.records.fhir.people import matching, resembling
 from fhirqa.records.fhir.source import Memory, Progress, Source, linking_among
 from fhirqa.records.kept import KeptChart
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Patient
@@ -61,6 +62,11 @@ class Dataset:
     def outdated_stores(self) -> list[Path]:
         """Those that are read slowly, from their resources, until `qa load` has brought them up to date."""
         return [source.path for source in self._sources if source.path and not source.kept]
+
+    @property
+    def can_list(self) -> bool:
+        """Whether the `patients` are known without asking a server."""
+        return all(source.can_list for source in self._sources)
 
     @cached_property
     def patients(self) -> tuple[Patient, ...]:
@@ -148,6 +154,15 @@ class Dataset:
         """For an id that a program chose, which may be another patient's identifier too."""
         return self.chart("Patient/" + own_id.removeprefix("Patient/"))
 
+    def search(self, typed: str, most: int) -> list[Patient]:
+        """Those whose name, id, identifier or birth date has each word as a part. A server is not listed whole."""
+        if self.can_list:
+            return resembling(self.patients, typed)[:most]
+        people: dict[str, list[Entry]] = {}
+        for source in self._sources:
+            people |= source.candidates(typed.strip(), most)
+        return resembling((patient_of(*one)[0] for one in people.items()), typed)[:most]
+
     def _people(self, who: str | None) -> dict[str, list[Entry]]:
         people: dict[str, list[Entry]] = {}
         for source in self._sources:
@@ -173,18 +188,18 @@ class Dataset:
             return self._links.ids_of(matches[0].id)[0]
         if not matches:
             raise DataError(
-                f"no patient {who!r} in the data; `qa patients` lists them" if who else "no patient in the data"
+                f"no patient {who!r} in the data; {controls().listing} lists them" if who else "no patient in the data"
             )
         listing = ", ".join(f"{one.id} {one.name}".strip() for one in matches[:_PATIENTS_LISTED])
         problem = f"{len(matches)} patients match {who!r}" if who else "the data holds several patients"
         more = ", ..." if len(matches) > _PATIENTS_LISTED else ""
-        raise UsageError(f"{problem}; choose one with --patient: {listing}{more}")
+        raise UsageError(f"{problem}; choose one with {controls().patient}: {listing}{more}")
 
     def _check_is_no_identifier(self, own_id: str) -> None:
         others = {one for source in self._sources for one in source.identified(own_id)}
         if others := others - set(self._links.ids_of(own_id)):
             raise UsageError(
-                f"{own_id!r} is one patient's id and another's identifier; choose with --patient: "
+                f"{own_id!r} is one patient's id and another's identifier; choose with {controls().patient}: "
                 + " or ".join(f"Patient/{one}" for one in (own_id, *sorted(others)))
             )
 

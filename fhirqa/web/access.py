@@ -1,6 +1,7 @@
 """Who may reach the app."""
 
 import hmac
+import secrets
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
@@ -22,10 +23,6 @@ def is_loopback(name: str) -> bool:
     return address.is_loopback if (address := _address(name)) else name.lower() == "localhost"
 
 
-def _same(given: str, expected: str) -> bool:
-    return hmac.compare_digest(given.encode(), expected.encode())
-
-
 @dataclass(frozen=True)
 class Access:
     """`names` are those by which browsers know this machine, besides `host`."""
@@ -33,6 +30,7 @@ class Access:
     host: str = "127.0.0.1"
     names: tuple[str, ...] = ()
     token: str = field(default="", repr=False)
+    _sessions: set[str] = field(default_factory=set, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.token and not (len(self.token) >= _SHORTEST_TOKEN and self.token.isascii()):
@@ -56,14 +54,20 @@ class Access:
         is_listed = name in {one.lower() for one in (self.host, *self.names) if one}
         return is_listed or is_loopback(name) or bool(self.token and _address(name))
 
-    @property
-    def session(self) -> str:
+    def start_session(self) -> str:
         """What a browser keeps in place of the token."""
-        return hmac.new(self.token.encode(), b"session", "sha256").hexdigest()
+        self._sessions.add(session := secrets.token_urlsafe())
+        return session
+
+    def end_session(self, session: str) -> None:
+        self._sessions.discard(session)
+
+    def is_session(self, given: str) -> bool:
+        return given in self._sessions
 
     def is_token(self, given: str) -> bool:
-        return _same(given.strip(), self.token)
+        return hmac.compare_digest(given.strip().encode(), self.token.encode())
 
-    def admits(self, authorization: str, session: str) -> bool:
+    def admits(self, authorization: str) -> bool:
         scheme, _, given = authorization.partition(" ")
-        return not self.token or _same(session, self.session) or (scheme.lower() == "bearer" and self.is_token(given))
+        return not self.token or (scheme.lower() == "bearer" and self.is_token(given))

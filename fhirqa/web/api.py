@@ -8,25 +8,43 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from fhirqa.grammar.syntax import MAX_LENGTH
 from fhirqa.qa.answer import AnswerType, Explanation, Item, Scalar, Status
+from fhirqa.records.dataset import Dataset
+from fhirqa.records.model.chart import Chart
 from fhirqa.web.rendering import page
-from fhirqa.web.served import Served
+from fhirqa.web.served import LONGEST_THREAD, Served, Site
 
 
 class _Call(BaseModel):
     # Ignored, a misspelt key would have the question answered for the wrong patient or day.
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_max_length=MAX_LENGTH)
 
-    patient: str | None = Field(None, description="An id, identifier value or name. Optional if there is only one.")
-    now: str | None = Field(None, description="The time of asking, in ISO 8601. Left out: --now, or else the clock.")
+    patient: str | None = Field(
+        None, description="An id, identifier value or name. Left out: everyone, or the only one."
+    )
+    now: str | None = Field(
+        None,
+        description="The time of asking, in ISO 8601. Left out: the time that the app was started with, or else the "
+        "clock, or the end of a chart whose dates lie in the future.",
+    )
+
+    def whom(self, site: Site) -> Chart | Dataset:
+        return site.data.chart(self.patient) if self.patient else site.data
 
 
 class Question(_Call):
     question: str = Field(description="In English.", examples=["What was her highest A1c in the past 2 years?"])
+    follows: list[str] = Field(
+        [], max_length=LONGEST_THREAD, description='The questions before it, oldest first, for "and before that?"'
+    )
     explain: bool = Field(False, description="Add how the question was read.")
 
 
 class LogicalForm(_Call):
     form: str = Field(description="A full logical form.", examples=["count(lambda x.has_concept(x, loinc|4548-4))"])
+
+
+class Whose(_Call):
+    pass
 
 
 class Answer(BaseModel):
@@ -44,6 +62,9 @@ class Answer(BaseModel):
     source: str = Field(description="What the answer rests on: codes or notes.")
     evidence: list[str] = Field(description="The resources that the answer rests on, the deciding one first.")
     choices: list[str] = Field(description="What an ambiguous question could mean.")
+    summary: dict[str, Any] | None = Field(None, description="Only where one was asked for.")
+    undecided: list[str] | None = Field(None, description="Of a population: those whose charts cannot tell.")
+    population: dict[str, Any] | None = Field(None, description="Of a population: its funnel, concepts and patients.")
     explanation: Explanation | None = Field(None, description="Only with explain.")
 
 
@@ -61,15 +82,20 @@ router = APIRouter(responses={code: {"model": Answer, "description": text} for c
 
 @router.post("/api/ask", response_model=Answer)
 def ask(call: Question, site: Served) -> Response:
-    """Answer a question about one patient."""
-    answer = site.engine.ask(call.question, site.typed_chart(call.patient), site.moment(call.now))
-    return JSONResponse(answer.to_json(call.explain))
+    """Answer a question about one patient, or about all of them."""
+    return JSONResponse(site.ask(call.question, call.whom(site), call.now, call.follows).to_json(call.explain))
 
 
 @router.post("/api/run", response_model=Answer)
 def run(call: LogicalForm, site: Served) -> Response:
-    """Execute a logical form over one patient's chart."""
-    return JSONResponse(site.engine.run(call.form, site.typed_chart(call.patient), site.moment(call.now)).to_json())
+    """Execute a logical form over one patient's chart, or over all of them."""
+    return JSONResponse(site.run(call.form, call.whom(site), call.now).to_json())
+
+
+@router.post("/api/summary", response_model=dict[str, Any])
+def summary(call: Whose, site: Served) -> Response:
+    """Summarise one patient's chart."""
+    return JSONResponse(site.summarize(site.typed_chart(call.patient), call.now).to_json())
 
 
 @router.get("/api/patients")

@@ -1,10 +1,11 @@
 """Puts the routes together."""
 
+from asyncio import Lock
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from anyio.to_thread import current_default_thread_limiter
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from starlette.exceptions import HTTPException
@@ -14,25 +15,37 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from fhirqa.errors import FhirqaError, UsageError
 from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.phrasing.records import sentence
-from fhirqa.web import api, assets, login
+from fhirqa.web import api, assets, login, picker
 from fhirqa.web.access import Access
 from fhirqa.web.annotate import page as annotate
 from fhirqa.web.annotate import questions
 from fhirqa.web.ask import page as ask
 from fhirqa.web.conflicts import ConflictError
 from fhirqa.web.guard import Guard
+from fhirqa.web.hints import Hints
 from fhirqa.web.rendering import page
 from fhirqa.web.review import mappings, pairs
 from fhirqa.web.served import Site
 
 MAX_BODY = 512 * 1024
+_THREADS = 500  # each request that waits for a FHIR server holds one
 
 
 @asynccontextmanager
-async def _in_turn(app: FastAPI) -> AsyncIterator[None]:
-    # The stemmer, the store and the mapper are not for several threads at once, and more threads are no faster.
-    current_default_thread_limiter().total_tokens = 1
+async def _with_threads(app: FastAPI) -> AsyncIterator[None]:
+    current_default_thread_limiter().total_tokens = _THREADS
     yield
+
+
+class _InTurn:
+    """For the routes that share one file's rows, and a mapper, in memory. They ask no server."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+
+    async def __call__(self) -> AsyncIterator[None]:
+        async with self._lock:
+            yield
 
 
 def create_app(site: Site, access: Access) -> FastAPI:
@@ -42,15 +55,17 @@ def create_app(site: Site, access: Access) -> FastAPI:
         version="1",
         docs_url=None,  # FastAPI's own pages load their scripts from the network
         redoc_url=None,
-        lifespan=_in_turn,
+        lifespan=_with_threads,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        middleware=[Middleware(Guard, access), Middleware(RequestBodyLimitMiddleware, MAX_BODY)],
+        middleware=[Middleware(Guard, access), Middleware(RequestBodyLimitMiddleware, MAX_BODY), Middleware(Hints)],
         exception_handlers=dict.fromkeys((FhirqaError, RequestValidationError, HTTPException), _failure),
     )
     app.state.site, app.state.access = site, access
     app.include_router(api.router)
-    for module in (ask, annotate, questions, pairs, mappings, login, assets):
+    for module in (ask, picker, annotate, questions, login, assets):
         app.include_router(module.router, include_in_schema=False)
+    for module in (pairs, mappings):
+        app.include_router(module.router, include_in_schema=False, dependencies=[Depends(_InTurn(), scope="function")])
     return app
 
 

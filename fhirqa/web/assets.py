@@ -1,12 +1,14 @@
 """The style sheets and scripts."""
 
+from importlib.resources import files
+
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import Response
 
 from fhirqa.package_data import read_text
 
 router = APIRouter()
-_OWN = ("app.css", "app.js", "ask.js", "annotate.js", "desk.js", "mappings.js", "pairs.js", "review.css")
+_OWN = (one.name for one in files("fhirqa").joinpath("web/static").iterdir() if one.name.endswith((".css", ".js")))
 _PATHS = {"base.css": "pages/base.css"} | {name: f"web/static/{name}" for name in _OWN}
 
 

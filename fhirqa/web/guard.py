@@ -10,6 +10,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fhirqa.web.access import Access
+from fhirqa.web.rendering import IS_SIGNED_IN, link
 
 SESSION_COOKIE = "fhirqa_session"
 _LONGEST_URL = 8192
@@ -38,7 +39,9 @@ class Guard:
             await send(message)
 
         try:
-            await (self._refusal(Request(scope)) or self._app)(scope, receive, with_headers)
+            request = Request(scope)
+            IS_SIGNED_IN.set(self._access.is_session(request.cookies.get(SESSION_COOKIE, "")))
+            await (self._refusal(request) or self._app)(scope, receive, with_headers)
         except Exception as error:
             # An exception's message may quote a chart or a question, so only its place is logged.
             place = "".join(traceback.format_tb(error.__traceback__, limit=-_FRAMES_LOGGED))
@@ -54,12 +57,20 @@ class Guard:
             return PlainTextResponse("This host name is not allowed; name it with --allow-host.", 400)
         if _is_foreign(request):
             return PlainTextResponse("Requests from other sites' pages are refused.", 403)
-        is_public = path == "/login" or path.startswith("/static/")
-        if is_public or self._access.admits(headers.get("authorization", ""), request.cookies.get(SESSION_COOKIE, "")):
+        is_public = path in ("/login", "/logout") or path.startswith("/static/")
+        if is_public or IS_SIGNED_IN.get() or self._access.admits(headers.get("authorization", "")):
             return None
         if "text/html" in headers.get("accept", ""):
-            return RedirectResponse("/login", 303)
+            return RedirectResponse(link("/login", then=_address_of(request)), 303)
+        if "sec-fetch-site" in headers:  # from a page's script
+            return PlainTextResponse("You are signed out. Sign in again, in another tab to keep what is typed.", 401)
         return PlainTextResponse("The access token is missing or wrong.", 401, {"WWW-Authenticate": "Bearer"})
+
+
+def _address_of(request: Request) -> str:
+    """The page to come back to, if it is not the first."""
+    address = f"{request.url.path}?{request.url.query}".removesuffix("?")
+    return address if request.method == "GET" and address != "/" else ""
 
 
 def _is_foreign(request: Request) -> bool:

@@ -1,42 +1,88 @@
-"""The bar that says whose chart a page is about."""
+"""The bar that says whose chart a page is about and as of when, and its search for another patient."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from typing import Annotated, Literal
 
-from fhirqa.errors import DataError, FhirqaError
-from fhirqa.records.model.chart import Chart, Patient
-from fhirqa.web.served import Site
+from fastapi import APIRouter, Form
+from fastapi.responses import RedirectResponse, Response
 
-_LISTED_AT_MOST = 2000
+from fhirqa.errors import FhirqaError
+from fhirqa.qa.execution.timeframes import parse_now
+from fhirqa.qa.phrasing.records import sentence
+from fhirqa.records.fhir.people import matching, resembling
+from fhirqa.records.model.chart import EVERY_KIND, Chart, Kind, Patient
+from fhirqa.web.rendering import link, page
+from fhirqa.web.served import Served, Site
+
+router = APIRouter()
+Destination = Literal["/", "/annotate"]
+_MATCHES_SHOWN = 20
 
 
 @dataclass(frozen=True)
 class Picker:
-    """Without a `chart`, the `problem` says why."""
+    """There is no `chart` until a patient is chosen, nor while there is a `problem`."""
 
-    patients: tuple[Patient, ...]
-    questions: Counter[str] | None  # by patient
     now: str  # as typed
-    moment: datetime
-    chart: Chart | None
-    problem: str
+    patient: Patient | None = None
+    chart: Chart | None = None
+    problem: str = ""
+    questions: Counter[str] | None = None  # by patient, on the page that annotates
 
 
 def picker(site: Site, who: str, now: str, questions: Counter[str] | None = None) -> Picker:
-    patients: tuple[Patient, ...] = ()
-    chart, problem = None, ""
+    patient = None
     try:
-        patients = site.patients[:_LISTED_AT_MOST]
-    except DataError as error:  # a server may give a named patient and refuse to list them
-        problem = str(error)
-    who = who or site.default_patient or (patients[0].id if patients else "")
-    try:
-        moment = site.moment(now)
-        if who:
-            chart, problem = site.chart(who), ""
+        chart = site.chart(who) if who else _without_a_choice(site)
+        patient = chart.patient if chart else None
+        parse_now(site.time(now))
     except FhirqaError as error:
-        moment, problem = site.moment(), str(error).replace(" with --patient", "")
-    if chart and chart.patient not in patients:
-        patients = (chart.patient, *patients)
-    return Picker(patients, questions, now, moment, chart, problem or ("" if chart else "no patient in the data"))
+        return Picker(now, patient, None, sentence(str(error)), questions)
+    return Picker(now, patient, chart, "", questions)
+
+
+def _without_a_choice(site: Site) -> Chart | None:
+    """The only patient, or the demo's first."""
+    if site.listed:
+        return None if site.listed[1:] else site.typed_chart(site.listed[0])
+    if site.data.default_patient or (site.data.can_list and len(site.data.patients) < 2):
+        return site.typed_chart(None)
+    return None
+
+
+@router.post("/patients")  # so that names stay out of addresses
+def matches(site: Served, typed: Annotated[str, Form()] = "", to: Annotated[Destination, Form()] = "/") -> Response:
+    found = _found(site, typed)
+    wholly = [one for one in found if one.id == typed.strip()] + matching(found, typed.strip())
+    return page(
+        "matches",
+        typed=typed,
+        patients=found[:_MATCHES_SHOWN],
+        has_more=len(found) > _MATCHES_SHOWN,
+        meant=wholly[0] if len(set(wholly)) == 1 else None,
+        questions=Counter(one.patient for one in site.corpus.read()) if to == "/annotate" else None,
+        to=to,
+    )
+
+
+def _found(site: Site, typed: str) -> list[Patient]:
+    listed = resembling(site.patients, typed) if site.listed else []
+    return listed or site.data.search(typed, _MATCHES_SHOWN + 1)
+
+
+@router.get("/open")
+def open_chart(site: Served, patient: str, now: str = "", to: Destination = "/") -> Response:
+    """The time of one chart goes on to the next only if it leaves something of that."""
+    is_dropped = bool(now.strip()) and not _has_records_by(site, patient, now)
+    address = link(to, patient=patient, now="" if is_dropped else now)
+    return RedirectResponse(address + "#cleared" * is_dropped, 303)
+
+
+def _has_records_by(site: Site, patient: str, now: str) -> bool:
+    with suppress(FhirqaError):  # the page will say what is wrong
+        chart = site.chart(patient)
+        moment, events = site.moment(chart, now), chart.section(EVERY_KIND).events
+        return any(one.time and not one.time.is_after(moment) for one in events if one.kind is not Kind.PERSON)
+    return False

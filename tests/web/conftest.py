@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 from starlette.testclient import TestClient
 
 from fhirqa import Engine, open_data
-from fhirqa.records.demo import DEMO_NOW, DEMO_PATIENT
+from fhirqa.records.demo import DEMO_NOW
 from fhirqa.web.access import Access
 from fhirqa.web.annotate.corpus_file import CorpusFile
 from fhirqa.web.app import create_app
@@ -31,7 +31,7 @@ def client_of(demo, corpus):
     with ExitStack() as stack:
 
         def make(data=None, access=None, **others):
-            own = {"now": DEMO_NOW, "default_patient": None if data else DEMO_PATIENT, "author": "first"}
+            own = {"now": DEMO_NOW, "author": "first"}
             own |= {"open_data": lambda: data or demo}
             site = Site(engine=Engine(), corpus=CorpusFile(corpus), **own | others)
             return stack.enter_context(TestClient(create_app(site, access or Access()), base_url="http://localhost"))

@@ -32,7 +32,7 @@ def test_a_question_alone_makes_a_whole_annotation(client, corpus, demo):
     assert (saved.concepts[0].code, saved.author, saved.comment) == ("loinc|4548-4", "first", "a note")
     assert saved.extra["created"] and saved.extra["as_proposed"] and problems(saved, demo) == []
     assert corpus.stat().st_mode & 0o777 == 0o600
-    assert "Demo Patient 1 (1)" in client.get("/annotate").text
+    assert 'id="of-patient">1<' in client.get("/annotate").text
     assert "already" in save(client).text and len(read_corpus(corpus)) == 1
 
 

@@ -27,7 +27,9 @@ def test_same_as_the_command_line(client, command, key, text):
 def test_the_description_fits_the_answer(client):
     served = client.post("/api/ask", json={"question": "What is the trend in her A1c?", "explain": True}).json()
     described = client.get("/openapi.json").json()
-    assert served.keys() == described["components"]["schemas"]["Answer"]["properties"].keys()
+    others = ({"question": one} for one in ("How many patients have diabetes?", "Summarize this patient"))
+    keys = {*served, *(key for one in others for key in client.post("/api/ask", json=one).json())}
+    assert keys == described["components"]["schemas"]["Answer"]["properties"].keys()
     assert Answer.model_validate(served).value[-1].value == 6.7
     assert all(path in client.get("/docs").text for path in described["paths"])
 
@@ -76,6 +78,6 @@ def test_patients(client_of):
 
 def test_data_that_may_change_is_read_again(client_of):
     resources = odd_chart()
-    client = client_of(open_data=lambda: Dataset.from_resources(resources), default_patient="p", fresh_for=-1)
+    client = client_of(open_data=lambda: Dataset.from_resources(resources), fresh_for=-1)
     resources.append(result(9, "Sodium", 140, "mmol/L", "2024"))
     assert client.post("/api/ask", json={"question": "What is her sodium?"}).json()["value"] == 140

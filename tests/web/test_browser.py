@@ -48,7 +48,7 @@ def test_from_annotating_through_training_to_asking(page, corpus, tmp_path):
         page.keyboard.type("When was her last flu shot?")
         expect(page.get_by_label("Simple form")).to_have_value("time(latest(lambda(concept)))")
         page.keyboard.press("Enter")
-        expect(page.locator("#picker option:checked")).to_have_text("Demo Patient 1 (2)")
+        expect(page.locator("#of-patient")).to_have_text("2")
 
     qa("train", "--corpus", corpus, "--out", tmp_path / "model")
     with serving("--corpus", corpus, "--model", tmp_path / "model") as (url, _):
@@ -59,9 +59,6 @@ def test_from_annotating_through_training_to_asking(page, corpus, tmp_path):
         page.locator("#evidence td").first.click()
         expect(page.locator("dialog pre")).to_contain_text('"value": 8.9')
         page.keyboard.press("Escape")
-        page.get_by_label("Patient", exact=True).select_option("demo-2")
-        expect(page.locator("#picker dl")).to_contain_text("demo-2")
-        expect(page.locator("#answer")).to_be_empty()
 
 
 def test_markup_stays_text_from_signing_in_to_deleting(page, files, corpus, monkeypatch):

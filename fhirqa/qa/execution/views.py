@@ -116,11 +116,11 @@ def view_of(section: Section, now: datetime, sources: VocabularySources = DEFAUL
     views, key = _views(section), _Key(sources, now, now.utcoffset())
     if key not in views:
         key = next((one for one in list(views) if _is_same_view(section, one, key)), key)
-    if key not in views:
+    if (view := views.get(key)) is None:  # read once, as another thread may clear them
         if len(views) >= _VIEWS_KEPT:
             views.clear()
-        views[key] = new_view(section, now, sources)
-    return views[key]
+        view = views[key] = new_view(section, now, sources)
+    return view
 
 
 def new_view(section: Section, now: datetime, sources: VocabularySources) -> View:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import exp
 
+from fhirqa.controls import controls
 from fhirqa.errors import FormError
 from fhirqa.grammar.tree import Form
 from fhirqa.grammar.types import check
@@ -53,7 +54,7 @@ class Reading:
 
 
 def refusal(why: str) -> Abstention:
-    return Abstention(Status.UNSUPPORTED, " ".join(WORDING["refusals"][why].split()))
+    return Abstention(Status.UNSUPPORTED, " ".join(WORDING["refusals"][why].split()).format(controls=controls()))
 
 
 def readings(markings: Sequence[Marking], linker: Linker, earlier: Understood | None = None) -> list[Reading]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from os import PathLike
 
+from fhirqa.controls import controls
 from fhirqa.errors import DataError, UsageError
 from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.batch import Questions, Request, requests_in
@@ -50,7 +51,7 @@ class Questionnaire:
 
     def check_wording(self, engine: Engine) -> None:
         """What needs no data, which may take long to load."""
-        many = "it is about many patients, and a column is about each one; --cohort chooses who gets a row"
+        many = f"it is about many patients, and a column is about each one; {controls().cohort} chooses who gets a row"
         self.refuse((one, many * engine.is_about_population(one.question)) for one in self.fields)
 
     def check_meaning(self, engine: Engine, data: Dataset) -> None:

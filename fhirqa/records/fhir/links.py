@@ -71,7 +71,6 @@ class Links:
     def _follow(self, own_id: str) -> None:
         if own_id in self._seen or not (copies := self._copies(own_id)):
             return
-        self._seen.add(own_id)
         entry = newest(copies)
         for link in walk(entry.load(), ["link"]):
             kind = "".join(strings(link, "type"))
@@ -87,6 +86,7 @@ class Links:
                 self._others[own_id].add(other)
                 self._others[other].add(own_id)
                 self._replaced |= {own_id} if kind in _TO_A_SUCCESSOR else {other} if kind == "replaces" else set()
+        self._seen.add(own_id)  # last, or another thread would go on without these links
 
     def _id_of(self, target: str, source: Entry) -> str:
         restful = RESTFUL.fullmatch(target)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
+from unicodedata import combining, normalize
 
 from fhirqa.errors import DataError
 from fhirqa.records.fhir.entries import RESTFUL, UNIQUE_LENGTH, Entry, Index, base_of
@@ -105,3 +106,20 @@ def matching(patients: list[Patient], who: str) -> list[Patient]:
         return bool(name_words(who)) and any(name_words(who) <= spelling for spelling in spellings)
 
     return [patient for patient in patients if who in patient.identifiers] or list(filter(has_name, patients))
+
+
+def resembling(patients: Iterable[Patient], typed: str) -> list[Patient]:
+    """Those who have each word as a part of a name, id, identifier or birth date. Whole ids come first, then names."""
+    wanted, found = _folded(typed).replace(",", " ").split(), []
+    for one in patients:
+        own = _folded(" ".join((*one.names, one.id, *one.identifiers, one.birth.date if one.birth else "")))
+        if all(word in own for word in wanted):
+            found.append(one)
+    whole = typed.strip()
+    return sorted(found, key=lambda one: (whole not in (one.id, *one.identifiers), _folded(one.name), one.id))
+
+
+def _folded(text: str) -> str:
+    """Without capitals or accents."""
+    plain = text if text.isascii() else "".join(one for one in normalize("NFKD", text) if not combining(one))
+    return plain.casefold()

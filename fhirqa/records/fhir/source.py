@@ -49,6 +49,10 @@ class Source(ABC):
     def referenced(self, patient: str, missing: Missing) -> Found:
         """What these references may mean, but never another patient's record."""
 
+    def candidates(self, typed: str, most: int) -> dict[str, list[Entry]]:
+        """The `people` among whom to search for part of a name, id or identifier."""
+        return self.people()
+
     def record_count(self, patient: str) -> int | None:
         return None
 

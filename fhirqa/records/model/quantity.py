@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import cache, lru_cache
+from threading import Lock
 from typing import Any
 
 from fhirqa.package_data import phrases, read_toml
@@ -13,6 +14,7 @@ UNIT_SPELLINGS = {spelling: code for code, listing in _RULES["spellings"].items(
 _MONOVALENT = phrases(_RULES["chemistry"]["monovalent"])
 _POLYVALENT = phrases(_RULES["chemistry"]["polyvalent"])
 _ANNOTATION = re.compile(r"\{[^}]*\}")
+_PINT = Lock()  # there must be one registry, and it changes as it is used
 
 
 @immutable()
@@ -50,6 +52,11 @@ def to_ucum(written: str) -> str:
 def _convert(value: float, source: str, target: str, analyte: str) -> float | None:
     if to_ucum(source) == to_ucum(target):
         return value
+    with _PINT:
+        return _by_pint(value, source, target, analyte)
+
+
+def _by_pint(value: float, source: str, target: str, analyte: str) -> float | None:
     units = _unit(source), _unit(target)
     if units[0] is None or units[1] is None or not units[0].is_compatible_with(units[1]):
         return None

@@ -79,7 +79,10 @@ class Client:
             check_private(self._base)
         self.url = str(self._base).rstrip("/")
         self._origins = {_origin(self._base)}
-        self._http = httpx2.Client(headers=_HEADERS, timeout=LIMITS["timeout_seconds"])
+        unlimited = httpx2.Limits(
+            max_connections=None, max_keepalive_connections=20
+        )  # stalled charts would fill a pool
+        self._http = httpx2.Client(headers=_HEADERS, timeout=LIMITS["timeout_seconds"], limits=unlimited)
         self._tokens = Tokens(credentials, self._smart_configuration, LIMITS["timeout_seconds"])
 
     def allow(self, url: str) -> None:

@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
+from functools import cache, partial
 from itertools import islice
 from urllib.parse import unquote
 
+from fhirqa.controls import controls
 from fhirqa.errors import DataError, ServerError, UsageError
 from fhirqa.records.fhir.entries import BY_IDENTIFIER, RESTFUL, TYPES_READ, Entry, entries_of
 from fhirqa.records.fhir.files import Resource
@@ -14,7 +15,7 @@ from fhirqa.records.fhir.layout import TABLE, strings, walk
 from fhirqa.records.fhir.people import Owners, name_words
 from fhirqa.records.fhir.source import Found, Missing, Progress, Source
 from fhirqa.records.model.chart import Extent, Gap
-from fhirqa.records.server.client import RULES, Client, Query, escaped
+from fhirqa.records.server.client import LIMITS, RULES, Client, Query, escaped
 from fhirqa.records.server.credentials import Credentials
 from fhirqa.records.server.searches import PatientSearch, concurrently
 
@@ -39,9 +40,10 @@ class Server(Source):
         self._people: dict[str, list[Entry]] = {}
         self._linked: dict[str, set[str]] = {}
         self._shared: dict[str, list[Entry]] = {}
+        # Before Python 3.12, all instances wait for one that is working out a cached_property.
+        self._capabilities, self._first_page = cache(self._read_capabilities), cache(self._read_first_page)
 
-    @cached_property
-    def _capabilities(self) -> tuple[str, set[str]]:
+    def _read_capabilities(self) -> tuple[str, set[str]]:
         """The first digit of its FHIR version, and the types that it lists."""
         try:
             statement = self.client.read("metadata", "CapabilityStatement", "Conformance")
@@ -53,11 +55,11 @@ class Server(Source):
 
     def may_have(self, resource_type: str) -> bool:
         """Servers often serve types that they do not list, so any type of their version is tried."""
-        version, listed = self._capabilities
+        version, listed = self._capabilities()
         return resource_type in listed or version in RULES["versions"].get(resource_type, version)
 
     def lacks(self, resource_type: str, error: ServerError) -> bool:
-        listed = self._capabilities[1]
+        listed = self._capabilities()[1]
         return bool(listed) and resource_type not in listed and error.status in RULES["statuses"]["unknown_type"]
 
     def search(self, resource_type: str, query: Query = ()) -> Iterator[Entry]:
@@ -105,12 +107,30 @@ class Server(Source):
             )
             people = {entry.id: [entry] for entry in found}
         except ServerError as error:
-            fix = "" if who or error.may_pass else "; give --patient, or load its Group/ID/$export"
+            fix = "" if who or error.may_pass else f"; use {controls().patient}, or load its Group/ID/$export"
             raise DataError(
                 f"{self.url}: patients cannot be {'looked up' if who else 'listed'}: {error}{fix}"
             ) from None
         self._people |= people
         return people
+
+    def candidates(self, typed: str, most: int) -> dict[str, list[Entry]]:
+        """FHIR finds only whole ids and identifiers, and the starts of names, so the first page is searched too."""
+        self._check_is_no_export()
+        self.may_have("Patient")
+        try:
+            found = [*self._first_page(), *(self._find(typed, most) if typed else ())]
+        except ServerError as error:
+            raise DataError(f"{self.url}: patients cannot be looked up: {error}") from None
+        return {entry.id: [entry] for entry in found}
+
+    def _read_first_page(self) -> list[Entry]:
+        try:
+            return list(islice(self.search("Patient"), LIMITS["page_size"]))
+        except ServerError as error:
+            if error.status in _TOO_WIDE:
+                return []
+            raise
 
     def identified(self, value: str) -> set[str]:
         try:
@@ -129,7 +149,7 @@ class Server(Source):
             self._linked[patient] = {entry.id for entry in found if strings(entry.load(), "link.type")}
         return self._linked.get(patient, set())
 
-    def _find(self, who: str) -> list[Entry]:
+    def _find(self, who: str, most: int | None = None) -> list[Entry]:
         """A server that ignores a parameter sends other patients too; the caller chooses among them."""
         attempts: list[Callable[[], Iterable[Entry]]] = [
             partial(self._read, "Patient", who),
@@ -145,7 +165,7 @@ class Server(Source):
         refusals = []
         for attempt in attempts:
             try:
-                if found := list(attempt()):
+                if found := list(islice(attempt(), most)):
                     return found
             except ServerError as error:
                 if error.status not in _TOO_WIDE:

@@ -51,7 +51,8 @@ class Checked:
 
 
 def checked(draft: Draft, site: Site) -> Checked:
-    chart, now = site.chart(draft.patient), site.moment(draft.now)
+    chart = site.chart(draft.patient)
+    now = site.moment(chart, draft.now)
     others = {"patient": chart.patient.id, "asked_at": now.isoformat(), "comment": draft.comment.strip()}
     typed = Annotation("", draft.form.strip(), answer=tuple(dict.fromkeys(draft.answer or ())))
     try:

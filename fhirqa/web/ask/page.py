@@ -28,8 +28,8 @@ def ask_page(site: Served, patient: str = "", now: str = "") -> Response:
 
 @router.get("/suggestions")
 def suggest(site: Served, patient: str, now: str = "") -> Response:
-    chart, moment = site.chart(patient), site.moment(now)
-    ask = partial(site.engine.ask, chart=chart, now=moment)
+    chart = site.chart(patient)
+    ask = partial(site.ask, whom=chart, now=now)
     return page(
         "suggestions", questions=list(choices.suggestions(chart.patient, chart.section(EVERY_KIND).events, ask))
     )
@@ -40,8 +40,8 @@ def suggest(site: Served, patient: str, now: str = "") -> Response:
 def answer(
     site: Served, patient: Field, question: Field = "", form: Field = "", now: Field = "", everything: Field = ""
 ) -> Response:
-    chart, moment = site.chart(patient), site.moment(now)
-    ask = partial(site.engine.ask, chart=chart, now=moment)
+    chart = site.chart(patient)
+    ask, moment = partial(site.ask, whom=chart, now=now), site.moment(chart, now)
     found = site.engine.run(form, chart, moment) if form else ask(question)
     events = view_of(chart.section(EVERY_KIND), moment).section.events if found.logical_form or found.choices else ()
     return page(

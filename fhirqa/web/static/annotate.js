@@ -55,8 +55,7 @@ function start(editor) {
       if (reply.next) return await new Promise(() => location.assign(reply.next)); // no second save meanwhile
       $("#outcome").innerHTML = reply.html;
       $("#count").textContent = reply.count;
-      const option = $("#picker option:checked");
-      option.textContent = `${option.dataset.name} (${reply.of_patient})`;
+      $("#of-patient").textContent = reply.of_patient;
       $("#wrong")?.remove();
       question.value = form.value = comment.value = "";
       Object.assign(own, { form: "", answer: null });

@@ -9,13 +9,15 @@ export function on(type, selector, handle) {
   });
 }
 
-export async function request(url, options = {}) {
+const bodyOf = (response) => (response.headers.get("content-type").includes("json") ? response.json() : response.text());
+
+export async function request(url, options = {}, read = bodyOf) {
   const response = await fetch(url, options).catch(() => {
     throw new Error("The server does not answer. Is qa serve still running?");
   });
-  const body = await (response.headers.get("content-type").includes("json") ? response.json() : response.text());
-  if (!response.ok) throw new Error(body.text ?? body);
-  return body;
+  if (response.ok) return read(response);
+  const body = await bodyOf(response);
+  throw new Error(body.text ?? body);
 }
 
 export const post = (url, value) =>
@@ -85,21 +87,11 @@ on("click", "[data-resource], tr.opens", (target) => {
 });
 on("click", "dialog", (dialog, event) => event.target === dialog && dialog.close());
 
-on("change", "#picker select", (select) => select.form.requestSubmit());
-on("submit", "#picker", (form, event) => {
-  event.preventDefault();
-  const query = new URLSearchParams({ patient: $("#find").value.trim() || form.elements.patient.value });
-  if (form.elements.now.value.trim()) query.set("now", form.elements.now.value.trim());
-  // Should the reader stay on this page, the bar must still name the chart that it shows.
-  form.reset();
-  location.search = query;
-});
-addEventListener("pageshow", () => $("#picker")?.reset());
-
 on("change", "#author", (input) => {
   document.cookie = `fhirqa_author=${encodeURIComponent(input.value.trim())}; path=/; max-age=31536000; samesite=strict`;
   if (!$("#editor")?.elements.question.value) location.replace(location.pathname + location.search);
 });
+on("submit", ".leave", () => sessionStorage.clear());
 on("submit", "[data-confirm]", (form, event) => confirm(form.dataset.confirm) || event.preventDefault());
 
 addEventListener("keydown", (event) => {
