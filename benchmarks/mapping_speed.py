@@ -1,6 +1,7 @@
 """Time and memory of `qa map` for 10,000 terms and 100,000 codes, beside a plain sentence-transformers search.
 
-The table is the real codes at hand, filled up with variants of them. The terms are distinct: real local names and
+The table is the real codes at hand, filled up with variants of them, each with thirty related names as in
+Loinc.csv. The terms are distinct: real local names and
 LOINC's short names, filled up with abridged and mistyped long names.
 """
 
@@ -49,12 +50,16 @@ def write_inputs(folder: Path) -> tuple[Path, Path]:
         cut = chance.randrange(len(words))
         words[cut] = chance.choice([words[cut][:5], words[cut][:-2] + words[cut][-1], words[cut]])
         terms[" ".join(words)] = ""
+    synonyms = sorted({word for name in real for word in name.split() if word.isalpha()})
+    related = {name[:12]: chance.sample(synonyms, 8) for name in codes.values()}
+    common = chance.sample(synonyms, 60)
+    table = [(*one, "; ".join(related[one[1][:12]] + chance.sample(common, 22))) for one in codes.items()]
     for name, header, rows in (
-        ("loinc", ("LOINC_NUM", "LONG_COMMON_NAME"), codes),
-        ("terms", ("name", "units"), terms),
+        ("loinc", ("LOINC_NUM", "LONG_COMMON_NAME", "RELATEDNAMES2"), table),
+        ("terms", ("name", "units"), list(terms.items())),
     ):
         with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([header, *rows.items()])
+            csv.writer(file).writerows([header, *rows])
     return folder / "terms.csv", folder / "loinc.csv"
 
 

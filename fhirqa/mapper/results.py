@@ -22,6 +22,7 @@ class Suggestion:
     term: Term
     candidates: tuple[Candidate, ...]
     is_unmapped: bool
+    not_a_test: str = ""  # what the row is instead, such as "a comment"
 
     @property
     def best(self) -> Candidate | None:
@@ -32,6 +33,7 @@ class Suggestion:
             "term": self.term.name,
             "local_code": self.term.code or None,
             "status": "unmapped" if self.is_unmapped else "suggested",
+            "not_a_test": self.not_a_test or None,
             "candidates": [
                 {"code": one.code, "name": one.name, "score": round(one.score, 4), "reason": one.reason}
                 for one in self.candidates

@@ -13,10 +13,11 @@ from fhirqa.package_data import phrases, read_text, read_toml
 
 IMAGING, LABORATORY = FIELDS = "imaging", "laboratory"
 UNSAID, OTHER = "unsaid", "other"
-REGION, PROCEDURE = "region", "procedure"  # classes of words
+REGION, PROCEDURE, DECISIVE = "region", "procedure", "decisive"  # classes of words
 Words = tuple[str, ...]
 
 _TOKEN_OR_SIGN = re.compile(f"{TOKEN.pattern}|[%#]")  # in a test's name, these tell a share from a count
+_NEAR = 1.6  # the cost up to which two values of an axis may be meant as one
 _RANGE = re.compile(r"(?:views)?(\d)to(\d)")
 _SHARED_TERMS = {IMAGING: (), LABORATORY: ("observation", "medication")}
 _Value = TypeVar("_Value")
@@ -91,6 +92,7 @@ class Axis:
         self.counts: str = rules.get("counts", "")
         self.phrases = _by_phrase(rules.get("values", {}))
         self.in_column: dict[str, str] = rules.get("in_column", {})
+        self._in_panel = phrases(rules.get("in_panel", ""))
         self.spellings = set(_tokens(" ".join(rules.get("values", {}).values())))
         self.in_loinc = Phrases(self.phrases | _by_phrase(rules.get("in_loinc", {})))
         self._order = {value: at for at, value in enumerate([*rules.get("values", ()), *rules.get("in_loinc", ())])}
@@ -98,6 +100,12 @@ class Axis:
 
     def first(self, values: Iterable[str]) -> str:
         return min(values, key=lambda value: self._order.get(value, len(self._order)), default=UNSAID)
+
+    def of_panel(self, values: Sequence[str]) -> str:
+        """What a panel's name says of all its tests. With two values, it says nothing of any one."""
+        said = {value for value in values if value in self._in_panel or not self._in_panel}
+        near = all(min(self.cost(one, other), self.cost(other, one)) <= _NEAR for one in said for other in said)
+        return self.first(said) if near else UNSAID
 
     def cost(self, said: str, value: str) -> float:
         """Of giving a term that says one value a code that has another."""
@@ -117,8 +125,14 @@ def _by_phrase(values: Mapping[str, str]) -> dict[Words, str]:
 @dataclass(frozen=True, slots=True)
 class Rule:
     when: frozenset[str]
+    any_of: frozenset[str]
     unless: frozenset[str]
     then: Meaning
+
+    def holds(self, facts: set[str]) -> bool:
+        return (
+            self.when <= facts and self.unless.isdisjoint(facts) and not (self.any_of and self.any_of.isdisjoint(facts))
+        )
 
 
 class Lexicon:
@@ -128,18 +142,32 @@ class Lexicon:
         self.stop = frozenset(map(stem, stop_words(rules["stop"])))
         self.weights: dict[str, float] = rules["weights"]
         self.word_rules: dict[str, Any] = rules["words"]
+        self.whole_from: int = rules["doubt"]["whole_from"]
+        self.other_test: list[dict[str, float]] = rules["doubt"].get("other_test", [])
+        self.telling_facts = sorted(_facts(rules["doubt"], "facts"))
         self.axes = {name: Axis(name, axis) for name, axis in rules["axes"].items()}
         classes = self.word_rules["classes"]
         self.classes = {stem(word): name for name, one in classes.items() for word in phrases(one["words"])}
-        self.class_weights: dict[str, float] = {word: classes[name]["weight"] for word, name in self.classes.items()}
+        self.class_weights: dict[str, float] = {
+            word: classes[name]["weight"] for word, name in self.classes.items() if "weight" in classes[name]
+        }
         self.rules = [
-            Rule(_facts(rule["when"]), _facts(rule.get("unless", "")), Meaning.parse(rule["then"]))
+            Rule(_facts(rule, "when"), _facts(rule, "any"), _facts(rule, "unless"), Meaning.parse(rule["then"]))
             for rule in rules["implied"]
         ]
         self._rewrites = rewrites(rules["rewrites"])
+        self._local_rewrites = rewrites(rules.get("local_rewrites", []))
+        self.respellings = rewrites(rules.get("respellings", []))
 
     def tokens(self, text: str) -> list[str]:
         return _tokens(rewritten(fold(text), self._rewrites))
+
+    def without_habits(self, local_name: str) -> str:
+        """In lower case, and without what only catalogues write, such as an allergen's number."""
+        return rewritten(fold(local_name), self._local_rewrites)
+
+    def is_decisive(self, word: str) -> bool:
+        return self.classes.get(word) == DECISIVE or len(word) == 1 or word[0].isdigit() or word[-1].isdigit()
 
     @cached_property
     def axis_phrases(self) -> Phrases[Meaning]:
@@ -170,7 +198,7 @@ class Lexicon:
                 shared[name] = shared.get(name, Meaning()) | Meaning(tuple(one for one in names if one != name))
         # A longer phrase would hide the shorthand inside it; and to a chart's reader, unlike LOINC, an antibody is IgG.
         exact = {phrase[0] for phrase in known if len(phrase) == 1}
-        exact |= {word for word, name in self.classes.items() if name != "slight"}
+        exact |= {word for word, name in self.classes.items() if name in (DECISIVE, "moderate")}
         return {name: one for name, one in shared.items() if one.readings and exact.isdisjoint(name)} | known
 
     @cached_property
@@ -194,8 +222,10 @@ class Lexicon:
         return f"{count}to{count}" if count else UNSAID
 
 
-def _facts(text: str) -> frozenset[str]:
-    return frozenset(item if ":" in item else stem(item) for item in text.split())
+def _facts(rule: Mapping[str, str], key: str) -> frozenset[str]:
+    """Words are stemmed, a panel's too."""
+    items = (item.rpartition(":") for item in rule.get(key, "").split())
+    return frozenset(kind + mark + (stem(word) if kind in ("", "panel") else word) for kind, mark, word in items)
 
 
 @cache

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from fhirqa.mapper.loinc.lexicon import IMAGING, LABORATORY, OTHER, UNSAID, Words, lexicon, stems
+from fhirqa.mapper.loinc.lexicon import IMAGING, LABORATORY, OTHER, UNSAID, Words, lexicon
 from fhirqa.mapper.loinc.table import Entry
 from fhirqa.normalizer.text.words import stem
 
@@ -28,7 +28,8 @@ class Profile:
 
     def add(self, words: Words, share: float) -> None:
         for word in words:
-            self.words[word] = max(share, self.words.get(word, 0))
+            if share >= self.words.get(word, 0):
+                self.words[word] = share
 
 
 def field_of(entry: Entry) -> str:
@@ -36,8 +37,8 @@ def field_of(entry: Entry) -> str:
     return IMAGING if is_imaging else LABORATORY
 
 
-def profile(entry: Entry) -> Profile:
-    return _imaging(entry) if field_of(entry) == IMAGING else _laboratory(entry)
+def profile(entry: Entry, field: str) -> Profile:
+    return _imaging(entry) if field == IMAGING else _laboratory(entry)
 
 
 def _imaging(entry: Entry) -> Profile:
@@ -73,10 +74,12 @@ def _laboratory(entry: Entry) -> Profile:
         "timing": _value("timing", specimen, UNSAID),
         "property": _value("property", name["property"] or ""),
         "method": _value("method", method),
+        "target": _value("target", subject, UNSAID),
     }
     if not specimen and " in " in method:  # "by Electrophoresis in Urine"
         values["specimen"], values["timing"] = _value("specimen", method, UNSAID), _value("timing", method, UNSAID)
-    if values["specimen"] == OTHER and not name["property"]:  # "Cholesterol in LDL", "Date of birth"
+    is_named = values["specimen"] == OTHER and not name["property"] and not subject.endswith(" identified")
+    if is_named:  # "Cholesterol in LDL", "Date of birth"
         subject, specimen, values["specimen"] = f"{subject} {specimen}", "", UNSAID
     found = Profile(subject, values=values)
     numerator, denominator = _ASIDE.sub(" ", subject), ""
@@ -98,14 +101,21 @@ def _laboratory(entry: Entry) -> Profile:
 
 
 @lru_cache(maxsize=1 << 14)
+def sides_of_ratio(subject: str) -> tuple[frozenset[str], frozenset[str]]:
+    """The words of the numerator and of the denominator."""
+    above, _, below = subject.partition("/")
+    return (frozenset(map(stem, _tokens(above))), frozenset(map(stem, _tokens(below)))) if below else (frozenset(),) * 2
+
+
+@lru_cache(maxsize=1 << 17)
 def _tokens(text: str) -> Words:
     return tuple(lexicon(LABORATORY).tokens(text))
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1 << 17)
 def _value(axis: str, text: str, otherwise: str = OTHER) -> str:
     rules = lexicon(LABORATORY).axes[axis]
-    words = stems(" ".join(_tokens(text)))
+    words = tuple(map(stem, _tokens(text)))
     found = [(start, end, value) for start, end, value in rules.in_loinc.scan(words) if value]
     if axis == "property" and found and found[0][:2] != (0, len(words)):
         found = []  # "Volume Rate/Area" is no volume
@@ -117,7 +127,7 @@ def _details(text: str) -> Words:
     """The words of a specimen or method that no axis accounts for: "from donor", ">300 ng/mL"."""
     tokens = _tokens(text)
     left = set(range(len(tokens)))
-    for axis in lexicon(LABORATORY).axes.values():
+    for axis in (axis for name, axis in lexicon(LABORATORY).axes.items() if name != "target"):
         for start, end, value in axis.in_loinc.scan(tuple(map(stem, tokens))):
             left -= set(range(start, end) if value else ())
     return tuple(tokens[at] for at in sorted(left) if tokens[at] != "method")

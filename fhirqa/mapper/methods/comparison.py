@@ -1,21 +1,36 @@
-"""Finds the codes that share words with a query, and measures how each differs from it."""
+"""Measures how each code differs from a query."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fhirqa.mapper.loinc.index import Floats, Rows, Shelf
-from fhirqa.mapper.methods.query import Query
+from fhirqa.mapper.loinc.lexicon import Lexicon
+from fhirqa.mapper.loinc.profiles import sides_of_ratio
+from fhirqa.mapper.methods.matching import NO_ROWS, Match, match, rows_with
+from fhirqa.mapper.methods.query import Query, Source
 
-# What is measured of each code. The lexicon's weights turn them into a cost, and the axes' costs are added.
-MEASURES = ("missed", "missed_share", "extra", "extra_share", "inactive", "rarity", "meaning", "swapped")
+# What is measured of each code, beside its cost on each axis. data/laboratory.toml explains them.
+MEASURES = (
+    *("missed", "missed_share", "missed_decisive", "extra", "extra_share", "extra_decisive", "swapped", "inverse"),
+    *("panel_explains", "panel_found", "panel_instead", "inactive", "rarity", "meaning", "general"),
+)
+AT = {name: at for at, name in enumerate(MEASURES)}
 
-_ROWS_WANTED = 1500
 _KEPT = 25
-_RELATED_NAME = 0.8  # how much a word counts that is only among a code's related names
-_NO_ROWS: Rows = np.zeros(0, dtype=np.intp)
+_GENERAL_STEP = 0.35  # from one of a remark's subjects to the next
+
+
+def first_weights(rules: Lexicon) -> dict[str, float]:
+    """Of every measure, before any fitting. An axis has a measure for each source of the term's value."""
+    axes = {
+        f"{axis}, {source.name.lower()}": rules.weights.get(source.name.lower(), 1.0)
+        for axis in rules.axes
+        for source in Source
+    }
+    return {name: rules.weights.get(name, 0.0) for name in MEASURES} | axes
 
 
 @dataclass
@@ -25,15 +40,29 @@ class Comparison:
     shelf: Shelf
     query: Query
     rows: Rows
-    measures: Floats  # MEASURES, then the axes
+    measures: Floats  # as `first_weights` lists them
     found: Floats  # how well each phrase of the query was found
+
+    @cached_property
+    def axis_costs(self) -> dict[str, Floats]:
+        by_source = self.measures[len(MEASURES) :].reshape(len(self.query.values), len(Source), len(self.rows))
+        return dict(zip(self.query.values, by_source.sum(axis=1), strict=True))
+
+    @cached_property
+    def is_other_test(self) -> NDArray[np.bool_]:
+        """The codes that differ from the term in something decisive."""
+        measured = dict(zip(MEASURES, self.measures, strict=False)) | self.axis_costs
+        measured |= {name: measured[name] + measured["panel_explains"] for name in ("extra", "extra_decisive")}
+        is_other = np.zeros(len(self.rows), dtype=bool)
+        for limits in self.shelf.lexicon.other_test:
+            is_other |= np.all([measured[name] >= limit for name, limit in limits.items()], axis=0)
+        return is_other
 
 
 class Comparer:
     def __init__(self, shelf: Shelf) -> None:
         self._shelf = shelf
-        rules = shelf.lexicon
-        self.weights = np.array([*(rules.weights[name] for name in MEASURES), *[1] * len(rules.axes)], dtype=np.float32)
+        self._weights = np.array(list(first_weights(shelf.lexicon).values()), dtype=np.float32)
         self._axis_costs = lru_cache(None)(self._costs_of)
 
     def _costs_of(self, axis: str, said: str) -> Floats:
@@ -41,79 +70,87 @@ class Comparer:
         return np.array([cost(said, value) for value in self._shelf.values[axis]], dtype=np.float32)
 
     def retrieve(self, query: Query, among: NDArray[np.bool_] | None = None) -> Rows:
-        """The rows with the query's most telling words, until there are enough."""
-        lists = []
-        for phrase in query.phrases:
-            for words, trust in phrase.readings:
-                rows = min((self._shelf.postings(word)[0] for word in words), key=len)
-                lists.append((len(rows) / (phrase.weight * trust) ** 3, rows if among is None else rows[among[rows]]))
-        chosen, count = [_NO_ROWS], 0
-        for _, rows in sorted(lists, key=lambda one: one[0]):
-            if count + len(rows) <= _ROWS_WANTED or count < _KEPT:
-                chosen.append(rows)
-                count += len(rows)
-        return np.concatenate(chosen)
+        rows = rows_with(self._shelf, query.phrases, among)
+        if all(phrase.is_known and len(phrase.text) > 3 for phrase in query.phrases):
+            return rows
+        # The panel may spell out what the name cuts short.
+        return np.concatenate([rows, rows_with(self._shelf, [one for one in query.panel if one.weight > 0.5], among)])
 
     def compare(
-        self, query: Query, rows: Rows, keep: Rows = _NO_ROWS, likeness: Floats | None = None, top: int = 0
+        self, query: Query, rows: Rows, keep: Rows = NO_ROWS, likeness: Floats | None = None, top: int = 0
     ) -> Comparison:
         """The cheapest of `rows`, and all of `keep`. `likeness` is the encoder's, of each of the shelf's subjects."""
-        shelf, rows = self._shelf, np.concatenate([rows, keep])
+        shelf, general = self._shelf, self._general_rows(query)
+        rows = np.concatenate([rows, keep, np.array(list(general), dtype=np.intp)])
         rows.sort()
         rows = np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])  # np.unique takes thrice the time
-        found, explained, only_related = self._match(query, rows)
-        weights = np.array([phrase.weight for phrase in query.phrases], dtype=np.float32)
-        total, totals = max(weights.sum(), 1e-6), shelf.totals[rows]
-        measures = np.zeros((len(self.weights), len(rows)), dtype=np.float32)
-        measures[0] = weights @ (1 - found)
-        measures[1] = measures[0] / total
-        # A term that uses a related name cannot be expected to have the formal one as well.
-        measures[2] = (totals - explained) * (1 - np.minimum(only_related / total, 0.7))
-        measures[3] = measures[2] / (totals + 1e-6)
-        measures[4], measures[5] = shelf.inactive[rows], shelf.rarity[rows]
+        own = match(shelf, query.phrases, query.allowed, rows)
+        measured = self._word_measures(query, own, rows)
+        measured |= {"inactive": shelf.inactive[rows], "rarity": shelf.rarity[rows]}
+        if query.panel:
+            measured |= self._panel_measures(query, own, rows, measured["extra"])
         if likeness is not None:
-            measures[6] = -likeness[shelf.subject_of[rows]] * (measures[1] + measures[3])
-        # Each has a word that the other lacks: cat and dog, IgG and IgM. That is a sibling, and not a near miss.
-        measures[7] = np.minimum((weights[:, None] * (1 - found) ** 2).max(axis=0, initial=0), measures[2])
-        for at, (axis, said) in enumerate(query.values.items(), len(MEASURES)):
-            measures[at] = self._axis_costs(axis, said)[shelf.value_of[axis][rows]]
-        costs = self.weights @ measures
+            measured["meaning"] = -likeness[shelf.subject_of[rows]] * (
+                measured["missed_share"] + measured["extra_share"]
+            )
+        measures = np.zeros((len(self._weights), len(rows)), dtype=np.float32)
+        for name, values in measured.items():
+            measures[AT[name]] = values
+        for at, (axis, said) in enumerate(query.values.items()):
+            place = len(MEASURES) + at * len(Source) + query.sources[axis]
+            measures[place] = self._axis_costs(axis, said)[shelf.value_of[axis][rows]]
+        for row, place in general.items():
+            column = rows.searchsorted(row)
+            measures[:, column] = 0
+            measures[[AT["general"], AT["inactive"]], column] = 1 + _GENERAL_STEP * place, shelf.inactive[row]
         kept = max(_KEPT, top)
-        best = np.argpartition(costs, kept)[:kept] if len(rows) > kept else np.arange(len(rows))
+        best = np.argpartition(self._weights @ measures, kept)[:kept] if len(rows) > kept else np.arange(len(rows))
         if len(keep):
             best = np.union1d(best, np.searchsorted(rows, keep))
-        return Comparison(shelf, query, rows[best], measures[:, best], found[:, best])
+        rows, measures = rows[best], measures[:, best]
+        if query.is_ratio and self._weights[AT["inverse"]]:
+            measures[AT["inverse"]] = [_is_inverse(query, shelf.subjects[at]) for at in shelf.subject_of[rows]]
+        return Comparison(shelf, query, rows, measures, own.found[:, best])
 
-    def _match(self, query: Query, rows: Rows) -> tuple[Floats, Floats, Floats]:
-        """For each row: how well it has each phrase, how much of it is explained, and how much by related names."""
-        shelf = self._shelf
-        readings = [(at, *reading) for at, phrase in enumerate(query.phrases) for reading in phrase.readings]
-        allowed = sorted(query.allowed & shelf.words.keys())
-        slots = {
-            word: at for at, word in enumerate(dict.fromkeys([*allowed, *(w for one in readings for w in one[1])]))
+    def _general_rows(self, query: Query) -> dict[int, int]:
+        """The codes for any remark of the query's kind, each with its place among them."""
+        subjects = query.remark.subjects if query.remark else ()
+        return {row: at for at, subject in enumerate(subjects) for row in self._shelf.general_rows(subject)}
+
+    def _word_measures(self, query: Query, own: Match, rows: Rows) -> dict[str, Floats]:
+        total, totals, lacking = max(own.weights.sum(), 1e-6), self._shelf.totals[rows], 1 - own.found
+        missed = own.weights @ lacking
+        # A term that uses a related name cannot be expected to have the formal one as well.
+        expected = 1 - np.minimum(own.related / total, 0.7)
+        extra = (totals - own.explained) * expected
+        is_decisive = np.array([phrase.is_decisive for phrase in query.phrases], dtype=np.float32)
+        return {
+            "missed": missed,
+            "missed_share": missed / total,
+            "missed_decisive": is_decisive @ lacking**2,
+            "extra": extra,
+            "extra_share": extra / (totals + 1e-6),
+            "extra_decisive": (self._shelf.decisive[rows] - own.decisive) * expected,
+            # Each has a word that the other lacks: cat and dog, IgG and IgM. That is a sibling, and not a near miss.
+            "swapped": np.minimum((own.weights[:, None] * lacking**2).max(axis=0, initial=0), extra),
         }
-        held = np.full((len(slots), len(rows)), -2, dtype=np.float32)
-        for word, slot in slots.items():
-            having, weights = shelf.postings(word)
-            if len(having) < len(rows):  # the shorter list is looked up in the longer
-                places = rows.searchsorted(having)
-                hit = rows.take(places, mode="clip") == having
-                held[slot, places[hit]] = weights[hit]
-            else:
-                places = having.searchsorted(rows).clip(max=len(having) - 1)
-                np.copyto(held[slot], weights[places], where=having[places] == rows)
-        shares = np.zeros((len(readings), len(slots)), dtype=np.float32)
-        for at, (_, words, trust) in enumerate(readings):
-            weights_of = {word: shelf.word_weights[shelf.words[word]] for word in words}
-            for word, weight in weights_of.items():
-                shares[at, slots[word]] = trust * weight / sum(weights_of.values())
-        in_name = shares @ (held >= 0).astype(np.float32)
-        anywhere = in_name + _RELATED_NAME * (shares @ (held == -1).astype(np.float32))
-        found, named = np.zeros((2, len(query.phrases), len(rows)), dtype=np.float32)
-        for at, (phrase, _, _) in enumerate(readings):
-            np.maximum(found[phrase], anywhere[at], out=found[phrase])
-            np.maximum(named[phrase], in_name[at], out=named[phrase])
-        credit = np.minimum((shares > 0).T.astype(np.float32) @ in_name, 1)
-        credit[: len(allowed)] = 1
-        phrase_weights = np.array([phrase.weight for phrase in query.phrases], dtype=np.float32)
-        return found, (credit * np.maximum(held, 0)).sum(axis=0), phrase_weights @ (found - named)
+
+    def _panel_measures(self, query: Query, own: Match, rows: Rows, extra: Floats) -> dict[str, Floats]:
+        """A sum or a ratio gains nothing from a panel, which names its parts whichever of them the row is."""
+        panel, is_single = match(self._shelf, query.panel, (), rows), ~self._shelf.is_compound[rows]
+        explains = np.minimum(panel.explained, extra) * is_single
+        unknown = sum(phrase.weight for phrase in query.phrases if not phrase.is_known) / max(own.weights.sum(), 1e-6)
+        found = np.minimum(panel.weights @ panel.found**2, 1) * is_single
+        return {
+            "panel_explains": -explains * (1 + 1 / (self._shelf.totals[rows] + 1e-6)) / 2,
+            "panel_found": -found,
+            "panel_instead": -found * unknown,
+        }
+
+
+def _is_inverse(query: Query, subject: str) -> bool:
+    """Whether the term starts with the code's denominator, and goes on to its numerator."""
+    above, below = sides_of_ratio(subject)
+    words = [word for phrase in query.phrases for reading, _ in phrase.readings[:2] for word in reading]
+    telling = [word in below for word in words if (word in above) != (word in below)]
+    return bool(telling) and telling[0] and not all(telling)

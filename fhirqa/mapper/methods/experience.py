@@ -112,7 +112,7 @@ def _name(term: Term) -> str:
 
 
 def _key(term: Term, query: Query) -> str:
-    return "|".join((_name(term), *query.values.values(), term.modality.casefold()))
+    return "|".join((_name(term), query.subject, *query.values.values(), term.modality.casefold()))
 
 
 def _marks(term: Term, query: Query) -> set[str]:

@@ -1,4 +1,4 @@
-"""Adjusts the ranker's weights to a site's approved mappings."""
+"""Adjusts the ranker's weights to known mappings."""
 
 from collections.abc import Sequence
 
@@ -11,10 +11,17 @@ _STIFFNESS = 8.0  # a weight moves by about a third of itself before the example
 _SLIPS = 0.03  # the share of approved mappings that nothing could explain
 
 
-def fitted(weights: Floats, nothing: float, cases: Sequence[tuple[Floats, int]], free_from: int) -> Floats:
+def fitted(
+    weights: Floats,
+    nothing: float | None,
+    cases: Sequence[tuple[Floats, int]],
+    free_from: int,
+    stiffness: float = _STIFFNESS,
+) -> Floats:
     """The weights that make each case's right column likeliest, held near those given.
 
     Those before `free_from` keep their signs. The rest may turn: at some sites, a code in use is a code taken.
+    `nothing` is the cost of choosing no code; without it, one must be chosen.
     """
     from scipy.optimize import minimize
 
@@ -24,15 +31,15 @@ def fitted(weights: Floats, nothing: float, cases: Sequence[tuple[Floats, int]],
         measures[at, : one.shape[1]], present[at, : one.shape[1]] = one.T * weights, True
     right = np.arange(len(cases)), [column for _, column in cases]
     is_free = np.arange(len(weights)) >= free_from
-    stiffness = np.where(is_free, _STIFFNESS / 4, _STIFFNESS)
+    pulls = np.where(is_free, stiffness / 4, stiffness)
 
     def loss(scales: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        odds = np.exp((nothing - measures @ scales).clip(-200, 200)) * present
-        chances = odds / (1 + odds.sum(axis=1, keepdims=True))
+        odds = np.exp(((nothing or 0) - measures @ scales).clip(-200, 200)) * present
+        chances = odds / ((nothing is not None) + odds.sum(axis=1, keepdims=True))
         explained = chances[right] + _SLIPS / measures.shape[1]
         pull = measures[right] - np.einsum("ck,ckw->cw", chances, measures)
-        penalty = stiffness @ (scales - 1) ** 2 / 2
-        return float(penalty - np.log(explained).sum()), stiffness * (scales - 1) + chances[right] / explained @ pull
+        penalty = pulls @ (scales - 1) ** 2 / 2
+        return float(penalty - np.log(explained).sum()), pulls * (scales - 1) + chances[right] / explained @ pull
 
     result = minimize(
         loss, np.ones(len(weights)), jac=True, method="L-BFGS-B", bounds=[(-2 if free else 0.2, 5) for free in is_free]

@@ -11,7 +11,8 @@ from fhirqa.files.tables import read_table
 from fhirqa.mapper.loinc.index import LoincIndex, Shelf
 from fhirqa.mapper.loinc.lexicon import UNSAID, Words
 from fhirqa.mapper.loinc.restrictions import Restrictions
-from fhirqa.mapper.methods.query import QueryReader
+from fhirqa.mapper.methods.reading import QueryReader
+from fhirqa.mapper.methods.scanning import Scanner
 from fhirqa.mapper.results import Candidate, Suggestion
 from fhirqa.mapper.terms import Term
 
@@ -45,7 +46,9 @@ class WordMapper:
     """Synonyms count, but nothing is guessed or weighed. Among equals, the code with the fewest other words wins."""
 
     def __init__(self, index: LoincIndex, translations: Mapping[str, str], restrictions: Restrictions) -> None:
-        self._readers = [(shelf, QueryReader(shelf, translations, guessing=False)) for shelf in index.shelves.values()]
+        self._readers = [
+            (shelf, QueryReader(Scanner(shelf, translations, guessing=False))) for shelf in index.shelves.values()
+        ]
         self._restrictions = restrictions
 
     def unknown_words(self, terms: Sequence[Term]) -> list[UnknownWord]:
@@ -53,7 +56,7 @@ class WordMapper:
         counts: Counter[str] = Counter()
         examples: dict[str, str] = {}
         for term in terms:
-            for word in sorted(set.intersection(*(reader.unknown(term.name) for _, reader in self._readers))):
+            for word in sorted(set.intersection(*(reader.scanner.unknown(term.name) for _, reader in self._readers))):
                 counts[word] += 1
                 examples.setdefault(word, term.name)
         return [UnknownWord(word, count, examples[word]) for word, count in counts.most_common()]

@@ -12,13 +12,16 @@ from fhirqa.mapper.loinc.index import Floats, LoincIndex, Progress, Rows, Shelf
 from fhirqa.mapper.loinc.lexicon import IMAGING, LABORATORY, Meaning, lexicon
 from fhirqa.mapper.loinc.restrictions import Restrictions
 from fhirqa.mapper.methods import experience
-from fhirqa.mapper.methods.comparison import MEASURES, Comparer, Comparison
+from fhirqa.mapper.methods.chances import shipped_weights, signs
+from fhirqa.mapper.methods.comparison import AT, Comparer, Comparison
 from fhirqa.mapper.methods.documents import Library, technique
 from fhirqa.mapper.methods.embeddings import neighbours
 from fhirqa.mapper.methods.experience import Experience
 from fhirqa.mapper.methods.fitting import fitted
-from fhirqa.mapper.methods.query import Query, QueryReader
+from fhirqa.mapper.methods.query import Query
+from fhirqa.mapper.methods.reading import QueryReader
 from fhirqa.mapper.methods.reasons import reason
+from fhirqa.mapper.methods.scanning import Scanner
 from fhirqa.mapper.results import Candidate, Suggestion
 from fhirqa.mapper.terms import Example, Term
 from fhirqa.normalizer.models.encoder import Encoder
@@ -26,6 +29,7 @@ from fhirqa.normalizer.models.encoder import Encoder
 _UNSETTLED = 0.45  # the share of a term's words that its best code must lack before the encoder is asked
 _FITTED_FROM, _FITTED_ON = 20, 1500  # examples
 _LEAST_CHANCE = 0.1
+_OTHER_TEST_ODDS = -2.3  # the most log odds of a code that differs in something decisive
 _REPORT_WEIGHT = 5.0
 _REPORTS_READ = 20
 
@@ -33,16 +37,15 @@ _REPORTS_READ = 20
 @dataclass
 class _Judged:
     compared: Comparison
-    measures: Floats  # the comparison's, then those of experience
     odds: NDArray[np.floating[Any]]  # the log odds of each code against there being none
     notes: dict[int, str]
 
 
 class _FieldRanker:
     def __init__(self, shelf: Shelf, examples: Sequence[Example], translations: Mapping[str, str]) -> None:
-        self.shelf, self.reader, self.comparer = shelf, QueryReader(shelf, translations), Comparer(shelf)
-        sharpness = shelf.lexicon.weights["sharpness"]
-        self._weights, self._nothing = sharpness * self.comparer.weights, sharpness * shelf.lexicon.weights["nothing"]
+        self.shelf, self.reader, self.comparer = shelf, QueryReader(Scanner(shelf, translations)), Comparer(shelf)
+        self._shipped = shipped_weights(shelf.lexicon)
+        self._weights = self._shipped.ranking
         self._experience = None
         if own := [example for example in examples if example.loinc in shelf.rows]:
             self._experience = Experience(shelf, own, [self.reader.read(example.term) for example in own])
@@ -50,40 +53,43 @@ class _FieldRanker:
             if len(own) >= _FITTED_FROM:
                 self._fit(self._experience)
             if shelf.lexicon.field == LABORATORY:  # in an exam's name, an unknown word is mostly a room or a scanner
-                self.reader = QueryReader(shelf, translations, learned=self._experience.shorthand())
+                self.reader = QueryReader(Scanner(shelf, translations, learned=self._experience.shorthand()))
 
     def _fit(self, known: Experience) -> None:
         cases = []
         for at in range(0, len(known.rows), 1 + len(known.rows) // _FITTED_ON):
             query, right = known.queries[at], known.rows[at : at + 1]
-            judged = self.judge(known.examples[at].term, query, self.comparer.retrieve(query), right, is_trial=True)
-            cases.append((judged.measures, int(np.flatnonzero(judged.compared.rows == right)[0])))
-        self._weights = fitted(self._weights, self._nothing, cases, free_from=len(self.comparer.weights))
+            evidence = known.evidence(known.examples[at].term, query, is_trial=True)
+            compared = self.comparer.compare(
+                query, self.comparer.retrieve(query), np.concatenate([right, evidence.rows])
+            )
+            measures = np.concatenate([compared.measures, known.measures(compared, evidence)])
+            cases.append((measures, int(np.flatnonzero(compared.rows == right)[0])))
+        self._weights = fitted(self._weights, self._shipped.nothing, cases, free_from=len(self._shipped.ranking))
 
-    def judge(
-        self,
-        term: Term,
-        query: Query,
-        rows: Rows,
-        keep: Rows,
-        likeness: Floats | None = None,
-        top: int = 0,
-        is_trial: bool = False,
-    ) -> _Judged:
+    def judge(self, term: Term, query: Query, rows: Rows, keep: Rows, likeness: Floats | None, top: int) -> _Judged:
         if (known := self._experience) is None:
             compared = self.comparer.compare(query, rows, keep, likeness, top)
-            return _Judged(compared, compared.measures, self._nothing - self._weights @ compared.measures, {})
-        evidence = known.evidence(term, query, is_trial)
+            return _Judged(compared, self._odds(compared, compared.measures), {})
+        evidence = known.evidence(term, query)
         compared = self.comparer.compare(query, rows, np.concatenate([keep, evidence.rows]), likeness, top)
         learned = known.measures(compared, evidence)
-        measures = np.concatenate([compared.measures, learned])
-        odds = self._nothing - self._weights @ measures
+        odds = self._odds(compared, np.concatenate([compared.measures, learned]))
         notes = dict.fromkeys(np.flatnonzero(learned[2] > 0.4).tolist(), "approved for a similar term")
         if (same := learned[0] > 0).any():
             # An approval of this very test stands, however little the names agree.
             odds[same] += max(0, max(odds[~same].max(initial=0), 0) + 4 - odds[same].max())
             notes |= dict.fromkeys(np.flatnonzero(same).tolist(), "approved for this term")
-        return _Judged(compared, measures, odds, notes)
+        return _Judged(compared, odds, notes)
+
+    def _odds(self, compared: Comparison, measures: Floats) -> Floats:
+        if not compared.rows.size:
+            return np.zeros(0, dtype=np.float32)
+        is_whole = len(self.shelf) >= self.shelf.lexicon.whole_from
+        odds: Floats = self._shipped.nothing - self._weights @ measures
+        odds -= self._shipped.doubt @ signs(compared, odds, is_whole)
+        # However well the rest agrees, another test is never suggested. Such codes keep their order.
+        return np.where(compared.is_other_test, -np.logaddexp(-odds, -_OTHER_TEST_ODDS), odds)
 
 
 class Ranker:
@@ -129,7 +135,7 @@ class Ranker:
                 queries[IMAGING] = query
         if LABORATORY in self._fields and not (term.modality and queries):
             queries[LABORATORY] = self._fields[LABORATORY].reader.read(term)
-        return {field: query for field, query in queries.items() if query.phrases}
+        return {field: query for field, query in queries.items() if query.phrases or query.remark}
 
     def _may_be_exam(self, term: Term) -> bool:
         if term.units or self._fields[LABORATORY].reader.names_specimen(term):
@@ -170,7 +176,7 @@ def _is_unsettled(judged: dict[str, _Judged]) -> bool:
         return False
     own = judged[LABORATORY]
     return bool(own.compared.query.phrases) and (
-        not len(own.odds) or own.measures[MEASURES.index("missed_share"), own.odds.argmax()] > _UNSETTLED
+        not len(own.odds) or own.compared.measures[AT["missed_share"], own.odds.argmax()] > _UNSETTLED
     )
 
 
@@ -184,6 +190,6 @@ def _suggestion(term: Term, judged: list[_Judged], top: int) -> Suggestion:
         loinc = one.compared.shelf.loinc(one.compared.rows[column])
         why = "; ".join(filter(None, (one.notes.get(column), reason(one.compared, column))))
         candidates.append(Candidate(loinc.code, loinc.name, float(chances[at]), why))
-    return Suggestion(
-        term, tuple(candidates), is_unmapped=bool(odds.max(initial=0) < 1 or chances.max() < _LEAST_CHANCE)
-    )
+    remark = next((one.compared.query.remark for one in judged if one.compared.query.remark), None)
+    is_unmapped = bool(chances.max(initial=0) < _LEAST_CHANCE)
+    return Suggestion(term, tuple(candidates), is_unmapped, remark.kind if remark else "")

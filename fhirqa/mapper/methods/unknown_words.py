@@ -12,10 +12,11 @@ from rapidfuzz.distance import LCSseq
 
 from fhirqa.mapper.loinc.index import Shelf
 from fhirqa.mapper.loinc.lexicon import Words, stems
+from fhirqa.mapper.methods.query import Guess
 from fhirqa.normalizer.text.spelling import complete, respell
+from fhirqa.normalizer.text.wordforms import singular
 from fhirqa.normalizer.text.words import stem
-
-Guess = tuple[Words, float]  # with how far it can be trusted, up to 1
+from fhirqa.package_data import phrases
 
 _GUESSES = 6
 _LEAST_OVERLAP = 0.55
@@ -31,6 +32,7 @@ class Vocabulary:
         self._axis_words = {
             word for axis in shelf.lexicon.axes.values() for word in axis.spellings if len(word) > 5 and word.isalpha()
         }
+        self._kin = re.compile(f"(?:{'|'.join(phrases(shelf.lexicon.word_rules.get('kin', '')))})+")
         self._mended = lru_cache(1 << 16)(self._mend_word)
         self.guesses = lru_cache(1 << 16)(self._guesses)
 
@@ -54,26 +56,38 @@ class Vocabulary:
 
     @cached_property
     def _genera(self) -> dict[tuple[str, str], str]:
-        """What the initial stands for in "G. vaginalis", where only one thing does."""
+        """What the initial stands for in "G. vaginalis" or "G vagin", where only one thing does."""
         found = defaultdict(set)
         for genus, species in re.findall(r"(?m)^([A-Z][a-z]*) ([a-z]{4,}(?:ii|is|ae|us|um|[ai]))\b", self._subjects):
-            found[genus[0].lower(), species].add(genus.lower())
+            for length in range(min(5, len(species)), len(species) + 1):
+                found[genus[0].lower(), species[:length]].add(genus.lower())
         return {short: genera.pop() for short, genera in found.items() if len(genera) == 1}
 
     def _mend_word(self, token: str) -> tuple[str, ...]:
         """The token, or what it surely is: with a slip put right, or with its letters and digits apart."""
         if self.knows(stem(token)):
             return (token,)
+        for pattern, replacement in self._shelf.lexicon.respellings:
+            if (other := pattern.sub(replacement, token)) != token and all(self.knows(one) for one in stems(other)):
+                return tuple(other.split())
         if not token.isalpha():
             return tuple(re.findall(r"[\d.]+|\D+", token))
         if longer := self._starting(token):
             return (complete(token, self._axis_words.intersection(longer)) or token,)
         if meant := complete(token, self._axis_words) or respell(token, self._by_letter[token[0]]):
-            return (meant,)
+            return (token if self._are_kin(token, meant) else meant,)
+        return self._halves(token)
+
+    def _halves(self, token: str) -> tuple[str, ...]:
         for halves in ((token[:cut], token[cut:]) for cut in range(len(token) - 3, 1, -1)):
             if all((stem(half),) in self._shelf.lexicon.meanings for half in halves):
                 return halves
         return (token,)
+
+    def _are_kin(self, word: str, other: str) -> bool:
+        """Epitestosterone is no slip for testosterone, but another substance."""
+        short, long = sorted((word, other), key=len)
+        return long.endswith(short) and bool(self._kin.fullmatch(long.removesuffix(short)))
 
     def _guesses(self, token: str) -> tuple[Guess, ...]:
         if not token.isalpha():
@@ -86,12 +100,13 @@ class Vocabulary:
         return tuple(Counter(found).most_common(_GUESSES))
 
     def _variants(self, token: str) -> Iterator[Guess]:
-        clipped = token.removesuffix("s") if len(token) > 4 else token
+        clipped = singular(token) if len(token) > 4 else token
         if len(clipped) > 2:
             for other in self._starting(clipped):
                 yield (stem(other),), min(0.95, 0.5 + 0.06 * len(clipped) + 0.1 * len(clipped) / len(other))
         for cut in range(3, len(token) - 2):
-            yield (stem(token[:cut]), stem(token[cut:])), 0.9 if min(cut, len(token) - cut) > 3 else 0.6
+            if stem(token) not in self._shelf.words or not self._kin.fullmatch(token[:cut]):
+                yield (stem(token[:cut]), stem(token[cut:])), 0.9 if min(cut, len(token) - cut) > 3 else 0.6
 
     def _likenesses(self, token: str) -> Iterator[Guess]:
         for name in self._initials.get(token, ()):
@@ -107,7 +122,7 @@ class Vocabulary:
         shared = Counter(other for gram in grams for other in self._with_gram.get(gram, ()))
         for other, _ in shared.most_common(3 * _GUESSES):
             if (overlap := 2 * len(grams & _grams(other)) / (len(grams) + len(other))) > _LEAST_OVERLAP:
-                yield (stem(other),), 0.85 * overlap
+                yield (stem(other),), 0.2 if self._are_kin(token, other) else 0.85 * overlap
 
     @cached_property
     def _with_gram(self) -> dict[str, list[str]]:
@@ -120,8 +135,8 @@ class Vocabulary:
     @cached_property
     def _initials(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for start in dict.fromkeys(re.findall(r"(?m)^(?:[A-Za-z]{3,}\b ?){3,5}", self._subjects)):
-            spelled = start.lower().split()
+        for start in dict.fromkeys(re.findall(r"(?m)^(?:[A-Za-z]{3,}\b[ -]?){3,5}", self._subjects)):
+            spelled = start.lower().replace("-", " ").split()
             for length in range(3, len(spelled) + 1):
                 found["".join(word[0] for word in spelled[:length])].append(" ".join(spelled[:length]))
         return found

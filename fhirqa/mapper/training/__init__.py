@@ -1,0 +1,1 @@
+"""Fits the shipped weights on made-up catalogues."""
