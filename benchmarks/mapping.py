@@ -1,6 +1,7 @@
 """Accuracy and calibration of `qa map`: python benchmarks/mapping.py [--part held-out|development|all]"""
 
 import argparse
+import random
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import mapping_sets as sets
 import numpy as np
 
+from fhirqa.mapper.loinc.index import LoincIndex
 from fhirqa.mapper.loinc.lexicon import stems
 from fhirqa.mapper.mapper import Mapper, Method
 from fhirqa.mapper.results import Suggestion
@@ -41,15 +43,41 @@ def report(title: str, gold: list[Example], found: list[Suggestion], is_calibrat
     sure = scores >= 0.9
     calibration = f"calibration error {error:.2f}, right at 0.9 or more {first[sure].sum()}/{sure.sum()}"
     print(
-        f"{title:46} n={len(gold):4} top 1 {first.mean():5.1%} top 5 {five.mean():5.1%} "
+        f"{title:54} n={len(gold):4} top 1 {first.mean():5.1%} top 5 {five.mean():5.1%} "
         f"unmapped {np.mean([one.is_unmapped for one in found]):3.0%} {calibration if is_calibrated else ''}"
     )
+
+
+def report_catalogue(rows: list[Example]) -> None:
+    """Accuracy counts the rows whose code is in the table. Scores are judged on all rows."""
+    index, chance = LoincIndex.open(sets.LABORATORY), random.Random(0)
+    gold = [one for one in rows if index.get(one.loinc)]
+    mapper, terms = Mapper(index), [one.term for one in gold]
+    report("Catalogue", gold, mapper.suggest(terms))
+    report("  without panels", gold, mapper.suggest([replace(term, panel="") for term in terms]))
+    report("  words", gold, mapper.suggest(terms, Method.WORDS), is_calibrated=False)
+    used = sorted({one.loinc for one in gold})
+    tables = {
+        "the table as it is": index,
+        "less an eighth of their codes": sets.without(set(chance.sample(used, len(used) // 8))),
+        "less half of all codes": sets.without(
+            {one for one in index.shelves["laboratory"].codes if chance.random() < 0.5}
+        ),
+    }
+    for title, own in tables.items():
+        missing = np.mean([not own.get(one.loinc) for one in rows])
+        report(f"  all rows, {title}: {missing:.0%} missing", rows, Mapper(own).suggest([one.term for one in rows]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", choices=("held-out", "development", "all"), default="held-out")
     part = parser.parse_args().part
+
+    def is_in_part(name: str) -> bool:
+        return part == "all" or sets.is_held_out(name) == (part == "held-out")
+
+    report_catalogue([one for one in sets.catalogue() if is_in_part(one.term.panel)])
     with tempfile.TemporaryDirectory() as folder:
         labelled = {
             "MIDRC": sets.midrc(),
@@ -59,7 +87,7 @@ def main() -> None:
             "LOINC's short names": sets.short_names(),
         }
     for name, one in labelled.items():
-        gold = [own for own in one.examples if part == "all" or sets.is_held_out(own.term.name) == (part == "held-out")]
+        gold = [own for own in one.examples if is_in_part(own.term.name)]
         mapper, terms = Mapper(one.index), [own.term for own in gold]
         report(name, gold, mapper.suggest(terms))
         report("  without embeddings", gold, replace(mapper, encoder=None).suggest(terms))
@@ -70,9 +98,9 @@ def main() -> None:
         if name == "MIDRC":
             report("  with examples, folds by row", gold, cross_validated(mapper, known, gold, by_name=False))
     for name, (index, terms) in sets.unmappable().items():
-        own = [term for term in terms if part == "all" or sets.is_held_out(term.name) == (part == "held-out")]
+        own = [term for term in terms if is_in_part(term.name)]
         print(
-            f"{name:46} n={len(own):4} unmapped {np.mean([one.is_unmapped for one in Mapper(index).suggest(own)]):.0%}"
+            f"{name:54} n={len(own):4} unmapped {np.mean([one.is_unmapped for one in Mapper(index).suggest(own)]):.0%}"
         )
 
 

@@ -2,11 +2,14 @@
 
 import csv
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from fhirqa.files.reading import read_bytes
 from fhirqa.files.tables import read_table
 from fhirqa.mapper.loinc.index import LoincIndex
+from fhirqa.mapper.loinc.table import read_entries
 from fhirqa.mapper.terms import Example, Term
 
 TERMS = Path(__file__).resolve().parents[2] / "shared" / "data" / "terms"
@@ -20,7 +23,7 @@ class Labelled:
 
 
 def is_held_out(name: str) -> bool:
-    """A third of the names. No rule was written with these in view."""
+    """A third of the names, or of a catalogue's panels. No rule was written with these in view."""
     return hashlib.sha256(" ".join(name.lower().split()).encode()).digest()[0] % 3 == 0
 
 
@@ -58,6 +61,17 @@ def mimic4(with_specimen: bool = True) -> Labelled:
         if with_specimen or (row["valueuom"] and (row["fluid"] == "Blood" or row["fluid"][:4] in row["label"])):
             examples.append(Example(Term(row["label"], units=row["valueuom"], **context), row["omop_concept_code"]))
     return within(LABORATORY, examples)
+
+
+def catalogue() -> list[Example]:
+    """A reference laboratory's results, whether or not the table has their codes."""
+    found = rows(TERMS / "labcorp" / "results.csv")
+    return [Example(Term(row["name"], units=row["units"], panel=row["panel"]), row["loinc"]) for row in found]
+
+
+def without(codes: Collection[str]) -> LoincIndex:
+    entries = read_entries(read_bytes(LABORATORY), LABORATORY)
+    return LoincIndex.of([one for one in entries if one.loinc.code not in codes])
 
 
 def short_names() -> Labelled:

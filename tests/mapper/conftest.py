@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from fhirqa.mapper.loinc.index import LoincIndex
+from fhirqa.mapper.loinc.table import read_entries
 from fhirqa.mapper.mapper import Mapper
 
 
@@ -12,15 +13,15 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def table():
     """A model-written table in LOINC's shape. Its codes have not all been checked."""
     return Path(__file__).with_name("loinc.csv")
 
 
-@pytest.fixture
-def index(cache, table):
-    return LoincIndex.open(table)
+@pytest.fixture(scope="session")
+def index(table):
+    return LoincIndex.of(read_entries(table.read_bytes(), table))
 
 
 @pytest.fixture

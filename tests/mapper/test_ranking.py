@@ -81,8 +81,8 @@ def test_units_give_the_property(units, measured):
 
 
 def test_scores_are_chances_and_doubt_shows(mapper):
-    sure, unsure = mapper.suggest([Term("Rubella IgG"), Term("Rubella antibody")], top=30)
-    assert sure.best.score > 0.9 > 0.6 > unsure.best.score
+    sure, unsure = mapper.suggest([Term("Sodium, 24h urine", units="mmol/d"), Term("Rubella antibody")], top=30)
+    assert sure.best.score > 0.9 > 0.3 > unsure.candidates[0].score
     scores = [one.score for one in unsure.candidates]
     assert scores == sorted(scores, reverse=True) and sum(scores) <= 1
 

@@ -141,7 +141,5 @@ def _rarity(entries: list[Entry]) -> NDArray[np.float32]:
     everyday = {code.removeprefix("loinc:") for term in read_terms("observation") for code in term.codes}
     ranks = np.array([entry.rank or (100 if entry.loinc.code in everyday else _RANKS) for entry in entries])
     numbers = np.array([int(entry.loinc.code.partition("-")[0]) for entry in entries])
-    rarity: NDArray[np.float32] = (np.log(ranks.clip(30, _RANKS)) / 4 + numbers.clip(max=100_000) / 200_000).astype(
-        np.float32
-    )
-    return rarity - np.median(rarity)
+    rarity = np.log(ranks.clip(30, _RANKS)) / 4 + numbers.clip(max=100_000) / 200_000
+    return np.asarray(rarity - np.median(rarity), dtype=np.float32)

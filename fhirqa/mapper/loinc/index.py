@@ -1,5 +1,6 @@
 """The LOINC table as arrays: for each field, which codes have each word, and each code's axes."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from os import PathLike
@@ -13,23 +14,22 @@ from fhirqa.errors import DataError
 from fhirqa.files.reading import read_bytes
 from fhirqa.mapper.loinc.building import Progress as Progress
 from fhirqa.mapper.loinc.building import build
-from fhirqa.mapper.loinc.lexicon import FIELDS, UNSAID, lexicon
+from fhirqa.mapper.loinc.lexicon import FIELDS, lexicon
 from fhirqa.mapper.loinc.table import WHERE_TO_GET, Entry, Loinc, read_entries
 from fhirqa.normalizer.cache import Arrays, cached, code_digest, digest, unpacked
 
 Floats = NDArray[np.float32]
 Rows = NDArray[np.intp]
 
+_GENERAL = re.compile(r"(?i)(?: \[.*\])?(?: (?:of|in) (?:unspecified )?specimen)?(?: narrative)?")
 # All that shapes an index, so that no edit can leave a stale one in use.
 _BUILDER = (
     "normalizer/text/*.py",
-    "normalizer/data/words.toml",
+    "normalizer/data/*.toml",
     "normalizer/data/terms/*",
     "files/tables.py",
     "mapper/loinc/*.py",
-    "mapper/data/laboratory.toml",
-    "mapper/data/imaging.toml",
-    "normalizer/data/vocabulary.toml",
+    "mapper/data/*.toml",
 )
 
 
@@ -80,14 +80,9 @@ class Shelf:
         return self._rows[start:end], self._weights[start:end]
 
     def _general_rows(self, subject: str) -> list[int]:
-        """The codes with this subject and no specimen in particular."""
-        names = {f"{subject}{end}".casefold() for end in ("", " Narrative")}
-        rows = np.flatnonzero(
-            np.isin(self.subject_of, [at for at, one in enumerate(self.subjects) if one.casefold() in names])
-        )
-        return [
-            row for row in rows.tolist() if self.values["specimen"][self.value_of["specimen"][row]] in (UNSAID, "any")
-        ]
+        """The codes whose names say this, and nothing of a specimen or a method."""
+        starting = [(row, name) for row, name in enumerate(self._columns[1]) if name.startswith(subject)]
+        return [row for row, name in starting if _GENERAL.fullmatch(name, len(subject))]
 
     def in_classes(self, classes: Sequence[str]) -> NDArray[np.bool_]:
         """A class takes in those below it: DRUG/TOX, and CARD for CARD.US."""

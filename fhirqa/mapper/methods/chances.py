@@ -15,17 +15,8 @@ from fhirqa.package_data import read_text
 
 FILE = "mapper/data/fitted.json"
 _SIGNS = (
-    "constant",
-    "whole table",
-    "rivals",
-    "variants",
-    "unknown words",
-    "panel unused",
-    "remark",
-    "anything missed",
-    "anything extra",
-    "any conflict",
-    "exact",
+    *("constant", "whole table", "rivals", "variants", "unknown words", "panel unused", "remark"),
+    *("anything missed", "anything extra", "any conflict", "exact"),
 )
 _A_WORD, _A_CONFLICT = 0.4, 2.0
 

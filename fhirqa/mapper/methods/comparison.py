@@ -1,7 +1,7 @@
 """Measures how each code differs from a query."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,20 +43,24 @@ class Comparison:
     measures: Floats  # as `first_weights` lists them
     found: Floats  # how well each phrase of the query was found
 
-    @cached_property
-    def axis_costs(self) -> dict[str, Floats]:
+    def axis_costs(self) -> Floats:
+        """A row for each of the query's axes."""
         by_source = self.measures[len(MEASURES) :].reshape(len(self.query.values), len(Source), len(self.rows))
-        return dict(zip(self.query.values, by_source.sum(axis=1), strict=True))
+        return np.asarray(by_source.sum(axis=1))
 
-    @cached_property
     def is_other_test(self) -> NDArray[np.bool_]:
         """The codes that differ from the term in something decisive."""
-        measured = dict(zip(MEASURES, self.measures, strict=False)) | self.axis_costs
-        measured |= {name: measured[name] + measured["panel_explains"] for name in ("extra", "extra_decisive")}
-        is_other = np.zeros(len(self.rows), dtype=bool)
-        for limits in self.shelf.lexicon.other_test:
-            is_other |= np.all([measured[name] >= limit for name, limit in limits.items()], axis=0)
-        return is_other
+        measured = np.concatenate([self.measures[: len(MEASURES)], self.axis_costs()])
+        measured[AT["extra"]] += measured[AT["panel_explains"]]
+        return np.asarray((measured >= _limits(self.shelf.lexicon)).all(axis=1).any(axis=0))
+
+
+@cache
+def _limits(rules: Lexicon) -> Floats:
+    """For each way of being another test, the least of each measure and axis."""
+    names = (*MEASURES, *rules.axes)
+    limits = [[own.get(name, -np.inf) for name in names] for own in rules.other_test]
+    return np.array(limits, dtype=np.float32).reshape(-1, len(names), 1)
 
 
 class Comparer:
@@ -85,6 +89,22 @@ class Comparer:
         rows.sort()
         rows = np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])  # np.unique takes thrice the time
         own = match(shelf, query.phrases, query.allowed, rows)
+        measures = self._measures(query, own, rows, likeness)
+        for row, place in general.items():
+            column = rows.searchsorted(row)
+            measures[:, column] = 0
+            measures[[AT["general"], AT["inactive"]], column] = 1 + _GENERAL_STEP * place, shelf.inactive[row]
+        kept = max(_KEPT, top)
+        best = np.argpartition(self._weights @ measures, kept)[:kept] if len(rows) > kept else np.arange(len(rows))
+        if len(keep):
+            best = np.union1d(best, np.searchsorted(rows, keep))
+        rows, measures = rows[best], measures[:, best]
+        if query.is_ratio:
+            measures[AT["inverse"]] = [_is_inverse(query, shelf.subjects[at]) for at in shelf.subject_of[rows]]
+        return Comparison(shelf, query, rows, measures, own.found[:, best])
+
+    def _measures(self, query: Query, own: Match, rows: Rows, likeness: Floats | None) -> Floats:
+        shelf = self._shelf
         measured = self._word_measures(query, own, rows)
         measured |= {"inactive": shelf.inactive[rows], "rarity": shelf.rarity[rows]}
         if query.panel:
@@ -99,18 +119,7 @@ class Comparer:
         for at, (axis, said) in enumerate(query.values.items()):
             place = len(MEASURES) + at * len(Source) + query.sources[axis]
             measures[place] = self._axis_costs(axis, said)[shelf.value_of[axis][rows]]
-        for row, place in general.items():
-            column = rows.searchsorted(row)
-            measures[:, column] = 0
-            measures[[AT["general"], AT["inactive"]], column] = 1 + _GENERAL_STEP * place, shelf.inactive[row]
-        kept = max(_KEPT, top)
-        best = np.argpartition(self._weights @ measures, kept)[:kept] if len(rows) > kept else np.arange(len(rows))
-        if len(keep):
-            best = np.union1d(best, np.searchsorted(rows, keep))
-        rows, measures = rows[best], measures[:, best]
-        if query.is_ratio and self._weights[AT["inverse"]]:
-            measures[AT["inverse"]] = [_is_inverse(query, shelf.subjects[at]) for at in shelf.subject_of[rows]]
-        return Comparison(shelf, query, rows, measures, own.found[:, best])
+        return measures
 
     def _general_rows(self, query: Query) -> dict[int, int]:
         """The codes for any remark of the query's kind, each with its place among them."""

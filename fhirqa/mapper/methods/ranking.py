@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,7 @@ class _FieldRanker:
         odds: Floats = self._shipped.nothing - self._weights @ measures
         odds -= self._shipped.doubt @ signs(compared, odds, is_whole)
         # However well the rest agrees, another test is never suggested. Such codes keep their order.
-        return np.where(compared.is_other_test, -np.logaddexp(-odds, -_OTHER_TEST_ODDS), odds)
+        return np.where(compared.is_other_test(), -np.logaddexp(-odds, -_OTHER_TEST_ODDS), odds)
 
 
 class Ranker:
@@ -107,6 +107,13 @@ class Ranker:
         self._space = library.space(weighted=True) if library.mapped else None
 
     def suggest(self, terms: Sequence[Term], top: int, progress: Progress) -> list[Suggestion]:
+        """A catalogue repeats a test under many codes, and it is judged once."""
+        plain = [one if self._library.texts_of(one) else replace(one, code="", system="", volume=None) for one in terms]
+        distinct = list(dict.fromkeys(plain))
+        found = dict(zip(distinct, self._suggest(distinct, top, progress), strict=True))
+        return [replace(found[own], term=term) for term, own in zip(terms, plain, strict=True)]
+
+    def _suggest(self, terms: Sequence[Term], top: int, progress: Progress) -> list[Suggestion]:
         judged: list[dict[str, _Judged]] = []
         unsettled = []
         for at, term in enumerate(terms):
@@ -172,7 +179,7 @@ class Ranker:
 
 
 def _is_unsettled(judged: dict[str, _Judged]) -> bool:
-    if any(one.odds.max(initial=0) > 3 for one in judged.values()):
+    if any(one.odds.max(initial=0) > 0 for one in judged.values()):
         return False
     own = judged[LABORATORY]
     return bool(own.compared.query.phrases) and (

@@ -37,8 +37,9 @@ class QueryReader:
 
     def read(self, term: Term, hints: tuple[Meaning, ...] = ()) -> Query:
         """`hints` fill in what the term does not say."""
-        query, name = Query(is_ratio=bool(_RATIO.search(term.name))), term.name
+        query, name = Query(), term.name
         if self._is_laboratory:
+            query.is_ratio = bool(_RATIO.search(name))
             query.remark, name = remark_in(term)
         meanings = self._read_name(query, name) + [
             self._column(one) for one in (term.specimen, term.method, term.category)
@@ -115,16 +116,13 @@ class QueryReader:
 
     def _settle(self, query: Query, said: Values, panel: _Panel, meanings: list[Meaning]) -> None:
         """The term's own word, else its panel's, else what is usual."""
-        specimens = _of("specimen", said)
-        # The serum creatinine of a clearance is not collected for 24 hours.
-        is_apart = "urine" not in specimens and specimens and panel.values.get("specimen", "urine") == "urine"
-        inherited = {name: one for name, one in panel.values.items() if not (is_apart and name == "timing")}
         defaults = [value for meaning in (*meanings, panel.defaults) for value in meaning.defaults]
         for name, axis in self._lexicon.axes.items():
             if stated := _of(name, said):
                 query.set_axis(name, axis.first(stated), Source.STATED)
-            elif name in inherited:
-                query.set_axis(name, inherited[name], Source.PANEL)
+            elif name in panel.values:
+                query.set_axis(name, panel.values[name], Source.PANEL)
+                query.facts.add(f"inherited:{name}")
             elif axis.counts and not _of(name, defaults):
                 named = [word for phrase in query.phrases for words, _ in phrase.readings[:1] for word in words]
                 query.set_axis(name, self._lexicon.counted(axis, named), Source.ASSUMED)

@@ -1,5 +1,7 @@
 """Why a code was suggested, in a few words."""
 
+from functools import cache
+
 from fhirqa.mapper.loinc.lexicon import UNSAID
 from fhirqa.mapper.methods.comparison import AT, Comparison
 from fhirqa.mapper.methods.query import Source
@@ -34,8 +36,9 @@ def reason(compared: Comparison, column: int) -> str:
 def _axes(compared: Comparison, column: int) -> tuple[list[str], list[str]]:
     """Those that match, and a note on each of the others."""
     shelf, row, matched, notes = compared.shelf, compared.rows[column], [], []
-    for axis, said in compared.query.values.items():
-        value, cost = shelf.values[axis][shelf.value_of[axis][row]], compared.axis_costs[axis][column]
+    costs = compared.axis_costs()[:, column].tolist()
+    for (axis, said), cost in zip(compared.query.values.items(), costs, strict=True):
+        value = shelf.values[axis][shelf.value_of[axis][row]]
         if axis in _QUIET and cost < _CONFLICT:
             continue
         if _shown(said) == _shown(UNSAID):
@@ -48,6 +51,7 @@ def _axes(compared: Comparison, column: int) -> tuple[list[str], list[str]]:
     return matched, notes
 
 
+@cache
 def _shown(value: str) -> str:
     if value[0].isdigit() and "to" in value:
         return value[0] if value[0] == value[-1] else value.replace("to9", " or more").replace("to", " to ")

@@ -12,6 +12,7 @@ from fhirqa.normalizer.text.words import stem
 
 _SYNONYM_TRUST = 0.93  # when the phrase as written is LOINC's too
 _LEARNED_TRUST = 0.85
+_LONG_WORD = 8
 _HUMPS = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])")
 
 
@@ -83,7 +84,7 @@ class Scanner:
         return self.shelf.spellings.get(word, "") if second[0].isdigit() or (len(word) > 5 and second != "s") else ""
 
     def _phrase(self, tokens: Words, meaning: Meaning | None, share: float) -> Phrase:
-        known, rules = self.shelf.words, self._lexicon.word_rules
+        known = self.shelf.words
         options = [tuple(map(stem, tokens)), *(meaning.readings if meaning else ())]
         options = [tuple(word for word in words if word not in self._lexicon.stop) for words in options]
         whole = [words for words in dict.fromkeys(options) if words and all(word in known for word in words)]
@@ -95,14 +96,18 @@ class Scanner:
         if not whole:
             parts = ((tuple(word for word in words if word in known), words) for words in options)
             readings += [(part, len(part) / len(words)) for part, words in parts if part]
+        is_decisive = share == 1 and len(tokens) == 1 and self._lexicon.is_decisive(stem(tokens[0]))
         weights = [sum(self.shelf.word_weights[known[word]] for word in words) for words, _ in readings]
         if whole:
             weight = max(weights[: len(whole)][:2])
         else:
-            letters = 8 if meaning else min(len("".join(tokens)), 8)
-            weight = max(rules["unknown_weight"] * letters, weights[0] * readings[0][1] ** 2 if readings else 0)
-        weight = self._lexicon.class_weights.get(options[0][0], weight) if not whole and options[0] else weight
-        is_decisive = share == 1 and len(tokens) == 1 and self._lexicon.is_decisive(stem(tokens[0]))
-        return Phrase(
-            " ".join(tokens), share * min(weight, rules["heaviest"]), tuple(readings), bool(whole), is_decisive
-        )
+            guessed = weights[0] * readings[0][1] ** 2 if readings else 0
+            weight = max(guessed, self._unknown_weight(tokens, is_telling=is_decisive or bool(meaning)))
+        weight = share * min(weight, self._lexicon.word_rules["heaviest"])
+        return Phrase(" ".join(tokens), weight, tuple(readings), bool(whole), is_decisive)
+
+    def _unknown_weight(self, tokens: Words, is_telling: bool) -> float:
+        """A word that the table lacks counts by its class, or else by its length."""
+        letters = _LONG_WORD if is_telling else min(len("".join(tokens)), _LONG_WORD)
+        by_length: float = self._lexicon.word_rules["unknown_weight"] * letters
+        return self._lexicon.class_weights.get(stem(" ".join(tokens)), by_length)

@@ -80,7 +80,8 @@ class Vocabulary:
 
     def _halves(self, token: str) -> tuple[str, ...]:
         for halves in ((token[:cut], token[cut:]) for cut in range(len(token) - 3, 1, -1)):
-            if all((stem(half),) in self._shelf.lexicon.meanings for half in halves):
+            is_known = all((stem(half),) in self._shelf.lexicon.meanings for half in halves)
+            if is_known and not self._kin.fullmatch(halves[0]):
                 return halves
         return (token,)
 
