@@ -74,10 +74,10 @@ def main() -> None:
     parser.add_argument("--part", choices=("held-out", "development", "all"), default="held-out")
     part = parser.parse_args().part
 
-    def is_in_part(name: str) -> bool:
-        return part == "all" or sets.is_held_out(name) == (part == "held-out")
+    def is_in_part(is_held_out: bool) -> bool:
+        return part == "all" or is_held_out == (part == "held-out")
 
-    report_catalogue([one for one in sets.catalogue() if is_in_part(one.term.panel)])
+    report_catalogue([one for one in sets.catalogue() if is_in_part(sets.is_panel_held_out(one.term.panel))])
     with tempfile.TemporaryDirectory() as folder:
         labelled = {
             "MIDRC": sets.midrc(),
@@ -87,7 +87,7 @@ def main() -> None:
             "LOINC's short names": sets.short_names(),
         }
     for name, one in labelled.items():
-        gold = [own for own in one.examples if is_in_part(own.term.name)]
+        gold = [own for own in one.examples if is_in_part(sets.is_held_out(own.term.name))]
         mapper, terms = Mapper(one.index), [own.term for own in gold]
         report(name, gold, mapper.suggest(terms))
         report("  without embeddings", gold, replace(mapper, encoder=None).suggest(terms))
@@ -98,7 +98,7 @@ def main() -> None:
         if name == "MIDRC":
             report("  with examples, folds by row", gold, cross_validated(mapper, known, gold, by_name=False))
     for name, (index, terms) in sets.unmappable().items():
-        own = [term for term in terms if is_in_part(term.name)]
+        own = [term for term in terms if is_in_part(sets.is_held_out(term.name))]
         print(
             f"{name:54} n={len(own):4} unmapped {np.mean([one.is_unmapped for one in Mapper(index).suggest(own)]):.0%}"
         )

@@ -23,8 +23,17 @@ class Labelled:
 
 
 def is_held_out(name: str) -> bool:
-    """A third of the names, or of a catalogue's panels. No rule was written with these in view."""
-    return hashlib.sha256(" ".join(name.lower().split()).encode()).digest()[0] % 3 == 0
+    """A third of the names. No rule was written with these in view."""
+    return _hashed(name)[0] % 3 == 0
+
+
+def is_panel_held_out(panel: str) -> bool:
+    """A sixth of a catalogue's panels: half of the third, whose other half was read."""
+    return is_held_out(panel) and _hashed(panel)[1] % 2 == 1
+
+
+def _hashed(name: str) -> bytes:
+    return hashlib.sha256(" ".join(name.lower().split()).encode()).digest()
 
 
 def rows(path: Path) -> list[dict[str, str]]:

@@ -26,7 +26,7 @@ SYNONYM = -1  # in place of a weight: the word is only among the code's related 
 PLURAL, PLURAL_SHARE = "+", 0.12
 _INACTIVE = {"DEPRECATED": 1.0, "DISCOURAGED": 0.6, "TRIAL": 0.1}
 _RANKS = 20_000
-_COMPOUND = re.compile(r"\w\+\w|/(?!100)| panel")  # a sum, a ratio or a panel
+_COMPOUND = re.compile(r"\w\+\w|/(?!100|.*\.total)| panel")  # a sum, a ratio of two things, or a panel
 
 
 def build(entries: list[Entry], progress: Progress) -> Arrays:

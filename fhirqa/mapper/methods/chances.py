@@ -9,14 +9,15 @@ import orjson
 from numpy.typing import NDArray
 
 from fhirqa.mapper.loinc.index import Floats
-from fhirqa.mapper.loinc.lexicon import Lexicon
+from fhirqa.mapper.loinc.lexicon import UNSAID, Lexicon
 from fhirqa.mapper.methods.comparison import AT, Comparison, first_weights
+from fhirqa.mapper.methods.query import Source
 from fhirqa.package_data import read_text
 
 FILE = "mapper/data/fitted.json"
 _SIGNS = (
     *("constant", "whole table", "rivals", "variants", "unknown words", "panel unused", "remark"),
-    *("anything missed", "anything extra", "any conflict", "exact"),
+    *("anything missed", "anything extra", "any conflict", "exact", "unasked"),
 )
 _A_WORD, _A_CONFLICT = 0.4, 2.0
 
@@ -65,6 +66,15 @@ def signs(compared: Comparison, odds: NDArray[np.floating], is_whole: bool) -> F
         shares @ np.minimum(measures[AT["extra"]] / _A_WORD, 1),
         shares @ (worst >= _A_CONFLICT),
         shares @ (measures[AT["missed"]] + measures[AT["extra"]] + worst < _A_WORD),
+        shares @ _says_unasked(compared),
         *(fact in query.facts for fact in shelf.lexicon.telling_facts),
     )
     return np.concatenate([np.array(own, dtype=np.float32), measures @ shares.astype(np.float32)])
+
+
+def _says_unasked(compared: Comparison) -> NDArray[np.bool_]:
+    """The codes with a method that the term does not give. LOINC mostly has a twin without one."""
+    shelf = compared.shelf
+    if compared.query.sources.get("method") != Source.ASSUMED:
+        return np.zeros(len(compared.rows), dtype=bool)
+    return np.asarray(np.not_equal(shelf.values["method"], UNSAID)[shelf.value_of["method"][compared.rows]])

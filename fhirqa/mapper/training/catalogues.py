@@ -12,7 +12,8 @@ from fhirqa.package_data import read_toml
 
 _EVERYDAY_RANK = 100
 _SLIPS = 0.015  # the share of rows whose code is that of a neighbouring test
-_SETS_APART = 0.85
+_EVENNESS = 2  # the higher, the more alike are the shares of their codes that subjects keep
+_SETS_APART, _SAID_ANYWAY = 0.85, 0.93
 _REMARKS = "remarks"
 
 
@@ -76,7 +77,9 @@ class World:
 
     def table(self, kept: float) -> list[Entry]:
         """Of some subjects it has every code, of some a few, and of some none."""
-        shares = {test.names[-1]: self._chance.betavariate(kept, 1 - kept) for test in self.tests}
+        shares = {
+            test.names[-1]: self._chance.betavariate(_EVENNESS * kept, _EVENNESS * (1 - kept)) for test in self.tests
+        }
         return [test.entry for test in self.tests if self._chance.random() < shares[test.names[-1]]]
 
 
@@ -104,7 +107,7 @@ class Laboratory:
         panel = self._panel(chance.choice(tests) if test.family == _REMARKS else test, name)
         for facet in test.facets:  # what sets a test apart is seldom left out of both
             is_unsaid = not any(way.format("").strip(" ,") in f"{name} {panel}" for way in facet.wordings)
-            if is_unsaid and facet.in_panel >= _SETS_APART and chance.random() < _SETS_APART:
+            if is_unsaid and facet.in_panel >= _SETS_APART and chance.random() < _SAID_ANYWAY:
                 name = chance.choice(facet.wordings).format(name)
         if chance.random() < self._marked:
             name = chance.choice(self._world.marks).format(name)

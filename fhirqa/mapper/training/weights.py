@@ -18,7 +18,7 @@ from fhirqa.mapper.methods.reading import QueryReader
 from fhirqa.mapper.methods.scanning import Scanner
 from fhirqa.mapper.training.catalogues import Laboratory, World
 
-_KEPT = (0.95, 0.7, 0.55, 0.45)  # the share of the world's tests that each table has; the first stands for all of LOINC
+_KEPT = (0.95, 0.75, 0.6, 0.5)  # the share of the world's tests that each table has; the first stands for all of LOINC
 _LABORATORIES = 8  # for each table
 _ROWS = {LABORATORY: 600, IMAGING: 100}  # of each catalogue
 # How many rows the lexicon's own weights are worth. Made-up names are tidier than real ones, so they do not rule alone.
