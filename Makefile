@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test pytest wheel model
+.PHONY: demo test pytest wheel model mapper-weights
 
 demo: .venv/base
 	$(BIN)/qa ask "What was her highest A1c in the past 2 years?"
@@ -24,6 +24,9 @@ wheel:
 
 model: .venv/dev
 	$(BIN)/python -m fhirqa.qa.training.starter
+
+mapper-weights: .venv/dev
+	$(BIN)/python -m fhirqa.mapper.training
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

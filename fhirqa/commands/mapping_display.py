@@ -18,7 +18,7 @@ def show_suggestions(suggestions: Sequence["Suggestion"], as_json: bool) -> None
         return
     rows: list[tuple[str, ...]] = []
     for one in suggestions:
-        lines = [("unmapped", "", "", "")] * one.is_unmapped
+        lines = [("unmapped", "", "", one.note)] * one.is_unmapped
         lines += [(found.code, found.name, f"{found.score:.2f}", found.reason) for found in one.candidates]
         local = one.term.code, one.term.name, one.term.specimen
         rows += [(*(("", "", "") if at else local), *line) for at, line in enumerate(lines)]

@@ -28,6 +28,10 @@ class Suggestion:
     def best(self) -> Candidate | None:
         return None if self.is_unmapped else self.candidates[0]
 
+    @property
+    def note(self) -> str:
+        return f"not a test, but {self.not_a_test}" if self.not_a_test else ""
+
     def to_json(self) -> dict[str, object]:
         return {
             "term": self.term.name,

@@ -1,6 +1,7 @@
 """Names as reference laboratories write them."""
 
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from fhirqa.mapper.loinc.index import LoincIndex
 from fhirqa.mapper.loinc.table import PARTS, Entry, Loinc
 from fhirqa.mapper.mapper import Mapper
-from fhirqa.mapper.terms import Term
+from fhirqa.mapper.terms import Example, Term
 
 HERE = Path(__file__).parent
 NAMES = (HERE / "catalogue_loinc.txt").read_text().splitlines()[1:]
@@ -107,3 +108,13 @@ def test_a_code_that_is_only_the_nearest_is_not_sure(whole):
 def test_repeated_rows_keep_their_own_codes(whole):
     terms = [Term("Insulin", code) for code in "12"]
     assert [one.term for one in whole.suggest(terms)] == terms
+
+
+def test_an_approval_holds_for_its_own_panel_or_code(whole):
+    mumps, rubella = (Term("IgG", units="IV", panel=f"{germ} Antibodies") for germ in ("Mumps", "Rubella"))
+    taught = replace(
+        whole, examples=[Example(mumps, whole.suggest([mumps])[0].best.code), Example(Term("Q", "7"), "8-0")]
+    )
+    same, other, coded = taught.suggest([mumps, rubella, Term("Q", "7", panel="Urine Screen")])
+    assert same.best.reason.startswith("approved for this term") and coded.best.code == "8-0"
+    assert other.candidates[0].name.startswith("Rubella")

@@ -61,6 +61,10 @@ class Library:
             if texts := self.texts_of(example.term):
                 self.mapped[example.loinc] += texts
 
+    @property
+    def has_local_reports(self) -> bool:
+        return bool(self._local)
+
     def texts_of(self, term: Term) -> list[str]:
         return next((self._local[key] for key in _keys(term.code, term.name) if key in self._local), [])
 

@@ -32,6 +32,8 @@ class Experience:
         names = [_name(example.term) for example in examples]
         self._ids = {text: at for at, text in enumerate(keys + names)}
         self._keys, self._names = (np.array([self._ids[text] for text in texts]) for texts in (keys, names))
+        self._panels = np.array([_panel(query) for query in queries])
+        self._identities = np.array(["|".join(one.term.identity) if one.term.code else "" for one in examples])
         having = defaultdict(list)
         for at, (example, query) in enumerate(zip(examples, queries, strict=True)):
             for mark in _marks(example.term, query):
@@ -60,9 +62,16 @@ class Experience:
         similarities = visible * shared / np.sqrt(own * self._norms + 1e-9)
         nearest = np.flatnonzero(similarities > _SIMILAR)
         nearest = nearest[np.argsort(-similarities[nearest], kind="stable")[:_NEIGHBOURS]]
-        same_test = visible & (self._keys == self._ids.get(_key(term, query), -1))
+        same_test = visible & self._same_test(term, query)
         rows = np.concatenate([self.rows[nearest], self.rows[same_test], self._usual])
         return Evidence(visible, same_test, visible & same_name, similarities, rows)
+
+    def _same_test(self, term: Term, query: Query) -> NDArray[np.bool_]:
+        """By its code, or by all that it says: "IgG" is one test in a panel for mumps, and another for measles."""
+        same = self._keys == self._ids.get(_key(term, query), -1)
+        if panel := _panel(query):
+            same &= (self._panels == panel) | (self._panels == "")
+        return np.asarray(same | (self._identities == "|".join(term.identity)) if term.code else same)
 
     def measures(self, compared: Comparison, evidence: "Evidence") -> Floats:
         """A row for each of WEIGHTS."""
@@ -113,6 +122,10 @@ def _name(term: Term) -> str:
 
 def _key(term: Term, query: Query) -> str:
     return "|".join((_name(term), query.subject, *query.values.values(), term.modality.casefold()))
+
+
+def _panel(query: Query) -> str:
+    return " ".join(phrase.text for phrase in query.panel)
 
 
 def _marks(term: Term, query: Query) -> set[str]:

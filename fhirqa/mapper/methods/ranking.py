@@ -104,11 +104,12 @@ class Ranker:
     ) -> None:
         self._fields = {field: _FieldRanker(shelf, examples, translations) for field, shelf in index.shelves.items()}
         self._library, self._restrictions, self._encoder = library, restrictions, encoder
+        self._uses_codes = bool(examples) or library.has_local_reports
         self._space = library.space(weighted=True) if library.mapped else None
 
     def suggest(self, terms: Sequence[Term], top: int, progress: Progress) -> list[Suggestion]:
         """A catalogue repeats a test under many codes, and it is judged once."""
-        plain = [one if self._library.texts_of(one) else replace(one, code="", system="", volume=None) for one in terms]
+        plain = [one if self._uses_codes else replace(one, code="", system="", volume=None) for one in terms]
         distinct = list(dict.fromkeys(plain))
         found = dict(zip(distinct, self._suggest(distinct, top, progress), strict=True))
         return [replace(found[own], term=term) for term, own in zip(terms, plain, strict=True)]

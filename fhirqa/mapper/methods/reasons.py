@@ -15,7 +15,7 @@ _SLIGHT, _CONFLICT = 0.6, 2.0  # costs on an axis
 def reason(compared: Comparison, column: int) -> str:
     query, measures = compared.query, compared.measures[:, column].tolist()
     if query.remark and measures[AT["general"]]:
-        return f"a general code for {query.remark.kind}"
+        return f"not a test, but {query.remark.kind}"
     groups: dict[str, list[str]] = {"matches": [], "resembles": [], "lacks": []}
     for phrase, found in zip(query.phrases, compared.found[:, column].tolist(), strict=True):
         if phrase.text:

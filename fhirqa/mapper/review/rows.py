@@ -56,7 +56,7 @@ class ReviewRow:
         others = suggestion.candidates[0 if suggestion.is_unmapped else 1 :]
         listed = " | ".join(f"{one.code} {one.name} ({one.score:.2f})" for one in others)
         if (best := suggestion.best) is None:
-            return cls(suggestion.term, Status.NO_MATCH, suggested=NO_CODE, alternatives=listed)
+            return cls(suggestion.term, Status.NO_MATCH, suggested=NO_CODE, reason=suggestion.note, alternatives=listed)
         row = cls(suggestion.term, Status.SUGGESTED, best.code, best.name, alternatives=listed)
         return replace(row, suggested=best.code, score=round(best.score, 4), reason=best.reason)
 
