@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fhirqa.mapper.loinc.index import Floats, Rows, Shelf
-from fhirqa.mapper.loinc.lexicon import Words, stems
+from fhirqa.mapper.loinc.lexicon import OTHER, Words, stems
 from fhirqa.mapper.methods.comparison import Comparison
 from fhirqa.mapper.methods.query import Query
 from fhirqa.mapper.terms import Example, Term
@@ -59,10 +59,13 @@ class Experience:
             shared[self._having.get(mark, [])] += weight
         same_name = self._names == self._ids.get(_name(term), -1)
         visible = ~same_name if is_trial else np.ones_like(same_name)
+        same_test = visible & self._same_test(term, query)
+        if query.panel and f"class:{OTHER}" not in query.facts:  # the panel names the analyte, so only its rows tell
+            is_kin = same_test | (self._panels == _panel(query))
+            shared, same_name = shared * is_kin, same_name & is_kin
         similarities = visible * shared / np.sqrt(own * self._norms + 1e-9)
         nearest = np.flatnonzero(similarities > _SIMILAR)
         nearest = nearest[np.argsort(-similarities[nearest], kind="stable")[:_NEIGHBOURS]]
-        same_test = visible & self._same_test(term, query)
         rows = np.concatenate([self.rows[nearest], self.rows[same_test], self._usual])
         return Evidence(visible, same_test, visible & same_name, similarities, rows)
 
