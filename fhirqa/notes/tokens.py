@@ -24,6 +24,7 @@ _ROW = np.dtype([("alone", "<u8"), ("among", "<u8"), ("marks", "<i8"), ("length"
 _PACK = struct.Struct("<QQqq").pack
 _PARTS_KEPT = 200_000
 _JOINING_GAP = re.compile(r"[^\S\t]{0,5}|[-‐‑–'’/+&]|['’] |-\s*\n\s*")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _GAP_MARKS = {
     COMMA: re.compile(r"^,\s*$"),
     NEWLINE: re.compile(r"[\n\r\u2028\u2029\f]"),
@@ -104,6 +105,8 @@ class Lexer(dict[str, bytes]):
         return _PACK(*numbers_of(word), marks, len(word))
 
     def read(self, text: str) -> Tokens:
+        if "\x1b" in text:  # a terminal's colour code would join the next word. Offsets stay as they are
+            text = _COLOUR.sub(lambda code: " " * len(code[0]), text)
         parts = WORD.split(text)
         rows = np.frombuffer(b"".join(map(self.__getitem__, parts)), dtype=_ROW)
         ends, words = rows["length"].cumsum().data, rows[1::2]

@@ -86,6 +86,8 @@ def test_the_tricky_cases(extractor, case):
         "No <fever|N>.,FINDINGS: ,<Cough|>",
         "<Hypertension|H>.",
         "<Cough|>.",
+        "\x1b[31mNo <gout|N>\x1b[0m",
+        "Pre-op diagnosis:  status post multiple <back surgeries|H>.",
         "Allergisch voor <penicilline|A>.",
         "Geen <koorts|N>, wel <hoesten|>.",
         "<Longembolie|N> is uitgesloten.",
