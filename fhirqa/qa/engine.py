@@ -261,11 +261,12 @@ def _answer(parser: QuestionParser, view: View, now: datetime, checks_absence: b
 def _unless_mentioned(answer: Answer, parse: Parse, parser: QuestionParser, view: View, now: datetime) -> Answer:
     """A condition that is the reason for a visit is no diagnosis, but it rules out "no record"."""
     is_negative = answer.status is Status.NOT_FOUND or (answer.status is Status.ANSWERED and not answer.value)
+    is_denial = answer.value is True and answer.is_from_silence  # "has she never had it?"
     is_over = bool(answer.records) and _WINDOWS.isdisjoint(operators_in(parse.form))
-    if not is_negative or is_over or not view.mentions.section.events:
+    if not (is_negative or is_denial) or is_over or not view.mentions.section.events:
         return answer
     other, _ = _answer(parser, view.mentions, now, checks_absence=False)
-    if not is_found(other):
+    if not (other.value is False and other.records if is_denial else is_found(other)):
         return answer
     first = other.records[0]
     text = f"No such diagnosis is recorded, but {first.reference} names {first.concept.name} {phrasing.on(first.time)}."

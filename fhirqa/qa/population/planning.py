@@ -31,7 +31,7 @@ _BEFORE_A_BAND = re.compile(r"^.*?(?=[\d<>≥≤]|under|over|below|above)")
 
 
 class Planner:
-    """`step` parses a part, and `age` gives the form of a patient's age. Raises Abstention where the parts do not fit."""
+    """`step` parses a part, and `age` gives the form of an age. Raises Abstention where the parts do not fit."""
 
     def __init__(
         self,
@@ -192,7 +192,7 @@ def _bands(text: str) -> tuple[int, ...]:
         return tuple(range(int(width[1]), 120, int(width[1]))) if int(width[1]) else ()
     starts = set()
     for band in (one for one in _BETWEEN_BANDS.split(text) if re.search(r"\d", one)):
-        if not (limits := age_limits(_BEFORE_A_BAND.sub("", band))):
+        if not (limits := age_limits(_BEFORE_A_BAND.sub("", band, 1))):
             raise Abstention(Status.UNSUPPORTED, f'Not understood: the age band "{band.strip()}". Write 18-64 or 65+.')
         starts |= {years + (role in ("above", "at_most")) for role, years in limits.items()}
     return tuple(sorted(starts - {0}))
