@@ -1,4 +1,4 @@
-"""Builds the wheel and uses it as a new user would: outside the checkout, with no extras and the newest libraries."""
+"""Installs from a git URL, and uses the package as a new user would: with no extras and the newest libraries."""
 
 import json
 import os
@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import venv
-import zipfile
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -22,25 +21,31 @@ def run(*command, status=0):
     return result.stderr if status else result.stdout
 
 
+def files_of(folder):
+    return {one.relative_to(folder) for one in (folder / "fhirqa").rglob("*") if one.is_file()}
+
+
 def install():
-    # A copy, because a build in the checkout would pick up what earlier builds left there.
+    # A repository of the working files, as the checkout's own lacks what is not yet committed.
     shutil.copytree(ROOT / "fhirqa", "source/fhirqa", ignore=shutil.ignore_patterns("__pycache__", ".*"))
-    for name in ("pyproject.toml", "README.md", "LICENSE", "NOTICE"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", "NOTICE", ".gitignore"):
         shutil.copy(ROOT / name, "source")
-    wanted = {one.relative_to("source").as_posix() for one in Path("source/fhirqa").rglob("*") if one.is_file()}
+    wanted = files_of(Path("source"))
+    git = ("git", "-C", "source", "-c", "user.name=check", "-c", "user.email=check@example.org")
+    for arguments in (("init",), ("add", "."), ("commit", "--no-gpg-sign", "--message", "check")):
+        run(*git, *arguments)
     venv.create("env", with_pip=True)
-    run("env/bin/pip", "wheel", "--no-deps", "./source")
-    (wheel,) = Path().glob("*.whl")
-    missing = wanted - set(zipfile.ZipFile(wheel).namelist())
-    assert not missing, f"not in the wheel: {missing}"
+    run("env/bin/pip", "install", "--no-compile", f"git+{Path('source').resolve().as_uri()}")
+    missing = wanted - files_of(next(Path("env/lib").glob("*/site-packages")))
+    assert not missing, f"not installed: {missing}"
     shutil.rmtree("source")
-    run("env/bin/pip", "install", "--no-compile", wheel)
-    assert not re.search(r"(?m)^(torch|distributed)==", run("env/bin/pip", "freeze"))
+    assert not re.search(r"(?m)^(torch|distributed|mcp|pandas)==", run("env/bin/pip", "freeze"))
 
 
 def use(qa):
     assert json.loads(run(qa, "ask", QUESTION, "--json"))["value"] == 7.7
     assert json.loads(run(qa, "ask", "Does she have sarcoidosis?", "--json"))["value"] is False
+    assert json.loads(run(qa, "ask", "How many patients have diabetes?", "--json"))["value"] == 1
     assert json.loads(run(qa, "overlap", "--out", "report", "--json"))["coded_in_text"]["matched"] > 0
     assert "extra `cluster`" in run(qa, "overlap", "--scheduler", "tcp://127.0.0.1:1", status=1)
     Path("q.csv").write_text(
