@@ -28,6 +28,7 @@ from .qa.answer import Cohort as Cohort
 from .qa.answer import Item as Item
 from .qa.answer import Status as Status
 from .qa.engine import Engine as Engine
+from .qa.from_notes.keeping import note_derivations as note_derivations
 from .qa.model import Model as Model
 from .qa.summary.values import Summary as Summary
 from .qa.table.filling import TableOptions as TableOptions

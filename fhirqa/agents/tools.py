@@ -40,7 +40,8 @@ class Tools:
         all the charts ("How many patients have diabetes?").
 
         `status` is answered, not_found (understood, but nothing is recorded), ambiguous (see `choices`) or unsupported
-        (`text` says what to reword). `evidence` lists the FHIR resources that the answer rests on.
+        (`text` says what to reword). `evidence` lists the FHIR resources that the answer rests on. Where
+        `source` is notes, the answer is not coded, and `text` quotes the sentence that it was read from.
         """
         return _reply(self.engine.ask(question, self._asked(patient), now or self.now), offset)
 

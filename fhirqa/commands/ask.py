@@ -25,6 +25,7 @@ def ask(
     encoder: options.EncoderName = None,
     vocab: options.Vocab = None,
     extend_vocab: options.ExtendVocab = None,
+    notes: options.Notes = True,
     explain: Annotated[bool, Option("--explain", help="Show how the question was read.")] = False,
     concept_map: options.ConceptMapFile = None,
     as_json: options.Json = False,
@@ -43,7 +44,7 @@ def ask(
     patient = patient or named_patient(question or "")
     _, now = options.with_demo_defaults(data, patient, now)
     parse_now(now)  # a slip here should not wait for the data to load
-    engine = Engine(model, encoder, vocab or (), extend_vocab or ())
+    engine = Engine(model, encoder, vocab or (), extend_vocab or (), notes)
     with options.opened(data, concept_map) as dataset:
         if batch:
             lines = failed = 0

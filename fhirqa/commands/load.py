@@ -18,10 +18,12 @@ def load(
     validate: Annotated[bool, Option("--validate", help="Report what fhir.resources rejects.")] = False,
     files_from: Annotated[str, Option(metavar="URL", help="Another origin that holds the files of an $export.")] = "",
     jobs: Annotated[int | None, Option(metavar="N", help="Processes to use; all cores by default.")] = None,
+    notes: Annotated[bool, Option("--notes/--no-notes", help="Extract what the notes mention, and keep it.")] = True,
     as_json: options.Json = False,
     encoding: options.Encoding = None,
 ) -> None:
     """Load FHIR data into a fast local store, for --data."""
+    from fhirqa.qa.from_notes.keeping import note_derivations
     from fhirqa.records.store.loading import load_store
 
     with progress_bar() as progress:
@@ -33,6 +35,7 @@ def load(
             progress=lambda done: progress("Resources", done, None),
             chart_progress=lambda done, total: progress("Charts", done, total),
             jobs=jobs,
+            derivations=note_derivations() if notes else (),
         )
     options.report_skipped(report.skipped)
     for gap, patients in report.unread.most_common():

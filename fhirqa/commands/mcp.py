@@ -16,6 +16,7 @@ def mcp(
     encoder: options.EncoderName = None,
     vocab: options.Vocab = None,
     extend_vocab: options.ExtendVocab = None,
+    notes: options.Notes = True,
     concept_map: options.ConceptMapFile = None,
     encoding: options.Encoding = None,
 ) -> None:
@@ -34,7 +35,7 @@ def mcp(
         return open_data(*data or (), concept_map=concept_map)
 
     parse_now(now := options.now_or_demo_day(data, now))
-    engine, fresh_for = Engine(model, encoder, vocab or (), extend_vocab or ()), options.fresh_for(data)
+    engine, fresh_for = Engine(model, encoder, vocab or (), extend_vocab or (), notes), options.fresh_for(data)
     tools = Tools(engine, lambda: opened(monotonic() // fresh_for), now)
     options.report_skipped(tools.data().skipped)
     with suppress(KeyboardInterrupt):

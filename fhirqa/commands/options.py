@@ -33,6 +33,7 @@ Now = Annotated[str | None, Option("--now", metavar="TIME", help="Ask as of this
 ModelFolder = Annotated[
     Path | None, Option("--model", metavar="DIR", help="A trained model.", show_default="the starter model")
 ]
+Notes = Annotated[bool, Option("--notes/--no-notes", help="Ask the notes where the codes hold nothing.")]
 Vocab = Annotated[
     list[Path] | None,
     Option(

@@ -26,6 +26,7 @@ def serve(
     encoder: options.EncoderName = None,
     vocab: options.Vocab = None,
     extend_vocab: options.ExtendVocab = None,
+    notes: options.Notes = True,
     concept_map: options.ConceptMapFile = None,
     corpus: Annotated[
         Path | None, Option(metavar="FILE.jsonl", help="Where annotations are kept.", show_default="corpus.jsonl")
@@ -61,7 +62,7 @@ def serve(
     pairs, mappings = checked_file(pairs) if pairs else None, _review(review, loinc, encoder)
     site = Site(
         partial(open_data, *data or (), concept_map=concept_map),
-        Engine(model, encoder, vocab or (), extend_vocab or ()),
+        Engine(model, encoder, vocab or (), extend_vocab or (), notes),
         annotations,
         now=now or (None if data else DEMO_NOW),
         listed=tuple(patient or ()),

@@ -20,11 +20,12 @@ from fhirqa.qa.execution.time_spans import find_timeframes
 from fhirqa.qa.execution.timeframes import day_after_shifted, on_chart_clock, parse_now
 from fhirqa.qa.execution.views import View, view_of
 from fhirqa.qa.fetch_plan import FetchPlan, is_found, is_settled, plan_for, with_gaps
+from fhirqa.qa.from_notes.asking import with_notes
 from fhirqa.qa.model import Model, starter_model
 from fhirqa.qa.parsing.concepts import linking
 from fhirqa.qa.parsing.parser import LEAST_CONFIDENCE, Parse, QuestionParser, labels_of
 from fhirqa.qa.parsing.reading.evidence import named_patient
-from fhirqa.qa.parsing.readings import Reading
+from fhirqa.qa.parsing.readings import Reading, refusal
 from fhirqa.qa.parsing.roles import OF_A_POPULATION, Sort
 from fhirqa.qa.parsing.taught_parser import TaughtParser
 from fhirqa.qa.partial_charts import despite_gaps, unless_partial
@@ -45,7 +46,10 @@ _WINDOWS = {"time_within", "ended_within", "active_during"}
 
 
 class Engine:
-    """A model, its encoder and vocabularies. With no arguments, the starter model and the default vocabulary."""
+    """A model, its encoder and vocabularies. With no arguments, the starter model and the default vocabulary.
+
+    Without `notes`, only the codes answer.
+    """
 
     def __init__(
         self,
@@ -53,7 +57,9 @@ class Engine:
         encoder: str | PathLike[str] | None = None,
         vocab: Paths = (),
         extend_vocab: Paths = (),
+        notes: bool = True,
     ) -> None:
+        self._uses_notes = notes
         self._sources = VocabularySources.of(vocab, extend_vocab)
         self._sources.given  # noqa: B018  (a file that cannot be read is named now, and not at some later question)
         named = str(encoder or "")
@@ -65,7 +71,7 @@ class Engine:
     def _asker(self) -> "PopulationAsker":
         from fhirqa.qa.population.asking import PopulationAsker
 
-        return PopulationAsker(self._model, self._encoder, self._sources)
+        return PopulationAsker(self._model, self._encoder, self._sources, self._uses_notes)
 
     def is_about_population(self, question: str) -> bool:
         scores = self._read(_checked(question))
@@ -81,6 +87,10 @@ class Engine:
         parse_now(now)
         answer = self._asker.ask(self._read(_checked(question)), data, now, follows.plan if follows else None)
         return _timed(answer, started)
+
+    def notes_may_answer(self, question: str, data: Dataset) -> bool:
+        """Whether anyone's notes may answer a question about one patient that the codes refuse."""
+        return self._uses_notes and self._asker.notes_may_answer(self._read(_checked(question)), data)
 
     def cohort(self, question: str, data: Dataset, now: datetime | str | None = None) -> Cohort:
         """The patients who meet a question's criteria. Raises UsageError if it is not understood, or has none."""
@@ -131,9 +141,12 @@ class Engine:
             if kinds == EVERY_KIND and not is_found(answer) and Kind.CONDITION in plan.usual:
                 answer = _unless_mentioned(answer, parse, parser, view, moment)
             again = partial(self._ask_again, parser, moment, kinds == EVERY_KIND)
+            status = answer.status
             answer = unless_partial(with_gaps(answer, parse.form, section, plan), parse.form, section, plan, again)
             if (is_whole and is_settled(answer, plan)) or not parse.reading.marking.marks:
                 break
+        if answer.status is status or parse.reading.notes:  # a note does not make up for a chart that is not whole
+            answer = self._with_notes(answer, parse, view, chart, moment)
         remark = (
             f" (As of {moment:%Y-%m-%d}, as the chart's dates lie in the future.)"
             if shifted
@@ -146,6 +159,11 @@ class Engine:
 
         answer = as_answer(self.summarize(chart, now))
         return replace(answer, confidence=round(parse.reading.mass, 3), explanation=parse.explanation)
+
+    def _with_notes(self, answer: Answer, parse: Parse, view: View, chart: Chart, now: datetime) -> Answer:
+        if self._uses_notes:
+            return with_notes(answer, parse, view, chart, now, self._sources)
+        return replace(refusal("no_notes").answer, explanation=answer.explanation) if parse.reading.notes else answer
 
     def _ask_again(
         self, parser: QuestionParser, now: datetime, checks_absence: bool, section: Section

@@ -17,7 +17,7 @@ from fhirqa.records.fhir.entries import UNIQUE_LENGTH, Entry, entries_of
 from fhirqa.records.fhir.links import Links, Person
 from fhirqa.records.fhir.people import matching, resembling
 from fhirqa.records.fhir.source import Memory, Progress, Source, linking_among
-from fhirqa.records.kept import KeptChart
+from fhirqa.records.kept import Derivation, KeptChart
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Patient
 from fhirqa.records.shards import PackedShard, Shard, ShardedCensus, pack_shard
 from fhirqa.records.sharing import shards_of_files, shared_out
@@ -41,6 +41,7 @@ class Dataset:
         self._identify = lru_cache(_CHARTS_KEPT)(self._find_id)
         self._census: ShardedCensus | None = None
         self._census_lock = Lock()
+        self._at_hand: Dataset | None = None
 
     @classmethod
     def from_resources(cls, resources: Iterable[dict[str, Any]], concept_map: ConceptMap | None = None) -> Self:
@@ -90,10 +91,25 @@ class Dataset:
         with self._census_lock:
             if self._census is None:
                 sources = [source.at_hand(progress) for source in self._sources]
-                self._census = Dataset(*sources, concept_map=self._concept_map)._new_census(progress)
+                self._at_hand = Dataset(*sources, concept_map=self._concept_map)
+                self._census = self._at_hand._new_census(progress)
                 fetched = (source.skipped for source in sources if source not in self._sources)
                 self._left_out |= sum(fetched, self._census.skipped)
             return self._census
+
+    @property
+    def at_hand(self) -> "Dataset":
+        """What the `census` was taken from: the same charts, with no server left to ask."""
+        self.take_census()
+        return self._at_hand or self
+
+    def derived(self, derivation: Derivation) -> dict[str, bytes]:
+        """By patient id, for those whose charts a store keeps with it."""
+        keepers = [source.kept for source in self._sources if source.kept and not self._concept_map]
+        found = {patient: data for kept in keepers for patient, data in kept.everyones(derivation.part).items()}
+        if not found or self._only_keeper():
+            return found
+        return {one.id: found[one.id] for one in self.persons if one.id in found and self._keeper(one)}
 
     def _new_census(self, progress: Progress) -> ShardedCensus:
         if (kept := self._only_keeper()) and not self._concept_map:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 from threading import Lock
 
@@ -93,11 +93,12 @@ class KeptChart:
         (self._patient,), self._span = PATIENTS.read(own["patients"]), read_span(own["span"])
         self._kinds: dict[Kind, tuple[list[int], Section]] = {}
         self._sections: dict[frozenset[Kind], Section] = {}
-        self._notes: Notes | None = None
         self._lock = Lock()
 
     def chart(self) -> Chart:
-        return Chart(self._patient, self._section, self._read_notes, self._resource, self._derived, self._span)
+        return Chart(
+            self._patient, self._section, self._read_notes, self._resource, self._derived, self._span, self._notes_on
+        )
 
     def _resource(self, reference: str) -> str | None:
         return self._assembly().resource(reference)
@@ -106,13 +107,24 @@ class KeptChart:
         part = _derived_part(name, stamp)
         return None if self._concept_map else self._read([part]).get(part)
 
+    @cached_property
+    def _notes(self) -> tuple[Notes, Counter[str]]:
+        """With what was left out, until that has been counted."""
+        own = unpack(self._read([_NOTES])[_NOTES])
+        return Notes(tuple(NOTES.read(own["notes"])), Counter(own["unread"])), Counter(own["skipped"])
+
     def _read_notes(self) -> Notes:
         with self._lock:
-            if self._notes is None:
-                own = unpack(self._read([_NOTES])[_NOTES])
-                self._skipped.update(own["skipped"])
-                self._notes = Notes(tuple(NOTES.read(own["notes"])), Counter(own["unread"]))
-            return self._notes
+            notes, skipped = self._notes
+            self._skipped.update(skipped)
+            skipped.clear()
+            return notes
+
+    def _notes_on(self, kinds: frozenset[Kind]) -> Notes:
+        others = tuple(f"{name}/" for name, kind in KIND_OF.items() if kind not in kinds)
+        with self._lock:
+            whole = self._notes[0]
+        return Notes(tuple(one for one in whole.notes if not one.reference.startswith(others)), whole.unread)
 
     def _section(self, kinds: frozenset[Kind]) -> Section:
         # Kinds of which she has nothing make no other section, so what is worked out from one is shared.

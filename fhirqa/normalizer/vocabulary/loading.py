@@ -13,6 +13,7 @@ from fhirqa.normalizer.vocabulary.compiled import Sense, Vocabulary
 from fhirqa.normalizer.vocabulary.default import as_written, default_senses
 from fhirqa.normalizer.vocabulary.files import read_vocabulary, source_files
 from fhirqa.normalizer.vocabulary.published import package_files
+from fhirqa.normalizer.vocabulary.sources import VocabularySources
 from fhirqa.normalizer.vocabulary.taught import taught_senses
 
 # All that decides what is stored: names, aliases and their keys.
@@ -44,6 +45,13 @@ def load_files(paths: Sequence[Path], language: str | None, is_extension: bool) 
 def load_taught(model_file: Path) -> Vocabulary:
     """It is small, and holds a site's own wording, so it is not cached."""
     return Vocabulary.compile(taught_senses(model_file))
+
+
+def identity_of(sources: VocabularySources) -> object:
+    """Changes with the vocabularies' contents. The default's files are known by size, so that a store may be moved."""
+    given = [file for path in (*sources.vocab, *sources.extend_vocab) for file in source_files(path)]
+    default = [(path.name, path.stat().st_size) for path in package_files()]
+    return Stemmer.version(), default, len(sources.vocab), file_stamps(given)
 
 
 def _compiled(files: Iterable[Path], settings: object, read: Callable[[Counter[str]], Iterable[Sense]]) -> Arrays:

@@ -14,7 +14,7 @@ from fhirqa.qa.parsing.composition.chart_parser import derivations
 from fhirqa.qa.parsing.composition.ellipsis import completed
 from fhirqa.qa.parsing.composition.follow_ups import Understood, continued, is_follow_up
 from fhirqa.qa.parsing.composition.forms import form_of
-from fhirqa.qa.parsing.composition.queries import Misfit
+from fhirqa.qa.parsing.composition.queries import Misfit, Query
 from fhirqa.qa.parsing.composition.selecting import Selector
 from fhirqa.qa.parsing.concepts.absence import not_understood
 from fhirqa.qa.parsing.concepts.names import with_names_joined
@@ -41,6 +41,21 @@ class Reading:
     subjects: tuple[Subject, ...] = ()
     cost: float = 0.0
     remark: str = ""
+    claims: tuple[tuple[Form, Understood], ...] = ()  # each yes or no about one subject, which a note may settle
+
+    @property
+    def marks(self) -> list[Mark]:
+        """With those that a follow-up keeps."""
+        return list(self.understood.query.everything() if self.understood else self.marking.marks)
+
+    @property
+    def notes(self) -> list[Mark]:
+        """The words that ask what the notes say."""
+        return [one for one in self.marks if one.role == "notes"]
+
+    @property
+    def respelled(self) -> tuple[tuple[str, str], ...]:
+        return tuple(pair for one in self.subjects if one.thing for pair in one.thing.respelled)
 
     @property
     def outcome(self) -> object:
@@ -80,14 +95,18 @@ def _readings_of(marking: Marking, linker: Linker, earlier: Understood | None) -
     except Abstention as abstention:
         return [replace(whole, refusal=abstention)]
     found, misfits = list[Reading](), list[Misfit]()
-    for understood, cost in _derivations(completed(with_names_joined(marks, linker), earlier), marking, earlier):
+    # Asking the notes changes where the answer is sought, and not the form.
+    notes, marks = Query(tuple(marking.of("notes"))), [one for one in marks if one.role != "notes"]
+    for derived, cost in _derivations(completed(with_names_joined(marks, linker), earlier), marking, earlier):
+        understood = replace(derived, query=derived.query + notes)
         if found and cost > found[0].cost + _COST_MARGIN:
             break
         selector, reading = Selector(linker), replace(whole, understood=understood, cost=cost, remark=remark)
         try:
-            form = form_of(selector, understood.query, understood.sort)
+            form = form_of(selector, understood.query.without("notes"), understood.sort)
             check(form, SIGNATURES)
-            found.append(replace(reading, form=form, subjects=tuple(dict.fromkeys(selector.subjects))))
+            subjects, claims = tuple(dict.fromkeys(selector.subjects)), tuple(selector.claims.items())
+            found.append(replace(reading, form=form, subjects=subjects, claims=claims))
         except Abstention as abstention:
             found.append(replace(reading, refusal=abstention, subjects=tuple(selector.subjects)))
         except Misfit as misfit:

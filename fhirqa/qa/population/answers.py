@@ -42,6 +42,7 @@ def answer_about(plan: Plan, rows: Sequence[Row], view: View) -> Answer:
         logical_form=str(plan.form),
         undecided=undecided,
         population=report,
+        source="notes" if _by_notes(report) else "codes",
     )
 
 
@@ -206,12 +207,18 @@ def _remarks(plan: Plan, report: PopulationReport, undecided: Sequence[str]) -> 
     if report.members:
         verb = "is" if report.deceased < 2 else "are"
         yield f"{report.deceased or 'None'} of the {len(report.members)} {verb} deceased."
+    if by_notes := _by_notes(report):
+        yield f"{by_notes} of them {'rests' if by_notes == 1 else 'rest'} on a note."
     if undecided:
         yield f"For {counted(len(undecided), 'patient')}, the chart cannot tell; they are not counted."
     if any("negation" in operators_in(one.form) and _is_of_records(one) for one in plan.steps):
         yield '"Not" means that there is no record of it.'
     if absent := [f'"{one.words}"' for one in report.concepts if not one.codes]:
-        yield f"No chart has a record of {listed(absent)}."
+        yield f"No chart has a {'coded ' * bool(by_notes)}record of {listed(absent)}."
+
+
+def _by_notes(report: PopulationReport) -> int:
+    return sum(one.source == "notes" for one in report.members)
 
 
 def _is_of_records(step: Step) -> bool:

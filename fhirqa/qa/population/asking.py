@@ -16,9 +16,11 @@ from fhirqa.qa.execution.no_answer import NoAnswer
 from fhirqa.qa.execution.operators import SIGNATURES
 from fhirqa.qa.execution.operators.values import Scope
 from fhirqa.qa.execution.timeframes import parse_now
+from fhirqa.qa.from_notes.many import EveryonesNotes
 from fhirqa.qa.model import Model
 from fhirqa.qa.parsing.concepts.linking import codes_in_form
 from fhirqa.qa.parsing.reading.network import Scores
+from fhirqa.qa.parsing.taught_parser import TaughtParser
 from fhirqa.qa.phrasing.abstentions import status_of, why
 from fhirqa.qa.phrasing.records import sentence
 from fhirqa.qa.population.answers import answer_about
@@ -31,13 +33,16 @@ Now = datetime | str | None
 
 
 class PopulationAsker:
-    def __init__(self, model: Model, encoder: Encoder, sources: VocabularySources) -> None:
+    def __init__(self, model: Model, encoder: Encoder, sources: VocabularySources, notes: bool = True) -> None:
+        self._uses_notes = notes
         self._model, self._encoder, self._sources = model, encoder, sources
         self._populations = WeakKeyDictionary[Dataset, Population]()
 
     def _population(self, data: Dataset) -> Population:
         if data not in self._populations:
-            self._populations[data] = Population(data.census, self._sources)
+            self._populations[data] = Population(
+                data.census, self._sources, EveryonesNotes(data, self._sources) if self._uses_notes else None
+            )
         return self._populations[data]
 
     def ask(self, scores: Scores, data: Dataset, now: Now, earlier: Plan | None = None) -> Answer:
@@ -48,7 +53,9 @@ class PopulationAsker:
             answer = answer_to(plan)
             return answer.status, answer.type, answer.value
 
-        parser = PopulationParser(scores, self._model, self._encoder, population.topics.view, outcome)
+        parser = PopulationParser(
+            scores, self._model, self._encoder, population.topics.view, outcome, population.claims
+        )
         try:
             planned = parser.planned(earlier)
             answer = answer_to(planned.plan)
@@ -58,6 +65,11 @@ class PopulationAsker:
             return Answer(Status.UNSUPPORTED, sentence(f"Not understood: {error}"), explanation=parser.explanation)
         text, confidence = answer.text + "".join(planned.remarks), round(planned.confidence, 3)
         return replace(answer, text=text, confidence=confidence, explanation=planned.explanation)
+
+    def notes_may_answer(self, scores: Scores, data: Dataset) -> bool:
+        population = self._population(data)
+        parse = TaughtParser(scores, self._model, self._encoder).parse(population.topics.view, lambda one: one.form)
+        return population.claims(parse) is not None
 
     def run(self, form: Form, data: Dataset, now: Now) -> Answer:
         Plan.of(form)  # a slip in the form should not wait for the data

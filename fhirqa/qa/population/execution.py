@@ -19,6 +19,10 @@ from fhirqa.qa.execution.timeframes import day_after_shifted, on_chart_clock, pa
 from fhirqa.qa.execution.truth import Truth
 from fhirqa.qa.execution.views import View, new_view
 from fhirqa.qa.fetch_plan import FetchPlan
+from fhirqa.qa.from_notes.claims import Claims, claims_of, judged
+from fhirqa.qa.from_notes.many import EveryonesNotes
+from fhirqa.qa.parsing.parser import Parse
+from fhirqa.qa.parsing.readings import refusal
 from fhirqa.qa.partial_charts import despite_gaps
 from fhirqa.qa.phrasing.answers import answer_to
 from fhirqa.qa.population.plan import Plan, Step
@@ -60,14 +64,28 @@ class _Asking:
     kinds: FetchPlan
     doubts: tuple[tuple[frozenset[str], frozenset[object]], ...] = field(repr=False)
     has_negation: bool
+    claims: tuple[Claims, ...] = ()
 
 
 class Population:
     """A census, ready for questions."""
 
-    def __init__(self, census: Census, sources: VocabularySources) -> None:
-        self.census, self._sources = census, sources
+    def __init__(self, census: Census, sources: VocabularySources, notes: EveryonesNotes | None = None) -> None:
+        self.census, self._sources, self._notes = census, sources, notes
         self.topics = Topics(census.topics, sources)
+
+    def claims(self, parse: Parse) -> Claims | None:
+        """What the notes may settle of a criterion. One that the codes refuse needs a note that may have it."""
+        if not (notes := self._notes):
+            if parse.reading.notes:
+                raise refusal("no_notes")
+            return None
+        patients = [one.patient for one in self.census.members]
+        if not (parse.reading.notes or any(map(notes.has_any, patients))):
+            return None
+        claims = claims_of(parse, self.topics.view.catalogue)
+        is_unheard = claims and claims.refusal and not any(notes.may_name(one, claims.by_form) for one in patients)
+        return None if is_unheard else claims
 
     def rows(self, plan: Plan, now: datetime | str | None) -> list[Row]:
         """Those who are not yet born have none."""
@@ -78,7 +96,7 @@ class Population:
         sections = self.census.sections(topics, [one.patient.id for one, _ in members])
         rows = []
         for (member, own), section in zip(members, sections, strict=True):
-            chart = _Chart(section, on_chart_clock(own, now, section), self._sources)
+            chart = _Chart(section, on_chart_clock(own, now, section), self._sources, self._notes)
             criteria = tuple(_until_unmet(chart, [asked[one] for one in plan.criteria]))
             row = Row(member.patient, chart.now, criteria)
             if all(one.truth for one in criteria):
@@ -98,6 +116,7 @@ class Population:
             FetchPlan(kinds or EVERY_KIND, kinds or EVERY_KIND),
             tuple((one.codes, frozenset(topic_of(samples[own]) for own in one.topics)) for one in doubts),
             "negation" in operators_in(step.form),
+            step.claims,
         )
 
 
@@ -118,20 +137,42 @@ def _until_unmet(chart: "_Chart", criteria: Sequence[_Asking]) -> Iterator[Findi
 class _Chart:
     """The part of one chart that a plan needs."""
 
-    def __init__(self, section: Section, now: datetime, sources: VocabularySources) -> None:
-        self._section, self.now, self._sources = section, now, sources
+    def __init__(
+        self, section: Section, now: datetime, sources: VocabularySources, notes: EveryonesNotes | None
+    ) -> None:
+        self._section, self.now, self._sources, self._notes = section, now, sources, notes
         self._view = new_view(section, now, sources)
 
     def _scope(self, view: View) -> Scope:
         return Scope(view.index, self.now, lambda _: frozenset(), is_whole=False)
 
     def finding(self, asking: _Asking) -> Finding:
-        finding = self._plain_finding(asking.form)
+        finding = self._with_notes(self._plain_finding(asking.form), asking)
         is_shown = finding.truth and finding.records and not asking.has_negation
         is_doubted = not is_shown and any(self._has_only_doubts(*one) for one in asking.doubts)
         if is_doubted or (self._section.gaps and not self._stands(asking)):
             return Finding(None, finding.records)
         return finding
+
+    def _with_notes(self, finding: Finding, asking: _Asking) -> Finding:
+        if not (self._notes and asking.claims):
+            return finding
+        need_notes, patient = any(one.need_notes for one in asking.claims), self._section.patient
+        by_form = {form: claim for one in asking.claims for form, claim in one.by_form.items()}
+        is_coded = bool(finding.records) and asking.form in by_form
+        is_named = (need_notes or not is_coded) and self._notes.may_name(patient, by_form)
+        if not (is_named or need_notes):
+            return finding
+        reader = self._notes.reader(patient, self.now) if is_named else None
+        judgement = judged(asking.form, by_form, self._scope(self._view), reader)
+        if (
+            judgement.truth
+            and not judgement.is_heard
+            and any(one.refusal for one in asking.claims)
+            and asking.has_negation
+        ):
+            return Finding(None)  # silence about a name that is not understood shows nothing
+        return Finding(judgement.truth, tuple(chart_records(judgement.records))) if judgement.is_from_notes else finding
 
     def _plain_finding(self, form: Form) -> Finding:
         try:

@@ -7,6 +7,7 @@ from math import prod
 from fhirqa.normalizer.models.encoder import Encoder
 from fhirqa.qa.answer import Abstention, Explanation, Status
 from fhirqa.qa.execution.views import View
+from fhirqa.qa.from_notes.claims import Claims
 from fhirqa.qa.model import Model
 from fhirqa.qa.parsing.concepts.absence import not_understood
 from fhirqa.qa.parsing.parser import LEAST_CONFIDENCE, Parse, explanation_of
@@ -42,11 +43,18 @@ class _Candidate:
 
 
 class PopulationParser:
-    """`outcome` is equal for plans that give the same answer."""
+    """`outcome` is equal for plans that give the same answer. `claims` gives what the notes may settle."""
 
     def __init__(
-        self, scores: Scores, model: Model, encoder: Encoder, view: View, outcome: Callable[[Plan], object]
+        self,
+        scores: Scores,
+        model: Model,
+        encoder: Encoder,
+        view: View,
+        outcome: Callable[[Plan], object],
+        claims: Callable[[Parse], Claims | None],
     ) -> None:
+        self._claims_of, self._claims = claims, dict[tuple[str, Sort], Claims | None]()
         self._scores, self._model, self._encoder, self._view, self._outcome = scores, model, encoder, view, outcome
         plain = replace(scores, sorts=(scores.sorts * 0) + [sort is Sort.EVER for sort in Sort])
         self._marking = markings(plain, list(known_spans(scores, view.catalogue)))[0]
@@ -138,11 +146,17 @@ class PopulationParser:
             )
 
         if (key := (scores.question, sort)) not in self._parses:
-            self._parses[key] = TaughtParser(scores, self._model, self._encoder).parse(self._view, outcome)
+            parse = TaughtParser(scores, self._model, self._encoder).parse(self._view, outcome)
+            claims = self._claims[key] = self._claims_of(parse)
+            self._parses[key] = (
+                replace(parse, form=claims.form, confidence=LEAST_CONFIDENCE)
+                if claims and parse.form is None
+                else parse
+            )
         if (parse := self._parses[key]).form is None:
             answer = (parse.refusal or refusal("unsure")).answer
             raise Abstention(answer.status, f'Of "{scores.question}": {answer.text}', choices=answer.choices)
-        return Step(parse.form, scores.question, parse.reading.subjects)
+        return Step(parse.form, scores.question, parse.reading.subjects, tuple(filter(None, [self._claims[key]])))
 
 
 def _is_in(parse: Parse, step: Step) -> bool:

@@ -8,6 +8,7 @@ from fhirqa.errors import FormError
 from fhirqa.grammar.tree import Call, Form, Name
 from fhirqa.grammar.types import Type, check, fits
 from fhirqa.qa.execution.operators import SIGNATURES
+from fhirqa.qa.from_notes.claims import Claims
 from fhirqa.qa.parsing.concepts.subjects import Subject
 from fhirqa.qa.parsing.roles import Sort
 
@@ -37,6 +38,7 @@ class Step:
     form: Form
     words: str
     subjects: tuple[Subject, ...] = field(default=(), compare=False)
+    claims: tuple[Claims, ...] = ()  # what the notes may settle
 
 
 @dataclass(frozen=True)

@@ -156,7 +156,12 @@ def _either(steps: list[Step], step: Step) -> Step:
     if not steps:
         raise refusal("unsure_of_many")
     first = steps.pop()
-    return Step(call("either", first.form, step.form), f"{first.words} or {step.words}", first.subjects + step.subjects)
+    return Step(
+        call("either", first.form, step.form),
+        f"{first.words} or {step.words}",
+        first.subjects + step.subjects,
+        first.claims + step.claims,
+    )
 
 
 def _with_denial_first(part: Part, scores: Scores) -> Part:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from fhirqa.records.model.chart import Event
+from fhirqa.records.model.chart import IN_A_NOTE, Event
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,10 @@ class Included:
     @property
     def evidence(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(one.reference for one in self.records))
+
+    @property
+    def source(self) -> str:
+        return "notes" if any(IN_A_NOTE in one.flags for one in self.records) else "codes"
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +81,7 @@ class PopulationReport:
                     "name": one.name,
                     "deceased": one.is_deceased,
                     "undecided": one.is_undecided,
+                    "source": one.source,
                     "evidence": list(one.evidence),
                 }
                 for one in self.patients

@@ -55,12 +55,13 @@ class Questionnaire:
         self.refuse((one, many * engine.is_about_population(one.question)) for one in self.fields)
 
     def check_meaning(self, engine: Engine, data: Dataset) -> None:
-        """A name that the terms do not know may be the site's own, so such a question is put to all its concepts."""
+        """A name that the terms do not know may be the site's own, so it is sought in all concepts and notes."""
         if not any(fault for _, fault in self._faults(engine, _chart_of(Patient("", is_in_us=True), ()))):
             return
         census = data.census
         somebody = census.members[0].patient if census.members else Patient("")
-        self.refuse(self._faults(engine, _chart_of(Patient("", is_in_us=somebody.is_in_us), census.topics)))
+        faults = self._faults(engine, _chart_of(Patient("", is_in_us=somebody.is_in_us), census.topics))
+        self.refuse((one, fault) for one, fault in faults if fault and not _is_for_notes(one, engine, data))
 
     def _faults(self, engine: Engine, chart: Chart) -> Iterator[tuple[Field, str]]:
         answer = None
@@ -93,6 +94,13 @@ def _fault(request: Request, field: Field, headings: Counter[str]) -> str:
     except UsageError as error:
         return str(error)
     return ""
+
+
+def _is_for_notes(field: Field, engine: Engine, data: Dataset) -> bool:
+    try:
+        return engine.notes_may_answer(field.question, data)
+    except UsageError:
+        return False
 
 
 def _why_not(answer: Answer) -> str:

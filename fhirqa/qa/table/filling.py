@@ -43,6 +43,7 @@ class TableOptions:
     encoder: str | PathLike[str] | None = None
     vocab: Paths = ()
     extend_vocab: Paths = ()
+    notes: bool = True
     concept_map: str | PathLike[str] | None = None
     jobs: int | None = None
     scheduler: str | None = None
@@ -56,6 +57,7 @@ class _Setup:
     model: Path | None
     encoder: str | None
     sources: VocabularySources
+    notes: bool
     run: str = field(default_factory=lambda: uuid4().hex)
 
     @classmethod
@@ -63,7 +65,7 @@ class _Setup:
         is_folder = options.encoder and Path(options.encoder).is_dir()
         encoder = _resolved(options.encoder) if is_folder else options.encoder
         sources = VocabularySources.of(options.vocab, options.extend_vocab).resolved()
-        return cls(_resolved(options.model), str(encoder) if encoder else None, sources)
+        return cls(_resolved(options.model), str(encoder) if encoder else None, sources, options.notes)
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ def _resolved(path: str | PathLike[str] | None) -> Path | None:
 
 @lru_cache(maxsize=1)
 def _engine(setup: _Setup) -> Engine:
-    return Engine(setup.model, setup.encoder, setup.sources.vocab, setup.sources.extend_vocab)
+    return Engine(setup.model, setup.encoder, setup.sources.vocab, setup.sources.extend_vocab, setup.notes)
 
 
 @contextmanager

@@ -38,7 +38,7 @@ def moment_of(example: Example, now: datetime) -> datetime:
 
 def judged(example: Example, model: Model, data: Dataset, now: datetime) -> Judgement:
     """From the raw question. The example must have an answer."""
-    engine, annotation, moment = Engine(model), example.annotation, moment_of(example, now)
+    engine, annotation, moment = Engine(model, notes=False), example.annotation, moment_of(example, now)
     try:
         answer = engine.ask(annotation.question, data.chart(annotation.patient), moment)
     except FhirqaError as error:

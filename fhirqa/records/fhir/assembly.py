@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from threading import Lock
 from typing import TypeVar
 
@@ -58,10 +59,11 @@ class Assembly:
         self._sections: dict[frozenset[Kind], Section] = {}
         self._main_events: dict[Entry, Event] = {}
         self._notes: Notes | None = None
+        self._notes_on: dict[frozenset[Kind], Notes] = {}
         self._lock = Lock()
 
     def chart(self) -> Chart:
-        return Chart(self._patient, self.section, self.notes, self.resource)
+        return Chart(self._patient, self.section, self.notes, self.resource, notes_on=self.notes_on)
 
     def section(self, kinds: frozenset[Kind]) -> Section:
         with self._lock, making_many():
@@ -98,7 +100,8 @@ class Assembly:
         name = reference.partition("/")[0]
         with self._lock:
             self._fetch({name} & LAYOUTS.keys())
-            copies = [entry for entry in self._entries.get(name, ()) if entry.reference == reference]
+            held = self._documents[0] if name == DOCUMENT else self._entries.get(name, ())
+            copies = [entry for entry in held if entry.reference == reference]
         return newest(copies).json if copies else None
 
     @property
@@ -262,30 +265,48 @@ class Assembly:
 
     def notes(self) -> Notes:
         with self._lock:
-            self._notes = self._notes or self._read_notes()
+            self._notes = self._notes or self._read_notes(set(LAYOUTS), self._skipped)
             return self._notes
 
-    def _read_notes(self) -> Notes:
-        from fhirqa.records.fhir.notes import in_force, may_have_notes, notes_in, without_copies
+    def notes_on(self, kinds: frozenset[Kind]) -> Notes:
+        with self._lock:
+            if kinds not in self._notes_on:
+                self._notes_on[kinds] = self._read_notes(
+                    {name for name in LAYOUTS if KIND_OF[name] in kinds}, Counter()
+                )
+            return self._notes_on[kinds]
 
-        self.read(set(LAYOUTS))
-        skipped, unread = Counter[str](), Counter[str]()
-        held = []
+    @cached_property
+    def _documents(self) -> tuple[list[Entry], Counter[str]]:
+        """With why any could not be had."""
+        held, unread = list[Entry](), Counter[str]()
         for source in self._sources:
             found = source.records(self._patient.id, {DOCUMENT})
             held += [entry for entry in found.entries if entry.type == DOCUMENT]
             if (gap := found.gaps.get(DOCUMENT)) and gap.extent is not Extent.NOT_OFFERED:
                 unread[f"patient whose documents the server withheld ({gap.reason})"] += 1
+        return held, unread
+
+    def _read_notes(self, types: set[str], left_out: Counter[str]) -> Notes:
+        from fhirqa.records.fhir.notes import in_force, may_have_notes, notes_in, without_copies
+
+        self._fetch(types)
+        annotated = {entry for name in types for entry in self._entries[name] if may_have_notes(entry)}
+        self.read({entry.type for entry in annotated})
+        held, unread = self._documents
+        if not (held or annotated):
+            return Notes((), unread)
+        skipped = Counter[str]()
         latest = without_duplicates(held, skipped)
         documents = in_force(latest)
         skipped["document that is replaced or entered in error"] += len(latest) - len(documents)
         results = self._resolved(
-            [*documents, *filter(may_have_notes, self._main_events)],
+            [*documents, *filter(annotated.__contains__, self._main_events)],
             lambda one: notes_in(one, self._main_events.get(one), self._references),
         )
         self._references.take_gaps()  # a Binary that a server withheld is among the unread
         notes = [note for own, _ in results.values() for note in own]
         kept = without_copies(notes)
         skipped["copy of another note"] += len(notes) - len(kept)
-        self._skipped.update(+skipped)
+        left_out.update(+skipped)
         return Notes(tuple(kept), sum((own for _, own in results.values()), unread))

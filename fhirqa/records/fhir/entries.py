@@ -17,7 +17,7 @@ from fhirqa.records.fhir.layout import LAYOUTS, TABLE, strings, walk
 # These state no facts of their own; events take names from them.
 SUPPORTING = frozenset({"Medication", "Practitioner", "Organization", "Location", "Specimen"})
 DOCUMENT = "DocumentReference"
-NOTE_TYPES = frozenset({DOCUMENT, "Binary"})  # questions never need these
+NOTE_TYPES = frozenset({DOCUMENT, "Binary"})  # read only when notes are
 _FOCUSES = frozenset({"RelatedPerson", "BodyStructure"})  # read only to tell what an Observation is about
 TYPES_READ = frozenset({"Patient", *LAYOUTS, *SUPPORTING, *NOTE_TYPES, *_FOCUSES})
 UNIQUE_LENGTH = 16  # shorter ids may be counted from 1 in each export

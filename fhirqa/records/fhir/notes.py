@@ -10,7 +10,7 @@ from typing import Any
 from fhirqa.files.reading import LONGEST_NOTE
 from fhirqa.records.fhir.attachments import UnreadableError, preference, text_of
 from fhirqa.records.fhir.datatypes import MalformedError, labels, moment
-from fhirqa.records.fhir.entries import Entry, base_of, contained_in, spellings, target_of
+from fhirqa.records.fhir.entries import DOCUMENT, Entry, base_of, contained_in, spellings, target_of
 from fhirqa.records.fhir.layout import LAYOUTS, TABLE, strings, walk
 from fhirqa.records.fhir.references import References
 from fhirqa.records.model.chart import Event, Kind, Note
@@ -121,11 +121,16 @@ def _binary(url: str, entry: Entry, references: References) -> Any:
 def without_copies(notes: Iterable[Note]) -> list[Note]:
     """The same words are one note, unless written at different visits or, failing visits, on different days."""
     by_words: dict[str, list[Note]] = defaultdict(list)
-    for note in sorted(notes, key=lambda one: (not one.encounter, not one.time, one.reference, one.text)):
+    for note in sorted(notes, key=_fullest_first):
         kept = by_words["".join(re.findall(r"\w+", note.text))]
         if all(_are_apart(note, other) for other in kept):
             kept.append(note)
     return sorted((note for kept in by_words.values() for note in kept), key=lambda one: (one.reference, one.text))
+
+
+def _fullest_first(note: Note) -> tuple[object, ...]:
+    """A document stands for the report that repeats it."""
+    return not note.encounter, not note.time, not note.reference.startswith(DOCUMENT), note.reference, note.text
 
 
 def _are_apart(note: Note, other: Note) -> bool:

@@ -41,6 +41,8 @@ LASTING = frozenset(
     {Kind.CONDITION, Kind.ALLERGY, Kind.CARE_PLAN, Kind.GOAL, Kind.DEVICE, Kind.PRESCRIPTION, Kind.MEDICATION_STATEMENT}
 )
 
+IN_A_NOTE = "in a note"  # the flag of evidence that is a passage, and no coded record
+
 Value = Quantity | Moment | str | bool
 Ages = tuple[Quantity, Quantity]  # the least and the most, in a plural unit of time
 
@@ -211,6 +213,8 @@ class Chart:
     derived: Callable[[str, str], bytes | None] = field(default=lambda name, stamp: None, repr=False)
     # The least and the greatest `Moment.first` of any event's time or end, where a store has kept them.
     span: tuple[datetime | None, datetime | None] | None = None
+    # The documents, and the notes on records of these kinds alone. It reads no more of the chart than that takes.
+    notes_on: Callable[[frozenset[Kind]], Notes] = field(default=lambda kinds: Notes(), repr=False)
 
     @property
     def events(self) -> tuple[Event, ...]:

@@ -91,6 +91,9 @@ class KeptTables:
         kept = (person for person, shard in self._people(*between).items() if shard is not None)
         return {person: partial(_all_of, parts[person.id]) for person in kept}
 
+    def everyones(self, part: str) -> dict[str, bytes]:
+        return dict(self._rows("SELECT patient, data FROM kept.parts WHERE part = ?", part))
+
     def lacking(self, part: str) -> set[str]:
         query = "SELECT patient FROM kept.people EXCEPT SELECT patient FROM kept.parts WHERE part = ?"
         return {patient for (patient,) in self._rows(query, part)}

@@ -6,6 +6,7 @@ from functools import partial
 from fhirqa.grammar.tree import Form
 from fhirqa.qa.parsing.composition.comparisons import comparison_form, order_form, sides_of
 from fhirqa.qa.parsing.composition.coordination import expanded_form, group_to_expand
+from fhirqa.qa.parsing.composition.follow_ups import Understood
 from fhirqa.qa.parsing.composition.heads import amounts, tidied
 from fhirqa.qa.parsing.composition.limits import against
 from fhirqa.qa.parsing.composition.queries import HEADS, Group, Misfit, Query
@@ -41,7 +42,8 @@ def form_of(selector: Selector, query: Query, sort: Sort) -> Form:
     if sort in YES_OR_NO and moves and limits:
         return against(limits[0], build(query.without(limits[0], "ever"), Sort.VALUE))
     if sort in YES_OR_NO:
-        return verdict_form(selector, query, sort)
+        selector.claims[form := verdict_form(selector, query, sort)] = Understood(query, sort)
+        return form
     if not moves:
         return value_form(selector, query, sort)
     if len({one.role for one in moves}) > 1 or sort in LISTS:  # "up or down?"

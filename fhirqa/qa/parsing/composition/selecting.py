@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fhirqa.grammar.tree import Call, Name, Text
+from fhirqa.grammar.tree import Call, Form, Name, Text
 from fhirqa.normalizer.text.words import words
 from fhirqa.package_data import phrases
 from fhirqa.qa.parsing.composition.conditions import at_an_age, relative_in, within_limit
+from fhirqa.qa.parsing.composition.follow_ups import Understood
 from fhirqa.qa.parsing.composition.queries import (
     LANDMARKS,
     LIFE,
@@ -40,6 +41,7 @@ class Selector:
     def __init__(self, linker: Linker) -> None:
         self.linker = linker
         self.subjects: list[Subject] = []  # all that have been used
+        self.claims: dict[Form, Understood] = {}  # each yes or no about one subject
 
     def select(self, query: Query, use: Use = Use(), is_about_the_start: bool = False) -> Selection:  # noqa: B008
         """`is_about_the_start`: a time takes in only what began in it."""

@@ -1,0 +1,244 @@
+"""What some marks of a question ask of the notes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from fhirqa.normalizer.text.words import words
+from fhirqa.normalizer.vocabulary.sources import VocabularySources
+from fhirqa.normalizer.vocabulary.terminology import terminology
+from fhirqa.package_data import phrases
+from fhirqa.qa.from_notes.lexicon import RULES, Category, clinical_words, key_of, listed, stems_of, word_classes
+from fhirqa.qa.from_notes.sought import Sought, any_of, sought_for
+from fhirqa.qa.parsing.composition.conditions import relative_in
+from fhirqa.qa.parsing.composition.queries import Misfit
+from fhirqa.qa.parsing.concepts.linking import files_naming
+from fhirqa.qa.parsing.reading.marks import Mark, Marking
+from fhirqa.qa.parsing.roles import BEYOND, NAMES, Sort
+from fhirqa.qa.parsing.wording import WORDING, has_word, small_words
+
+_NAMES = NAMES.keys() - {"fact", "plan"}
+# The words of these roles become part of the name: "is her EF reduced?" is sought as "EF reduced".
+_WORDED = {"normal", "high", "low", "positive", "abnormal", "serious", "large", "up", "down", "via", BEYOND}
+_ANY_OF = {
+    "any_allergy": (Category.ALLERGEN, "medication"),
+    "any_vaccine": (Category.VACCINE, "immunization"),
+    "any_drug": (Category.DRUG, "medication"),
+    "any_procedure": (Category.PROCEDURE, "procedure"),
+    **dict.fromkeys(("family", "relative", "any_problem"), (Category.FINDING, "condition")),
+}
+_OF_THE_PAST = {"ever", "date", "start", "previous", "before", "recently", "last", "first"}
+_UNDERSTOOD = {*_NAMES, *_WORDED, *_ANY_OF, *_OF_THE_PAST, "current", "end", "notes", "status", "result", "reaction"}
+_UNDERSTOOD |= {"given", "prescribed", "any_order", "any_visit", "any_device", "any_lab"}
+_ONLY_WORDS = {*NAMES, *_WORDED, "aged", "ever", "current", "any_drug", "any_visit", "any_order", "any_problem"}
+_JOINTS = {"for", "during"}
+
+
+class Tense(Enum):
+    NOW = auto()
+    EVER = auto()
+    ENDED = auto()
+    ORDERED = auto()  # it was prescribed or planned, whether or not it then happened
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """Unless it `can_settle` the question, it only finds passages to point to."""
+
+    label: str
+    name: str  # empty for any thing of the domain
+    category: Category
+    domain: str = ""
+    tense: Tense = Tense.EVER
+    window: str = ""
+    is_of_its_start: bool = False  # the window is
+    relative: str | None = None  # empty for any
+    beside: tuple["Inquiry", ...] = ()  # what it was for, or was seen on
+    can_settle: bool = True
+    respelled: tuple[tuple[str, str], ...] = ()
+
+    def sought(self, sources: VocabularySources | None) -> Sought:
+        if not self.name:
+            return any_of(self.category, self.domain)
+        return sought_for(self.name, self.category, sources, self.respelled)
+
+    @property
+    def terms(self) -> frozenset[str]:
+        known = terminology("condition")
+        return known.with_ancestors(term for unit in known.units(words(self.name)) for term in unit.terms)
+
+
+def inquiry_of(marks: Sequence[Mark], sort: Sort, unmarked: Sequence[str] = ()) -> Inquiry | None:
+    """Of marks with one subject. `unmarked` are the question's other words."""
+    marks = [own for one in sorted(marks, key=lambda one: one.first) for own in _recast(one)]
+    own, others = _parted(marks)
+    if not (inquiry := _of_subject(own, unmarked)):
+        return None
+    beside = _of_subject(others, ()) if others else None
+    roles = {one.role for one in marks}
+    dates = [one.text for one in marks if one.role == "date"] or [RULES["recently"]] * ("recently" in roles)
+    is_plain = roles - _JOINTS <= _UNDERSTOOD and bool(beside or not others) and len(dates) < 2
+    # "Before" alone is "ever", and before something else is a time that notes do not give.
+    is_ordered_in_time = any(one.role == "before" for one in marks[:-1])
+    is_ordered_in_time |= bool(roles & {"last", "first"} and roles & _WORDED)
+    is_odd = not (small_words("negations") | small_words("other_people")).isdisjoint(unmarked)
+    return replace(
+        inquiry,
+        tense=_tense(
+            inquiry,
+            roles,
+            sort,
+            [*unmarked, *(own for one in marks if one.role == "start" for own in one.plain.split())],
+        ),
+        window="".join(dates[:1]),
+        is_of_its_start="start" in roles,
+        beside=(beside,) if beside else (),
+        can_settle=inquiry.can_settle and is_plain and not is_odd and not is_ordered_in_time,
+    )
+
+
+def word_for_word(marking: Marking) -> Inquiry | None:
+    """Of a yes-or-no question whose words the reader could not place. A note must have them all."""
+    said = [word for one in marking.marks for word in (*one.gap, *one.plain.split())]
+    said += marking.unmarked[sum(len(one.gap) for one in marking.marks) :]
+    if not said or said[0] not in phrases(RULES["opens_a_fact"]) or {one.role for one in marking.marks} - _ONLY_WORDS:
+        return None
+    barred = listed("judging") | set(map(key_of, small_words("negations") | small_words("other_people")))
+    if any(key_of(one) in barred or one.isdigit() or one in WORDING["relatives"] for one in said):
+        return None
+    idle = listed("idle") | listed("function_words")
+    name = " ".join(one for one in said if (own := stems_of(one)) and not idle.issuperset(own))
+    is_now = said[0] in small_words("opens_is")
+    tense = Tense.ORDERED if _is_a_referral(said) else Tense.NOW if is_now else Tense.EVER
+    return Inquiry(name, name, Category.UNKNOWN, tense=tense) if name else None
+
+
+def _is_a_referral(said: Sequence[str]) -> bool:
+    return not listed("referral").isdisjoint(map(key_of, said))
+
+
+def inquiries_of(marks: Sequence[Mark]) -> Iterator[Inquiry]:
+    """One for each name, with only what the other marks say of its category, its relative and its time."""
+    shared = [one for one in marks if one.role in ("any_allergy", "any_vaccine", "family", "relative", "date")]
+    names = [one for one in marks if one.role in _NAMES]
+    for own in [[one, *shared] for one in names] or [list(marks)]:
+        if inquiry := inquiry_of(own, Sort.EVER):
+            yield inquiry
+
+
+def _parted(marks: list[Mark]) -> tuple[list[Mark], list[Mark]]:
+    """Those of the subject, and those of what it was for or was seen on. "On exam" says nothing."""
+    joint = next((at for at, one in enumerate(marks) if one.role in _JOINTS and at), len(marks))
+    own, others = marks[:joint], marks[joint + 1 :]
+    tests = [one for one in own if one.role in _NAMES and listed("tests").intersection(stems_of(one.text)[-1:])]
+    if tests and not others and any(one.role in ("problem", "test") and one not in tests for one in own):
+        return [one for one in own if one not in tests], tests
+    return own, [] if all(map(_is_idle, others)) else others
+
+
+def _recast(mark: Mark) -> list[Mark]:
+    """ "Taken out" is part of an operation's name, and "on the echo" is no part of a finding's."""
+    if mark.role == "end" and not listed("removal").isdisjoint(stems_of(mark.text)):
+        return [replace(mark, role="procedure")]
+    finding, _, test = mark.text.rpartition(" on ")
+    if (
+        mark.role in _NAMES
+        and finding
+        and (_is_idle(replace(mark, text=test)) or "procedure" in files_naming(words(test)))
+    ):
+        role = "problem" if mark.role == "procedure" else mark.role
+        return [
+            replace(mark, text=finding, role=role),
+            replace(mark, role="during"),
+            replace(mark, text=test, role="procedure"),
+        ]
+    return [mark]
+
+
+def _is_idle(mark: Mark) -> bool:
+    return listed("idle").issuperset(stems_of(mark.text))
+
+
+def _of_subject(marks: Sequence[Mark], unmarked: Sequence[str]) -> Inquiry | None:
+    roles = {one.role for one in marks}
+    names = [one for one in marks if one.role in _NAMES]
+    names = [one for one in names if not _is_idle(one)] or names
+    names += [one for one in marks if one.role == "any_procedure" and listed("surgery") & {*stems_of(one.text)}]
+    if not names:
+        cue = next((one for role in _ANY_OF for one in marks if one.role == role), None)
+        return (
+            _of_relative(Inquiry(cue.text, "", *_ANY_OF[cue.role], can_settle=roles.isdisjoint(_WORDED)), marks)
+            if cue
+            else None
+        )
+    worded = (one for one in marks if one.role in _WORDED and not (one.role == BEYOND and _is_idle(one)))
+    label = " ".join(one.text for one in sorted({*names, *worded}, key=lambda one: one.first))
+    label = RULES["meant"].get(label.lower(), label)
+    extra = [one for one in unmarked if key_of(one) in clinical_words() - listed("idle") - listed("small_talk")]
+    category = _category(" ".join((label, *extra)), names[-1].role, roles)
+    # "Was he tested for HIV?" is not about the disease.
+    is_of_a_test = has_word(" ".join(unmarked), "testing") and category in (Category.FINDING, Category.HABIT)
+    if is_of_a_test and "positive" not in roles:
+        extra, category = ["test"], Category.PROCEDURE
+    label = " ".join((label, *extra))
+    inquiry = Inquiry(label, label, category)
+    if category is Category.ALLERGEN and listed("allergy").isdisjoint(stems_of(label)):
+        inquiry = Inquiry(f"{label} allergy", f"{label} allergy", category)
+    return _of_relative(_as_a_habit(inquiry) if category is Category.HABIT else inquiry, marks)
+
+
+def _category(name: str, role: str, roles: set[str]) -> Category:
+    stems, files = set(stems_of(name)), files_naming(words(name))
+    if roles & {"allergen", "any_allergy"}:
+        return Category.ALLERGEN
+    if roles & {"vaccine", "any_vaccine"} or files == {"immunization"}:
+        return Category.VACCINE
+    is_over = not stems.isdisjoint(listed("habit_is_over"))
+    if stems & listed("habits") and ("condition" not in files or is_over) and role != "drug" and "level" not in stems:
+        return Category.HABIT
+    if role == "drug":
+        return Category.PROCEDURE if files & {"procedure", "device"} and "medication" not in files else Category.DRUG
+    if "condition" in files or not roles.isdisjoint(_WORDED - {"via", BEYOND}):
+        return Category.FINDING
+    if files == {"medication"}:
+        return Category.DRUG
+    is_done = role in ("procedure", "device", "visit", "any_procedure") or bool(stems & listed("surgery"))
+    is_of_a_part = any(word_classes().get(one) == "F" for one in stems) and not files
+    return Category.PROCEDURE if is_done or (files and not is_of_a_part) else Category.FINDING
+
+
+def _as_a_habit(inquiry: Inquiry) -> Inquiry:
+    said = inquiry.name.lower().replace("-", " ").split()
+    rest = [one for one in said if key_of(one) not in listed("habit_is_over")]
+    is_denied = not set(said).isdisjoint(phrases(RULES["habit_is_denied"]))
+    tense = Tense.EVER if rest == said else Tense.ENDED
+    return replace(inquiry, name=" ".join(rest), tense=tense, can_settle=not is_denied)
+
+
+def _of_relative(inquiry: Inquiry, marks: Sequence[Mark]) -> Inquiry:
+    for mark in (one for one in marks if one.role == "relative"):
+        with suppress(Misfit):
+            return replace(inquiry, relative=relative_in(mark), label=f"{inquiry.label} ({mark.text})")
+        return replace(inquiry, relative="", can_settle=False)
+    if any(one.role == "family" for one in marks):
+        return replace(
+            inquiry, relative="", label=f"family history of {inquiry.label}" if inquiry.name else inquiry.label
+        )
+    return inquiry
+
+
+def _tense(inquiry: Inquiry, roles: set[str], sort: Sort, unmarked: Sequence[str]) -> Tense:
+    if "end" in roles or inquiry.tense is Tense.ENDED:
+        return Tense.ENDED
+    is_put_on = "start" in roles and inquiry.category is Category.DRUG and "on" in unmarked
+    if (
+        is_put_on or _is_a_referral([*unmarked, *inquiry.name.split()]) or roles & {"prescribed", "any_order"}
+    ) and "current" not in roles:
+        return Tense.ORDERED
+    is_now = "current" in roles or (sort in (Sort.IS, Sort.LIST_NOW) and roles.isdisjoint(_OF_THE_PAST))
+    if inquiry.category in (Category.PROCEDURE, Category.VACCINE) and "current" not in roles:
+        is_now &= not set(unmarked).isdisjoint(phrases(RULES["going_on"]))
+    # Nobody who asks for "any allergies" wants one that a later note has struck off.
+    is_now |= inquiry.category is Category.ALLERGEN and roles.isdisjoint(_OF_THE_PAST)
+    return Tense.NOW if is_now and inquiry.relative is None else Tense.EVER
