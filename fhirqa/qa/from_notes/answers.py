@@ -17,6 +17,7 @@ from fhirqa.qa.from_notes.outcomes import Outcome
 from fhirqa.qa.from_notes.passages import Passage
 from fhirqa.qa.from_notes.rulings import NoteReader
 from fhirqa.qa.parsing.parser import LEAST_CONFIDENCE, Parse, labels_of
+from fhirqa.qa.parsing.reading.evidence import is_charted
 from fhirqa.qa.parsing.roles import LISTS, NAMES
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.records.model.chart import Notes
@@ -97,6 +98,8 @@ class Amender:
         """Of the things that the codes lack, where a note cannot give what was asked."""
         reading = self.parse.reading
         coded = {one.thing.typed for one in reading.subjects if one.thing and one.links}
+        if not reading.subjects:
+            coded = {one.text for one in reading.marking.of(*NAMES) if is_charted(one.text, self.view.catalogue)}
         marks = [one for one in reading.marks if one.text not in coded and one.role != "date"]
         is_a_class = not reading.marking.of(*NAMES) and self._class_asked_for()
         for inquiry in inquiries_of(marks) if is_a_class or any(one.role in NAMES for one in marks) else ():
