@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from benchmarks.servers import Loopback
 from fhirqa import Dataset, Engine, Status, TableOptions, UsageError, ask_table, load_store, note_derivations, open_data
 from fhirqa.qa.from_notes import index, keeping
 
@@ -116,6 +117,16 @@ Had shingles last year. History of pneumonia, asthma and type 2 diabetes. The ra
 - Does she have type 1 diabetes?
 - Does she have a rash?
 
+HEAD: Pupils react to light. Lungs are clear. She quit smoking.
+- Is she dizzy?
+- Has she ever had substance abuse?
+
+He has a 30 pack-year history. In the past he has been on penicillin.
++ Has he ever smoked?
++ Has he ever taken antibiotics?
+- Does he smoke?
+- Is he on antibiotics?
+
 She is scheduled for a right knee replacement. Status post cholecystectomy.
 + Has she had her gallbladder removed?
 - Has she had a knee replacement?
@@ -199,6 +210,15 @@ def test_a_kind_of_which_nothing_is_coded_is_listed(engine):
 def test_notes_that_could_not_be_read_are_named(engine):
     answer = engine.ask("Does she have gout?", chart(document("%PDF-1.4", content_type="application/pdf")), NOW)
     assert answer.value is False and "Notes that could not be read" in answer.text and "pdf" in answer.text.lower()
+
+
+def test_documents_that_a_server_refuses_spoil_no_answer(engine):
+    with Loopback([{"resourceType": "Patient", "id": "p"}, coded("Condition", "Gout")]) as server:
+        server.spoil = lambda request, _: (403, {}) if request.path == "DocumentReference" else None
+        own = open_data(server.url).chart("p")
+        assert engine.ask("Has she had gout?", own, NOW).value is True
+        answer = engine.ask("Has she had asthma?", own, NOW)
+    assert answer.value is False and "Notes that could not be read" in answer.text and "HTTP 403" in answer.text
 
 
 def test_a_comment_on_a_result_is_not_about_the_patient(engine):

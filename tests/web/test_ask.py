@@ -111,3 +111,12 @@ def test_a_slip_shows_no_chart(client, query, cause):
 
 def test_no_patients(client_of):
     assert "No patient in the data" in client_of(Dataset()).get("/annotate").text
+
+
+def test_an_answer_from_a_note_shows_its_document(client):
+    page = client.post("/answer", data={"patient": "demo-1", "question": "Does she snore?"})
+    assert "Her husband says that she snores" in page.text
+    document = client.get(
+        "/api/resource", params={"patient": "demo-1", "reference": "DocumentReference/demo-1-document-1"}
+    )
+    assert document.json()["resourceType"] == "DocumentReference"

@@ -18,7 +18,7 @@ from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.notes.extraction import Extractor, Mention, rule_sets
 from fhirqa.notes.rules import HISTORICAL, HYPOTHETICAL, PLANNED
 from fhirqa.qa.from_notes.keeping import ECHO, MENTIONS, NARRATED, stamp
-from fhirqa.qa.from_notes.lexicon import keys_in
+from fhirqa.qa.from_notes.lexicon import keys_in, listed, stems_of
 from fhirqa.qa.from_notes.sought import ANY, concept_key
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Kind, Note
 from fhirqa.records.model.concept import Concept, code_of
@@ -95,9 +95,11 @@ def _named(written: str, sense: Sense) -> Named:
     # A classification's name may be wider than what was written: "nausea" is filed under "nausea and vomiting".
     is_a_term = bool(terminology().named(words(sense.name)))
     names = tuple(dict.fromkeys([written, *[sense.name] * (is_a_term or sense.domain is Domain.DRUG)]))
-    codes = () if is_a_term else (code_of(sense.system, sense.code), *sense.parents)
+    # To smoke is filed under nicotine dependence, but is no diagnosis of a mental disorder.
+    is_a_habit = not listed("habits").isdisjoint(stems_of(written))
+    codes = () if is_a_term or is_a_habit else (code_of(sense.system, sense.code), *sense.parents)
     entry = Entry(Concept(codes, names), _DOMAINS.get(sense.domain, "condition"))
-    own = (*entry.profile.terms, sense.id, sense.id.partition(".")[0], ANY + entry.read_as)
+    own = (*entry.profile.terms, sense.id, sense.id.partition(".")[0], *[ANY + entry.read_as] * (not is_a_habit))
     return Named(names, codes, entry.domain, frozenset(concept_key(entry.read_as, one) for one in own))
 
 

@@ -15,7 +15,13 @@ ECHO = "="  # starts a key that the notes have only where they repeat the name o
 NARRATED = EVERY_KIND - {Kind.OBSERVATION}
 
 _MAKERS = (
-    *("notes/**/*.py", "notes/data/*", "normalizer/text/*.py", "normalizer/data/**/*.t*"),
+    *(
+        "notes/**/*.py",
+        "notes/data/*",
+        "qa/data/notes/questions.toml",
+        "normalizer/text/*.py",
+        "normalizer/data/**/*.t*",
+    ),
     *("normalizer/vocabulary/*.py", "normalizer/linking/*.py"),
     *(f"qa/from_notes/{name}.py" for name in ("index", "keeping", "lexicon", "sought")),
 )

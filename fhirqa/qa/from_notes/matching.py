@@ -121,7 +121,9 @@ class Finder:
         """In the order of the text."""
         found: list[Hit] = []
         for sentence in sorted({sentence for _, sentence in self._contexts.values()}):
-            own = list(self._hits_in(sentence, None)) or list(self._hits_in(sentence, self._label_of(sentence)))
+            own = list(self._hits_in(sentence, None))
+            if not own and self._sought.is_placed:
+                own = list(self._hits_in(sentence, self._label_of(sentence)))
             for hit in sorted(own, key=lambda one: (bool(one.kind), one.start - one.end)):
                 found += [hit] * all(hit.end <= one.start or one.end <= hit.start for one in found)
         return sorted(found, key=lambda one: one.start)

@@ -150,6 +150,8 @@ class _Scales:
         category = self._inquiry.category
         if category is Category.DRUG and (passage.fits("is_taken") or passage.fits("was_tried")):
             return not passage.fits("is_taken")
+        if category is Category.HABIT and passage.fits("is_a_total"):
+            return True
         if category in (Category.FINDING, Category.ALLERGEN):
             return passage.is_historical and (self._passes or (self._is_a_symptom and passage.fits("is_past")))
         return passage.is_historical or (

@@ -71,6 +71,7 @@ class Sought:
     category: Category
     length: int
     pieces: tuple[Piece, ...]
+    is_placed: bool = False  # the question names a side or a part of the body, which a label may give
 
     @cached_property
     def keys(self) -> frozenset[str]:
@@ -111,7 +112,8 @@ def sought_for(
     pieces += [Piece(at, at + 1, ((),)) for at in _optional(tokens, category)]
     pieces += _denials_of_all(name, len(found)) if category is Category.ALLERGEN else []
     useful = (one for one in pieces if one.wordings or one.concepts)
-    return Sought(category, len(found), tuple(sorted(useful, key=lambda one: one.first)))
+    is_placed = any(word_classes().get(one.keys[0]) in ("S", "B") for one in found)
+    return Sought(category, len(found), tuple(sorted(useful, key=lambda one: one.first)), is_placed)
 
 
 def any_of(category: Category, domain: str) -> Sought:
@@ -216,5 +218,7 @@ def _names(terms: Iterable[Term]) -> list[str]:
 @lru_cache(maxsize=1 << 14)
 def _wording(name: str) -> Wording:
     keys = keys_of(name)
+    if " " not in name:
+        return (frozenset([keys]),)
     others = ([*same_wordings((key,)), *kinds_of((key,))] if keys[1:] else [] for key in keys)
     return tuple(frozenset([(key,), *map(keys_of, own)]) for key, own in zip(keys, others, strict=True))
