@@ -151,7 +151,25 @@ def census(source, store):
     print(f"a plain scan: {scan:.2f} s; opening the census: {opening:.2f} s, for {len(taken.topics):,} topics")
     print(f"a concept with every visit, median: {events:,} events in {uncached:.3f} s; cached, {cached:.3f} s")
     print(f"the slowest: {max(rows)[1]:,} events in {max(rows)[0]:.3f} s")
-    print(f"peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
+    print(f"peak memory so far: {peak_megabytes():.0f} MB")
+
+
+def population(source, store):
+    """Each question is new to the process, which has answered one other."""
+    lines = (quehry.DATA.parent / "cases" / "population.jsonl").read_text(encoding="utf-8").splitlines()
+    asked = [one for one in map(json.loads, lines) if one["data"] == MIMIC.name]
+    scan, _ = timed(lambda: sum(1 for _ in resources_in(source)))
+    data, engine = open_data(store), Engine()
+    first, _ = timed(engine.ask_population, "How many patients have gout?", data, asked[0]["now"])
+    timings = [timed(engine.ask_population, one["question"], data, one["now"]) for one in asked]
+    times = sorted(seconds for seconds, answer in timings if answer.status == "answered")
+    median = statistics.median(times)
+    print(f"{len(times)} population questions: median {median:.2f} s, {median / scan:.2f} of a scan ({scan:.2f} s)")
+    print(f"the first {first:.2f} s; the slowest {times[-1]:.2f} s; {peak_megabytes():.0f} MB at most")
+
+
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def whole_charts(_, store):
@@ -167,6 +185,7 @@ def whole_charts(_, store):
 
 def main():
     parts = {"census": census, "questions": first_questions, "charts": whole_charts, "later": later_load}
+    parts["population"] = population
     parser = argparse.ArgumentParser()
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--patients", type=int, choices=(100, 1000), action="append")
