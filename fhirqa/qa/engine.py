@@ -25,8 +25,9 @@ from fhirqa.qa.model import Model, starter_model
 from fhirqa.qa.parsing.concepts import linking
 from fhirqa.qa.parsing.parser import LEAST_CONFIDENCE, Parse, QuestionParser, labels_of
 from fhirqa.qa.parsing.reading.evidence import named_patient
+from fhirqa.qa.parsing.reading.sorts import is_about_many, is_bare_criterion
 from fhirqa.qa.parsing.readings import Reading, refusal
-from fhirqa.qa.parsing.roles import OF_A_POPULATION, Sort
+from fhirqa.qa.parsing.roles import Sort
 from fhirqa.qa.parsing.taught_parser import TaughtParser
 from fhirqa.qa.partial_charts import despite_gaps, unless_partial
 from fhirqa.qa.phrasing import records as phrasing
@@ -73,10 +74,11 @@ class Engine:
 
         return PopulationAsker(self._model, self._encoder, self._sources, self._uses_notes)
 
-    def is_about_population(self, question: str) -> bool:
-        scores = self._read(_checked(question))
-        chance = sum(own for sort, own in zip(Sort, scores.sorts, strict=True) if sort in OF_A_POPULATION)
-        return bool(chance > 1 / 2) and not named_patient(question)
+    def is_about_population(self, question: str, if_bare: bool = True) -> bool:
+        """`if_bare` is the answer for bare criteria such as "K > 6 ever", which one patient can be asked as well."""
+        if not is_about_many(scores := self._read(_checked(question))) or named_patient(question):
+            return False
+        return if_bare or not is_bare_criterion(scores)
 
     @making_many()
     def ask_population(
@@ -116,7 +118,7 @@ class Engine:
         """
         if isinstance(chart, Chart):
             return self._ask_chart(_checked(question), chart, now, follows)
-        if self.is_about_population(question):
+        if self.is_about_population(question) and self.is_about_population(question, if_bare=not _has_one(chart)):
             return self.ask_population(question, chart, now, follows)
         who = named_patient(question) or chart.default_patient
         return self._ask_chart(question, chart.chart(who), now, follows)
@@ -235,6 +237,10 @@ class Engine:
         note = f"Left out, as they are dated later: {phrasing.counted(later, 'record')}." if later else ""
         note = "As of the chart's last day, as its dates lie in the future." if is_shifted else note
         return summary_of(Scope(view.index, moment, lambda _: frozenset()), note)
+
+
+def _has_one(data: Dataset) -> bool:
+    return bool(data.default_patient) or len(data.patients) == 1
 
 
 def _asks_for_summary(question: str, parse: Parse) -> bool:

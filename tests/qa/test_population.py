@@ -21,7 +21,12 @@ def condition(name, day="2015-01-01", status="active"):
 
 def result(name, value, unit, day):
     quantity = {"value": value, "unit": unit}
-    return "Observation", {"code": {"text": name}, "status": "final", "valueQuantity": quantity, "effectiveDateTime": day}
+    return "Observation", {
+        "code": {"text": name},
+        "status": "final",
+        "valueQuantity": quantity,
+        "effectiveDateTime": day,
+    }
 
 
 def a1c(value, day):
@@ -39,18 +44,53 @@ def stay(start, end, to="home"):
 
 def visit_for(reason):
     period = {"start": "2022-02-02", "end": "2022-02-02"}
-    return "Encounter", {"class": {"code": "AMB"}, "status": "finished", "period": period, "reasonCode": [{"text": reason}]}
+    return "Encounter", {
+        "class": {"code": "AMB"},
+        "status": "finished",
+        "period": period,
+        "reasonCode": [{"text": reason}],
+    }
 
 
 DIABETES, METFORMIN = condition("Type 2 diabetes mellitus"), drug("Metformin 500 MG Oral Tablet")
 CLINIC = [
-    (patient("ann", "female", "1950-01-01"), DIABETES, METFORMIN, drug("Atorvastatin 20 MG"), a1c(7, "2022-01-01"), a1c(9, "2024-03-01"), result("Body weight", 220.462, "lb", "2024-01-01")),
-    (patient("bob", "male", "1970-01-01"), DIABETES, drug("Metformin 1000 MG"), a1c(10, "2021-01-01"), a1c(6, "2022-01-01"), result("Body weight", 80, "kg", "2024-01-01"), stay("2020-01-01", "2020-01-03"), stay("2021-01-01", "2021-01-11")),
-    (patient("cy", "male", "1940-01-01", "2023-01-01"), DIABETES, condition("Stroke", "2019-05-01"), drug("Warfarin 5 MG", "2019-05-10", "stopped"), a1c(8.5, "2022-06-01"), stay("2019-05-01", "2019-05-04", "Hospice")),
+    (
+        patient("ann", "female", "1950-01-01"),
+        DIABETES,
+        METFORMIN,
+        drug("Atorvastatin 20 MG"),
+        a1c(7, "2022-01-01"),
+        a1c(9, "2024-03-01"),
+        result("Body weight", 220.462, "lb", "2024-01-01"),
+    ),
+    (
+        patient("bob", "male", "1970-01-01"),
+        DIABETES,
+        drug("Metformin 1000 MG"),
+        a1c(10, "2021-01-01"),
+        a1c(6, "2022-01-01"),
+        result("Body weight", 80, "kg", "2024-01-01"),
+        stay("2020-01-01", "2020-01-03"),
+        stay("2021-01-01", "2021-01-11"),
+    ),
+    (
+        patient("cy", "male", "1940-01-01", "2023-01-01"),
+        DIABETES,
+        condition("Stroke", "2019-05-01"),
+        drug("Warfarin 5 MG", "2019-05-10", "stopped"),
+        a1c(8.5, "2022-06-01"),
+        stay("2019-05-01", "2019-05-04", "Hospice"),
+    ),
     (patient("di", "female", "2012-01-01"), condition("Asthma"), result("Body weight", 30, "kg", "2024-01-01")),
-    (patient("eve", "female", "1980-01-01"), condition("Hypertension"), condition("Stroke", "2021-01-01", "resolved"), drug("Warfarin 2 MG", "2018-01-01"), visit_for("Asthma")),
+    (
+        patient("eve", "female", "1980-01-01"),
+        condition("Hypertension"),
+        condition("Stroke", "2021-01-01", "resolved"),
+        drug("Warfarin 2 MG", "2018-01-01"),
+        visit_for("Asthma"),
+    ),
     (patient("fay", "female", "2030-01-01"),),
-]  # fmt: skip
+]
 
 
 def resources():
@@ -81,7 +121,9 @@ def plain(answer):
     if answer.type == "patients":
         return {one.value for one in answer.value}
     if answer.type == "list":
-        return [one.value for one in answer.value] if answer.plan.top else {one.label: one.value for one in answer.value}
+        return (
+            [one.value for one in answer.value] if answer.plan.top else {one.label: one.value for one in answer.value}
+        )
     return answer.value
 
 
@@ -156,6 +198,13 @@ def test_one_patient_and_all_are_never_taken_for_each_other(ask, engine, clinic)
     answer = engine.ask("How many patients have diabetes?", clinic.chart("ann"), NOW)
     assert (answer.status, answer.value) == ("unsupported", None)
     assert "many patients" in answer.text
+
+
+def test_bare_criteria_are_about_the_one_patient_at_hand(ask, engine, clinic):
+    question = "any A1c > 9 ever"
+    alone = Dataset.from_resources(one for one in resources() if one["id"].startswith("bob"))
+    assert plain(ask(question)) == {"bob"}
+    assert [engine.ask(question, one, NOW).value for one in (clinic.chart("bob"), alone)] == [True, True]
 
 
 def test_of_those_keeps_the_criteria_and_needs_them(ask):

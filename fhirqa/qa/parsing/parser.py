@@ -16,9 +16,10 @@ from fhirqa.qa.parsing.concepts import absence
 from fhirqa.qa.parsing.concepts.mentions import NamedThing
 from fhirqa.qa.parsing.concepts.subjects import Linker
 from fhirqa.qa.parsing.reading.decoding import markings
-from fhirqa.qa.parsing.reading.evidence import known_spans, told_of, with_known_sort
+from fhirqa.qa.parsing.reading.evidence import known_spans, told_of
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch
 from fhirqa.qa.parsing.reading.network import Scores
+from fhirqa.qa.parsing.reading.sorts import with_known_sort
 from fhirqa.qa.parsing.readings import Reading, readings, refusal
 from fhirqa.qa.parsing.roles import ASIDE, BEYOND, CUES, LIMITS, NAMES, OPERATOR_OF, PEOPLE, UNANSWERABLE, Sort
 from fhirqa.qa.phrasing import records as phrasing

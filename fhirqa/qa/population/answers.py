@@ -27,7 +27,7 @@ def answer_about(plan: Plan, rows: Sequence[Row], view: View) -> Answer:
     if plan.sort is Sort.COMMONEST:
         answer = _commonest(plan, cohort)
     elif plan.measure:
-        answer = _of_values(plan, cohort)
+        answer = _aggregated(plan, plan.measure, cohort) if plan.aggregate else _each_value(plan.measure, cohort)
     else:
         answer = _of_patients(plan, cohort, report)
     unsure = (one.patient for one in report.patients if one.is_undecided)
@@ -123,31 +123,38 @@ def _broken_down(plan: Plan, cohort: Sequence[Row], whole: Answer) -> Answer:
     )
 
 
-def _of_values(plan: Plan, cohort: Sequence[Row]) -> Answer:
-    assert plan.measure
-    if not plan.aggregate:
-        items = tuple(_own_value(row) for row in cohort)
-        having = sum(one.value is not None for one in items)
-        text = f'{having} of {counted(len(cohort), "patient")} have a record of "{plan.measure.words}".'
-        unsure = tuple(row.patient.id for row in cohort if row.measure and row.measure.truth is None)
-        return Answer(Status.ANSWERED, text, AnswerType.LIST, items, undecided=unsure)
+def _each_value(measure: Step, cohort: Sequence[Row]) -> Answer:
+    items = tuple(map(_own_value, cohort))
+    having = sum(one.value is not None for one in items)
+    text = f'There is a record of "{measure.words}" for {having} of {counted(len(cohort), "patient")}.'
+    unsure = tuple(row.patient.id for row in cohort if row.measure and row.measure.truth is None)
+    return Answer(Status.ANSWERED, text, AnswerType.LIST, items, undecided=unsure)
+
+
+def _aggregated(plan: Plan, measure: Step, cohort: Sequence[Row]) -> Answer:
     numbers = measured(cohort)
     if (value := numbers.aggregate(plan.aggregate, cohort)) is None:
-        text = f'No record of "{plan.measure.words}" among {counted(len(cohort), "patient")}.'
-        return Answer(Status.NOT_FOUND, text, undecided=numbers.inexact)
+        return replace(_no_record(measure, cohort), undecided=numbers.inexact)
     answer = Answer(Status.ANSWERED, _about_the_number(plan, numbers, value, cohort), undecided=numbers.inexact)
     if plan.sort is Sort.PATIENTS:
-        return _at_the_extreme(
-            plan, [row for row in cohort if numbers.aggregate(plan.aggregate, [row]) == value], answer
-        )
+        return _at_the_extreme([row for row in cohort if numbers.aggregate(plan.aggregate, [row]) == value], answer)
     if plan.breakdown:
-        own = ((label, numbers.aggregate(plan.aggregate, rows)) for label, rows in groups(plan, cohort).items())
-        items = tuple(Item(one, numbers.unit or None, None, label) for label, one in own if one is not None)
-        told = "; ".join(f"{one.label}: {Quantity(float(one.value or 0), numbers.unit)}" for one in items)
-        return replace(answer, text=f"{answer.text} {sentence(told)}", type=AnswerType.LIST, value=items)
+        return _aggregated_by_group(plan, numbers, cohort, answer)
     is_whole = numbers.is_count and plan.aggregate in _AGGREGATES
     kind = AnswerType.DURATION if numbers.is_duration else AnswerType.COUNT if is_whole else AnswerType.QUANTITY
     return replace(answer, type=kind, value=value, unit=numbers.unit or None)
+
+
+def _aggregated_by_group(plan: Plan, numbers: Measured, cohort: Sequence[Row], whole: Answer) -> Answer:
+    own = ((label, numbers.aggregate(plan.aggregate, rows)) for label, rows in groups(plan, cohort).items())
+    values = {label: one for label, one in own if one is not None}
+    told = "; ".join(f"{label}: {Quantity(one, numbers.unit)}" for label, one in values.items())
+    items = tuple(Item(one, numbers.unit or None, None, label) for label, one in values.items())
+    return replace(whole, text=f"{whole.text} {sentence(told)}", type=AnswerType.LIST, value=items)
+
+
+def _no_record(measure: Step, cohort: Sequence[Row]) -> Answer:
+    return Answer(Status.NOT_FOUND, f'No record of "{measure.words}" among {counted(len(cohort), "patient")}.')
 
 
 def _own_value(row: Row) -> Item:
@@ -180,7 +187,7 @@ def _about_the_number(plan: Plan, numbers: Measured, value: float, cohort: Seque
     )
 
 
-def _at_the_extreme(plan: Plan, rows: Sequence[Row], answer: Answer) -> Answer:
+def _at_the_extreme(rows: Sequence[Row], answer: Answer) -> Answer:
     items = tuple(Item(one.patient.id, None, None, one.patient.name or one.patient.id) for one in rows)
     records = tuple(record for one in rows if one.measure for record in one.measure.records)
     text = f"{listed([one.label for one in items])}. {answer.text}"
@@ -190,7 +197,7 @@ def _at_the_extreme(plan: Plan, rows: Sequence[Row], answer: Answer) -> Answer:
 def _commonest(plan: Plan, cohort: Sequence[Row]) -> Answer:
     assert plan.measure
     if not (ranked := ranking(plan, cohort)):
-        return Answer(Status.NOT_FOUND, f'No record of "{plan.measure.words}" among {counted(len(cohort), "patient")}.')
+        return _no_record(plan.measure, cohort)
     top, noun = ranked[: plan.top], "record" if plan.by_records else "patient"
     items = tuple(Item(name, None, None, f"{name} ({counted(count, noun)})") for name, count in top)
     tied = [name for name, count in ranked[plan.top :] if count == top[-1][1]] if top else []

@@ -60,11 +60,14 @@ class Planner:
             return self._ranking(plan, measures)
         if measures and sort in (Sort.PATIENTS, Sort.STATISTIC):
             return self._measured(plan, self._completed(measures[0]))
+        return self._of_criteria_alone(plan, measures)
+
+    def _of_criteria_alone(self, plan: Plan, measures: list[Part]) -> Plan:
         if odd := [*(mark for one in measures for mark in one.marks), *self._said(*AGGREGATES, "top", "by_records")]:
             raise not_understood([one.text for one in odd])
-        if sort is Sort.STATISTIC and not plan.breakdown:
+        if plan.sort is Sort.STATISTIC and not plan.breakdown:
             raise refusal("unsure_of_many")
-        return replace(plan, sort=Sort.HEADCOUNT) if plan.breakdown and sort is not Sort.SHARE else plan
+        return replace(plan, sort=Sort.HEADCOUNT) if plan.breakdown and plan.sort is not Sort.SHARE else plan
 
     def _with_breakdown(self, plan: Plan) -> Plan:
         by_age = self._said("by_age")

@@ -59,27 +59,32 @@ class Measured:
 
 def measured(rows: Sequence[Row]) -> Measured:
     """In the unit that most of them have. Raises Abstention where the measure is no number at all."""
-    results = {row.patient.id: row.measure.result for row in rows if row.measure and row.measure.result}
-    given = {patient: _quantities(one) for patient, one in results.items()}
-    scales = Counter((one.scale, one.unit, one.ucum) for own in given.values() for one in own)
-    if results and not scales:
-        text = "That is not one number for each patient. Name one, such as the systolic pressure or a count."
-        raise Abstention(Status.UNSUPPORTED, text)
-    scale = Quantity(1, *scales.most_common(1)[0][0][1:]) if scales else Quantity(1)
-    numbers = {}
-    for patient, quantities in given.items():
-        analyte = "".join(one.concept.name for one in _records(results[patient])[:1])
-        own = [one if one.scale == scale.scale else converted(one, scale, analyte) for one in quantities]
-        if own and all(one and not one.comparator for one in own):
-            numbers[patient] = [one.value for one in own if one]
-    in_doubt = (row.patient.id for row in rows if row.measure and row.measure.truth is not False)
+    findings = {row.patient.id: row.measure for row in rows if row.measure}
+    results = {patient: one.result for patient, one in findings.items() if one.result}
+    scale = _commonest_unit(list(results.values()))
+    numbers = {patient: own for patient, one in results.items() if (own := _exact_numbers(one, scale))}
     return Measured(
         numbers,
         scale.unit,
-        tuple(one for one in in_doubt if one not in numbers and (one not in results or _records(results[one]))),
+        tuple(patient for patient, one in findings.items() if one.truth is not False and patient not in numbers),
         is_count=any(isinstance(one, Number) and one.is_count for one in results.values()),
         is_duration=any(isinstance(one, Duration) or _is_of_lengths(one) for one in results.values()),
     )
+
+
+def _commonest_unit(results: Sequence[Result | Events]) -> Quantity:
+    units = Counter((one.unit, one.ucum) for result in results for one in _quantities(result))
+    if results and not units:
+        text = "That is not one number for each patient. Name one, such as the systolic pressure or a count."
+        raise Abstention(Status.UNSUPPORTED, text)
+    return Quantity(1, *max(units, key=units.__getitem__, default=()))
+
+
+def _exact_numbers(result: Result | Events, scale: Quantity) -> list[float]:
+    """All or none: a value such as "<0.1" would move an aggregate by an amount that is not known."""
+    analyte = "".join(one.concept.name for one in _records(result)[:1])
+    own = [one if one.scale == scale.scale else converted(one, scale, analyte) for one in _quantities(result)]
+    return [one.value for one in own if one] if all(one and not one.comparator for one in own) else []
 
 
 def _is_of_lengths(result: Result | Events) -> bool:

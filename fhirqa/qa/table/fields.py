@@ -52,7 +52,7 @@ class Questionnaire:
     def check_wording(self, engine: Engine) -> None:
         """What needs no data, which may take long to load."""
         many = f"it is about many patients, and a column is about each one; {controls().cohort} chooses who gets a row"
-        self.refuse((one, many * engine.is_about_population(one.question)) for one in self.fields)
+        self.refuse((one, many * engine.is_about_population(one.question, if_bare=False)) for one in self.fields)
 
     def check_meaning(self, engine: Engine, data: Dataset) -> None:
         """A name that the terms do not know may be the site's own, so it is sought in all concepts and notes."""

@@ -24,7 +24,6 @@ from fhirqa.qa.parsing.roles import (
     STAYS,
     UNANSWERABLE,
     UNMARKED,
-    YES_OR_NO,
     Sort,
 )
 from fhirqa.qa.parsing.wording import small_words
@@ -47,7 +46,6 @@ _MAY_BE_IN_A_NAME = {
     "start",
     "end",
 }
-_CLAUSE_END = re.compile(r"[.,;:?!-]\s+\S")
 _STATES = {"normal", "high", "low"}
 _SAYS_WHERE_OR_WHY = {"where", "why", "discharged_to", "admitted_from", "specimen", *STAYS}
 _LONGEST_NAME = 6
@@ -58,13 +56,6 @@ def named_patient(question: str) -> str | None:
     """The id in "patient 10014729"."""
     match = _PATIENT.search(question)
     return match["id"] if match else None
-
-
-def with_known_sort(scores: Scores) -> Scores:
-    """One clause that opens with "what was" or "which of" wants no yes or no."""
-    opening = " ".join(word.text for word in scores.words[:2])
-    is_open = opening in small_words("opens_no_verdict") and not _CLAUSE_END.search(scores.question)
-    return without_sorts(scores, YES_OR_NO) if is_open and scores.sorts.all() else scores  # else it has been given
 
 
 def known_spans(scores: Scores, catalogue: Catalogue | None = None) -> Iterator[Stretch]:
