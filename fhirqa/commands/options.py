@@ -84,14 +84,18 @@ def report_skipped(skipped: Counter[str]) -> None:
         warn("Left out: " + "; ".join(f"{count:,} × {reason}" for reason, count in skipped.most_common()) + ".")
 
 
+def report_outdated(data: "Dataset") -> None:
+    for store in data.outdated_stores:
+        warn(f"{store} is from another release, so it is read slowly; `qa load --out {store}` brings it up to date.")
+
+
 @contextmanager
 def opened(sources: list[str] | None, concept_map: Path | None = None) -> Iterator["Dataset"]:
     """Charts are read as they are needed, so what was left out is known only at the end."""
     from fhirqa.records.sources import open_data
 
     data = open_data(*sources or (), concept_map=concept_map)
-    for store in data.outdated_stores:
-        warn(f"{store} is from another release, so it is read slowly; `qa load --out {store}` brings it up to date.")
+    report_outdated(data)
     try:
         yield data
     finally:

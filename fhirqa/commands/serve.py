@@ -74,6 +74,7 @@ def serve(
     )
     for who in site.listed:
         site.typed_chart(who)
+    options.report_outdated(site.data)
     options.report_skipped(site.data.skipped)
     if not (is_loopback(host) or tls_cert):
         warn("Without --tls-cert, the token and the charts cross the network unencrypted.")

@@ -2,22 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import MAXYEAR, MINYEAR, datetime, time
 from functools import cache
-from math import ceil, floor, log10
-from typing import Any
 
-from dateutil.rrule import DAILY, HOURLY, MONTHLY, YEARLY, rrule
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 _EPOCH = datetime(1970, 1, 1)
 _DAY = 86_400
-_TIME_UNITS: tuple[tuple[int, Any, str], ...] = (
-    (366 * _DAY, YEARLY, "%Y"),
-    (31 * _DAY, MONTHLY, "%Y-%m"),
-    (_DAY, DAILY, "%Y-%m-%d"),
-    (3600, HOURLY, "%Y-%m-%d %H:00Z"),
-)
+_YEAR = 365.2425 * _DAY
+_ROOM = 60  # uniplot counts in characters; this gives about four labels
 
 
 @cache
@@ -56,31 +49,53 @@ class Axis:
 
     @classmethod
     def over(cls, title: str, values: Sequence[float], style: str = "g") -> "Axis":
-        """With round ticks that take in the values, written in the format `style`."""
+        """With round ticks, written in the format `style`."""
         low, high = min(values, default=0), max(values, default=1)
-        rough = ((high - low) or abs(high) or 1) / 4
-        power = 10.0 ** floor(log10(rough))
-        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
-        first, last = floor(low / step + 1e-9), ceil(high / step - 1e-9)
-        ticks = [number * step for number in range(first - (first == last), last + 1 + (first == last))]
-        return cls(title, ticks[0], ticks[-1], {tick: format(tick, style) for tick in ticks})
+        margin = (high - low) / 25 or abs(high) / 10 or 1
+        low, high = low - margin, high + margin
+        return cls(title, low, high, {tick: format(tick, style) for tick in _round_numbers(low, high)})
 
     @classmethod
-    def over_time(cls, instants: Sequence[float]) -> "Axis":
-        """For seconds since the epoch, with ticks at the starts of years, months, days or hours, in UTC."""
-        margin = (max(instants) - min(instants)) / 40 or _DAY
-        low, high = min(instants) - margin, max(instants) + margin
-        length, frequency, style = next((unit for unit in _TIME_UNITS if high - low > 2 * unit[0]), _TIME_UNITS[-1])
-        if not (datetime.min - _EPOCH).total_seconds() < low < high < (datetime.max - _EPOCH).total_seconds():
-            return cls("", low, high, {})
-        first, last = (_EPOCH + timedelta(seconds=one) for one in (low, high))
-        start = datetime.strptime(first.strftime(style), style) if first.year > 999 else first
-        interval = ceil((high - low) / length / (6 if frequency == YEARLY else 3 if frequency == HOURLY else 4))
-        ticks = rrule(frequency, start, interval).between(first, last)
-        return cls("", low, high, {(tick - _EPOCH).total_seconds(): tick.strftime(style) for tick in ticks})
+    def over_time(cls, walls: Sequence[float]) -> "Axis":
+        """For times as `wall_seconds` gives them."""
+        margin = (max(walls) - min(walls)) / 25 or _DAY
+        low, high = min(walls) - margin, max(walls) + margin
+        ticks = _round_times(low, high)
+        style = _style_for(ticks)
+        return cls("", low, high, {wall_seconds(tick): tick.strftime(style) for tick in ticks})
 
     def share(self, value: float) -> float:
-        return (value - self.low) / ((self.high - self.low) or 1)
+        return (value - self.low) / (self.high - self.low)
+
+
+def wall_seconds(wall: datetime) -> float:
+    """A place on a time axis, which keeps the clock that a time was written on."""
+    return (wall.replace(tzinfo=None) - _EPOCH).total_seconds()
+
+
+def _round_numbers(low: float, high: float) -> list[float]:
+    from uniplot.axis_labels.extended_talbot_labels import extended_talbot_labels
+
+    found = extended_talbot_labels(low, high, _ROOM)
+    # Its sums leave dust, and a negative zero.
+    return [0.0 if abs(one) < (high - low) / 1e6 else float(f"{one:.12g}") for one in found.labels] if found else []
+
+
+def _round_times(low: float, high: float) -> list[datetime]:
+    from uniplot.axis_labels.datetime_labels import datetime_labels
+
+    # Its steps of several years slip on leap years, so those are taken as numbers.
+    if high - low > 4 * _YEAR:
+        years = _round_numbers(*(_EPOCH.year + one / _YEAR for one in (low, high)))
+        return [datetime(int(one), 1, 1) for one in years if one.is_integer() and MINYEAR <= one <= MAXYEAR]
+    found = datetime_labels(low, high, _ROOM)
+    return [one for one in found.labels.tolist() if isinstance(one, datetime)] if found else []
+
+
+def _style_for(ticks: Sequence[datetime]) -> str:
+    if any(one.time() != time.min for one in ticks):
+        return "%Y-%m-%d %H:%M"
+    return "%Y-%m-%d" if any(one.day > 1 for one in ticks) else "%Y-%m" if any(one.month > 1 for one in ticks) else "%Y"
 
 
 @dataclass(frozen=True)

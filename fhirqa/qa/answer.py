@@ -84,6 +84,7 @@ class Answer(Tabular):
     records: tuple[Event, ...] = field(default=(), repr=False)
     choices: tuple[str, ...] = ()
     is_trend: bool = False
+    title: str = ""  # of a list, such as "14 current medications"
     is_from_silence: bool = False  # some of it rests on there being no record
     logical_form: str | None = None
     confidence: float = 0.0

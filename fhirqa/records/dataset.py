@@ -176,7 +176,7 @@ class Dataset:
             return resembling(self.patients, typed)[:most]
         people: dict[str, list[Entry]] = {}
         for source in self._sources:
-            people |= source.candidates(typed.strip(), most)
+            people |= source.candidates(typed.strip().removeprefix("Patient/"), most)
         return resembling((patient_of(*one)[0] for one in people.items()), typed)[:most]
 
     def _people(self, who: str | None) -> dict[str, list[Entry]]:

@@ -20,6 +20,7 @@ from fhirqa.web.access import Access
 from fhirqa.web.annotate import page as annotate
 from fhirqa.web.annotate import questions
 from fhirqa.web.ask import page as ask
+from fhirqa.web.ask import population
 from fhirqa.web.conflicts import ConflictError
 from fhirqa.web.guard import Guard
 from fhirqa.web.hints import Hints
@@ -62,7 +63,7 @@ def create_app(site: Site, access: Access) -> FastAPI:
     )
     app.state.site, app.state.access = site, access
     app.include_router(api.router)
-    for module in (ask, picker, annotate, questions, login, assets):
+    for module in (ask, population, picker, annotate, questions, login, assets):
         app.include_router(module.router, include_in_schema=False)
     for module in (pairs, mappings):
         app.include_router(module.router, include_in_schema=False, dependencies=[Depends(_InTurn(), scope="function")])

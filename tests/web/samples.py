@@ -57,6 +57,23 @@ def odd_chart():
     ]
 
 
+def shifted_charts():
+    """Two patients whose dates were moved into the future, by different amounts."""
+
+    def patient(own_id, name, number, born):
+        own = {"name": [{"text": name}], "identifier": [{"value": number}], "gender": "female", "birthDate": born}
+        return {"resourceType": "Patient", "id": own_id} | own
+
+    return [
+        patient("early", "Ada Quill", "70011", "2080-02-03"),
+        patient("late", "Adele Marsh", "70012", "2110-04-05"),
+        result(1, "Potassium", 3.1, "mmol/L", "2150-01-10T21:30:00-05:00", "early"),
+        result(2, "Potassium", 4.2, "mmol/L", "2150-01-11T06:15:00-05:00", "early"),
+        result(3, "Potassium", 5.3, "mmol/L", "2150-01-11T22:45:00-05:00", "early"),
+        result(4, "Potassium", 3.9, "mmol/L", "2180-07-01T08:00:00-04:00", "late"),
+    ]
+
+
 def found(pattern, response):
     assert response.status_code == 200, response.text
     return [html.unescape(one) for one in re.findall(pattern, response.text, re.DOTALL)]

@@ -1,12 +1,14 @@
 import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from typer.testing import CliRunner
 
-from fhirqa import Dataset
+from fhirqa import Dataset, open_data
 from fhirqa.cli import app
 from fhirqa.web.api import Answer
-from tests.web.samples import odd_chart, result
+from tests.web.samples import odd_chart, result, shifted_charts
 
 
 @pytest.mark.parametrize(
@@ -15,6 +17,7 @@ from tests.web.samples import odd_chart, result
         ("ask", "question", "What was her highest A1c in the past 2 years?"),
         ("ask", "question", "How has her blood pressure changed?"),
         ("ask", "question", "Should she stop metformin?"),
+        ("ask", "question", "Which patients have diabetes?"),
         ("run", "form", "count(lambda x.has_concept(x, loinc|4548-4))"),
     ],
 )
@@ -81,3 +84,54 @@ def test_data_that_may_change_is_read_again(client_of):
     client = client_of(open_data=lambda: Dataset.from_resources(resources), fresh_for=-1)
     resources.append(result(9, "Sodium", 140, "mmol/L", "2024"))
     assert client.post("/api/ask", json={"question": "What is her sodium?"}).json()["value"] == 140
+
+
+def test_a_shifted_chart_is_answered_as_on_the_command_line(client_of, tmp_path):
+    (file := tmp_path / "charts.ndjson").write_text("\n".join(map(json.dumps, shifted_charts())))
+    client, question = client_of(open_data(file), now=None), "What was her last potassium?"
+    options = ["--json", "--data", str(file), "--patient", "70011"]
+    printed = json.loads(CliRunner().invoke(app, ["ask", question, *options]).stdout)
+    served = client.post("/api/ask", json={"question": question, "patient": "70011"}).json()
+    assert served["value"] == 5.3 and served | {"elapsed_ms": 0} == printed | {"elapsed_ms": 0}
+    summary = json.loads(CliRunner().invoke(app, ["summary", *options]).stdout)
+    assert client.post("/api/summary", json={"patient": "70011"}).json() == summary
+
+
+def test_messages_name_the_keys_of_a_call(client_of):
+    client, asked = client_of(Dataset.from_resources(shifted_charts())), {"question": "What was her last potassium?"}
+    assert "choose one with `patient`" in client.post("/api/ask", json=asked).json()["text"]
+    assert "use `now`" in client.post("/api/ask", json=asked | {"patient": "early"}).json()["text"]
+    assert "/api/patients" in client.post("/api/ask", json=asked | {"patient": "nobody"}).json()["text"]
+
+
+@pytest.mark.parametrize(
+    ("questions", "value"),
+    [
+        (["What was her last A1c?", "and before that?", "Should she stop?", "and before that?"], 7.5),
+        (["Which patients have hypertension?", "How many of those have diabetes?"], 1),
+    ],
+)
+def test_follow_ups(client, questions, value):
+    assert client.post("/api/ask", json={"question": questions[-1], "follows": questions[:-1]}).json()["value"] == value
+
+
+def test_answers_are_the_same_from_many_threads(client_of):
+    questions = "What was the last weight in pounds?", "Any allergies?", "Has the patient had a cough?"
+    calls = [
+        {"question": question, "patient": f"demo-{1 + year % 2}", "now": str(year)}
+        for year in range(2018, 2026)
+        for question in questions
+    ] + [{"question": "How many patients have hypertension?"}] * 2
+
+    def answers(threads):
+        client = client_of(open_data())
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(lambda one: client.post("/api/ask", json=one).json()["text"], calls))
+
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    try:
+        together = answers(8)
+    finally:
+        sys.setswitchinterval(usual)
+    assert together == answers(1)

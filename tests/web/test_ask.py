@@ -1,22 +1,28 @@
-from datetime import UTC, datetime
+from datetime import datetime
 
 import pytest
 
 from fhirqa import Dataset, Engine
 from fhirqa.grammar.syntax import parse
-from fhirqa.pages import Axis
+from fhirqa.pages import Axis, wall_seconds
+from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.execution.operators import OPERATORS, SIGNATURES
 from fhirqa.qa.execution.timeframes import parse_now
+from fhirqa.qa.execution.views import view_of
 from fhirqa.records.demo import DEMO_NOW
+from fhirqa.records.model.chart import EVERY_KIND
+from fhirqa.web.ask.choices import choices
 from fhirqa.web.ask.form_steps import steps
-from fhirqa.web.ask.history import plot_of
+from fhirqa.web.ask.history import plots_of
 from tests.web.samples import found, odd_chart, result
 
 NOW = parse_now(DEMO_NOW)
+UUID = "0f3c1001-5ada-4b6e-9c1d-2e7f8a9b0c1d"
 
 
 def plotted(question, chart):
-    return plot_of(Engine().ask(question, chart, NOW), chart, NOW)
+    section = view_of(chart.section(EVERY_KIND), NOW).section
+    return next(iter(plots_of(Engine().ask(question, chart, NOW), section, NOW)), None)
 
 
 def test_how_a_question_was_understood(client):
@@ -65,13 +71,15 @@ def test_what_is_plotted(demo):
     [
         ("2019-06-01", "2022-06-01", ["2020", "2021", "2022"]),
         ("2024-01-10", "2024-04-10", ["2024-02", "2024-03", "2024-04"]),
-        ("2024-01-01", "2024-01-01", ["2024-01-01 08:00Z"]),
-        ("0001-01-01", "2024-01-01", []),
+        ("2024-01-01", "2024-01-01", ["2024-01-01"]),
+        ("0001-01-01", "2024-01-01", ["1000", "2000"]),
+        ("2150-01-10T03:00", "2150-01-10T04:00", ["2150-01-10 03:30"]),
+        ("1990-01-01", "2025-01-01", ["2000", "2010", "2020"]),
     ],
 )
 def test_time_axis(first, last, labels):
-    axis = Axis.over_time([datetime.fromisoformat(one).replace(tzinfo=UTC).timestamp() for one in (first, last)])
-    assert set(labels) <= set(axis.ticks.values()) and bool(labels) == bool(axis.ticks)
+    axis = Axis.over_time([wall_seconds(datetime.fromisoformat(one)) for one in (first, last)])
+    assert set(labels) <= set(axis.ticks.values())
 
 
 def test_choices_reword_the_question(client_of):
@@ -115,8 +123,45 @@ def test_no_patients(client_of):
 
 def test_an_answer_from_a_note_shows_its_document(client):
     page = client.post("/answer", data={"patient": "demo-1", "question": "Does she snore?"})
-    assert "Her husband says that she snores" in page.text
+    assert "Her husband says that she <b>snores</b>" in page.text
     document = client.get(
         "/api/resource", params={"patient": "demo-1", "reference": "DocumentReference/demo-1-document-1"}
     )
     assert document.json()["resourceType"] == "DocumentReference"
+
+
+def test_every_record_that_was_used_is_plotted_whatever_its_name_or_unit():
+    names = {1: "Glucose", 2: "Glucose", 3: "Blood glucose", 4: "Glucose"}
+    own = [result(n, name, 100 + n, "mg/dL", f"2024-01-0{n}") for n, name in names.items()]
+    chart = Dataset.from_resources([odd_chart()[0], *own]).chart()
+    form = "mean(λx.has_concept(x, {'text|Glucose', 'text|Blood glucose'}))"
+    (plot,) = plots_of(Engine().run(form, chart, NOW), chart.section(EVERY_KIND), NOW)
+    assert [(one.y, one.is_faint) for one in plot.series[""]] == [(100 + n, False) for n in names]
+
+    own += [result(n, "Glucose", n, "mmol/L", f"2024-02-0{n}") for n in (5, 6)]
+    chart = Dataset.from_resources([odd_chart()[0], *own]).chart()
+    plots = plots_of(Engine().run(form.replace("mean", "count"), chart, NOW), chart.section(EVERY_KIND), NOW)
+    assert [len(one.series[""]) for one in plots] == [2, 4]
+
+
+def test_a_choice_that_cannot_be_asked_is_no_button():
+    def labels(status):
+        answer = Answer(Status.AMBIGUOUS, "", choices=("2024-01-02", "mmol/L"))
+        return [one.question for one in choices("When was it?", answer, (), lambda _: Answer(status, ""))]
+
+    assert labels(Status.ANSWERED) == ["When was it on 2024-01-02?", "When was it in mmol/L?"]
+    assert labels(Status.UNSUPPORTED) == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "ids"),
+    [("jose", ["7"]), ("NUÑEZ, j", ["7"]), ("1001", ["1001", "7"]), ("1961-03", ["7"]), ("ada", []), ("0f3", [UUID])],
+)
+def test_searching_for_patients(typed, ids):
+    people = [
+        {"id": "7", "name": [{"text": "José Nuñez"}], "birthDate": "1961-03-08", "identifier": [{"value": "A-10012"}]},
+        {"id": "1001", "name": [{"text": "Zoe"}]},
+        {"id": UUID},
+    ]
+    data = Dataset.from_resources({"resourceType": "Patient"} | one for one in people)
+    assert [one.id for one in data.search(typed, 5)] == ids

@@ -78,6 +78,23 @@ def test_token(client_of):
     assert client.get("/api/patients").status_code == 200
 
 
+@pytest.mark.parametrize(
+    ("then", "address"), [("/?patient=demo-2", "/?patient=demo-2"), ("//other.example", "/"), ("/\\other", "/")]
+)
+def test_signing_in_leads_only_to_these_pages(client_of, then, address):
+    client = client_of(access=Access(token=TOKEN))
+    response = client.post("/login", data={"token": TOKEN, "then": then}, follow_redirects=False)
+    assert response.headers["location"] == address
+
+
+def test_signing_out_ends_that_session_alone(client_of):
+    client = client_of(access=Access(token=TOKEN))
+    client.follow_redirects = False
+    cookies = [client.post("/login", data={"token": TOKEN}).headers["set-cookie"].split(";")[0] for _ in range(2)]
+    client.post("/logout", headers={"cookie": cookies[0]})
+    assert [client.get("/api/patients", headers={"cookie": one}).status_code for one in cookies] == [401, 200]
+
+
 def test_sizes(client):
     big, json = b" " * (MAX_BODY + 1), {"content-type": "application/json"}
     assert client.post("/api/ask", content=big, headers=json).status_code == 413
@@ -86,7 +103,7 @@ def test_sizes(client):
 
 
 def test_nothing_is_cached_or_loaded_from_elsewhere(client):
-    for path in ("/", "/annotate", "/questions", "/pairs", "/mappings", "/docs", "/login"):
+    for path in ("/", "/population", "/annotate", "/questions", "/pairs", "/mappings", "/docs", "/login"):
         response = client.get(path)
         assert (response.status_code, response.headers["cache-control"]) == (200, "no-store")
         assert response.headers["content-security-policy"].startswith("default-src 'none'")

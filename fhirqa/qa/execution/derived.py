@@ -1,7 +1,7 @@
 """Records that operators make from the chart's own."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
+from dataclasses import field, fields
 from typing import Self
 
 from fhirqa.records.model.chart import Event
@@ -30,9 +30,18 @@ class Ending(Event):
 
     @classmethod
     def of(cls, whole: Event, end: Moment | None) -> Self:
-        own = {field.name: getattr(whole, field.name) for field in fields(Event)}
+        own = {one.name: getattr(whole, one.name) for one in fields(Event)}
         own.update(time=end, end=None, time_is_entry=False, current=False)
         return cls(**own, whole=whole)
+
+
+@immutable(eq=False, kw_only=True)
+class Quotation(Event):
+    """A sentence of a note. Both spans are offsets into the note's `text`."""
+
+    text: str = field(repr=False)
+    sentence: tuple[int, int]
+    words: tuple[int, int]  # those that name the thing
 
 
 def chart_records(records: Iterable[Event]) -> Iterator[Event]:

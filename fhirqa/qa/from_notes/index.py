@@ -109,6 +109,7 @@ class NoteIndex:
     def __init__(self, chart: Chart, sources: VocabularySources) -> None:
         self._chart, self.sources = chart, sources
         self.extracted, self.keys = cache(self._extracted), cache(self._keys)
+        self._first_coded = cache(self._read_first_coded)  # it may wait for a server, which a cached_property must not
 
     @cached_property
     def _kept(self) -> tuple[list[Named], list[Setting], dict[str, list[list[int]]]]:
@@ -141,8 +142,7 @@ class NoteIndex:
         )
         return Extracted(mentions, tuple(echoes))
 
-    @cached_property
-    def _first_coded(self) -> dict[str, float]:
+    def _read_first_coded(self) -> dict[str, float]:
         """When each name of several words was first coded."""
         events = (one for one in self._chart.section(EVERY_KIND).events if one.kind not in _NOT_HER_OWN)
         firsts = {one.concept: one.order[0] for one in sorted(events, key=lambda one: -one.order[0])}
@@ -151,7 +151,7 @@ class NoteIndex:
 
     def _coded_names_in(self, note: Note) -> Iterator[Span]:
         text, written = note.text.lower(), note.time.instant + _DAY if note.time else float("inf")
-        for name in [one for one, first in self._first_coded.items() if first <= written and one in text]:
+        for name in [one for one, first in self._first_coded().items() if first <= written and one in text]:
             start = text.find(name) if len(text) == len(note.text) else -1
             while start >= 0:
                 end = start + len(name)

@@ -11,6 +11,7 @@ from typing import Any
 
 from fhirqa.notes.rules import HISTORICAL, MODIFIERS, OTHER_PERSON, PLANNED
 from fhirqa.package_data import phrases, read_toml
+from fhirqa.qa.execution.derived import Quotation
 from fhirqa.qa.from_notes.index import NoteIndex
 from fhirqa.qa.from_notes.lexicon import Category
 from fhirqa.qa.from_notes.matching import Finder, Hit
@@ -78,8 +79,16 @@ class Passage:
     def record(self) -> Event:
         """As evidence."""
         note = self.note
-        return Event(
-            note.reference, Kind.REPORT, _A_NOTE, time=note.time, value=self.quote, flags=frozenset({IN_A_NOTE})
+        return Quotation(
+            note.reference,
+            Kind.REPORT,
+            _A_NOTE,
+            time=note.time,
+            value=self.quote,
+            flags=frozenset({IN_A_NOTE}),
+            text=note.text,
+            sentence=self.hit.sentence,
+            words=(self.hit.start, self.hit.end),
         )
 
     @property

@@ -7,11 +7,12 @@ from fhirqa.qa.answer import Abstention, Answer, AnswerType, Item, Scalar, Statu
 from fhirqa.qa.execution.derived import chart_records
 from fhirqa.qa.execution.executor import execute
 from fhirqa.qa.execution.no_answer import NoAnswer
-from fhirqa.qa.execution.operators.values import Scope
+from fhirqa.qa.execution.operators.values import Events, Scope
 from fhirqa.qa.execution.results import Duration, Entry, Listing, Number, Result, Several, Texts, Time, Verdict
 from fhirqa.qa.phrasing.abstentions import status_of, why
 from fhirqa.qa.phrasing.records import name, sentence
 from fhirqa.qa.phrasing.sentences import sentence_for, text_of
+from fhirqa.qa.phrasing.sets import size, words_for
 from fhirqa.records.model.chart import Event, Kind
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
@@ -76,7 +77,15 @@ def _answer(result: Result | NoAnswer) -> Answer:
                 answer, type=AnswerType.LIST, value=tuple(_item(Entry(own, text)) for text, own in texts.items())
             )
     assert isinstance(result, Listing)
-    return replace(answer, type=AnswerType.LIST, value=tuple(map(_item, result.entries)), is_trend=result.is_trend)
+    items = tuple(map(_item, result.entries))
+    return replace(answer, type=AnswerType.LIST, value=items, is_trend=result.is_trend, title=_title(result))
+
+
+def _title(listing: Listing) -> str:
+    match listing.step.inputs:
+        case (Events() as events, *_) if size(events) == len(listing.entries):
+            return words_for(events).counted(size(events))
+    return ""
 
 
 def _item(entry: Entry) -> Item:

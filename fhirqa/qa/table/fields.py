@@ -33,16 +33,17 @@ class Field:
 class Questionnaire:
     fields: tuple[Field, ...]
     file: str = ""
+    has_lines: bool = True  # whether its user knows the questions by their numbers
 
     @classmethod
-    def read(cls, questions: Questions, now: str | None) -> "Questionnaire":
+    def read(cls, questions: Questions, now: str | None, has_lines: bool = True) -> "Questionnaire":
         requests, fields = list(requests_in(questions)), list[Field]()
         for line, request in requests:
             when = request.now or (fields[-1].now if request.follows and fields else now)
             fields.append(
                 Field(request.name or request.question.strip(), request.question, when, request.follows, line)
             )
-        form = cls(tuple(fields), str(questions) if isinstance(questions, str | PathLike) else "")
+        form = cls(tuple(fields), str(questions) if isinstance(questions, str | PathLike) else "", has_lines)
         if not fields:
             raise UsageError("there is no question")
         headings = Counter(heading.casefold() for heading in headings_for(one.name for one in fields))
@@ -75,7 +76,8 @@ class Questionnaire:
 
     def refuse(self, faults: Iterable[tuple[Field, str]]) -> None:
         """Names every question at fault."""
-        if found := [f'\n  line {one.line}, "{one.question[:80]}": {fault}' for one, fault in faults if fault]:
+        named = ((f"line {one.line}, " * self.has_lines, one.question[:80], fault) for one, fault in faults if fault)
+        if found := [f'\n  {place}"{question}": {fault}' for place, question, fault in named]:
             lead = f"{'this question' if len(found) == 1 else 'these questions'} cannot be a column:" + "".join(found)
             raise DataError(f"{self.file}: {lead}") if self.file else UsageError(lead)
 

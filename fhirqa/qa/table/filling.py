@@ -111,6 +111,17 @@ def ask_table(
     return replace(table, cohort=cohort.answer.text, undecided=cohort.undecided) if cohort else table
 
 
+def ask_patients(
+    engine: Engine, questions: Questions, data: Dataset, patients: Sequence[str], now: str | None = None
+) -> AnswerTable:
+    """A row for each of these ids, in their order and in this process. There may be no questions."""
+    form = Questionnaire.read(questions, now, has_lines=False) if questions else Questionnaire(())
+    form.check_wording(engine)
+    form.check_meaning(engine, data)
+    rows = (_row(engine, form.fields, one, partial(data.chart_by_id, one)) for one in patients)
+    return AnswerTable({one.name: one.question for one in form.fields}, tuple(rows))
+
+
 def _check(options: TableOptions, sources: Sequence[Location | Dataset]) -> None:
     parse_now(options.now)
     if options.jobs is not None and options.jobs < 1:

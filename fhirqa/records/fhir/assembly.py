@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from threading import Lock
 from typing import TypeVar
 
@@ -60,6 +59,8 @@ class Assembly:
         self._main_events: dict[Entry, Event] = {}
         self._notes: Notes | None = None
         self._notes_on: dict[frozenset[Kind], Notes] = {}
+        # No cached_property: before Python 3.12, every chart would wait for the one that is being fetched.
+        self._held_documents: tuple[list[Entry], Counter[str]] | None = None
         self._lock = Lock()
 
     def chart(self) -> Chart:
@@ -100,7 +101,7 @@ class Assembly:
         name = reference.partition("/")[0]
         with self._lock:
             self._fetch({name} & LAYOUTS.keys())
-            held = self._documents[0] if name == DOCUMENT else self._entries.get(name, ())
+            held = self._documents()[0] if name == DOCUMENT else self._entries.get(name, ())
             copies = [entry for entry in held if entry.reference == reference]
         return newest(copies).json if copies else None
 
@@ -276,9 +277,12 @@ class Assembly:
                 )
             return self._notes_on[kinds]
 
-    @cached_property
     def _documents(self) -> tuple[list[Entry], Counter[str]]:
         """With why any could not be had."""
+        self._held_documents = self._held_documents or self._fetch_documents()
+        return self._held_documents
+
+    def _fetch_documents(self) -> tuple[list[Entry], Counter[str]]:
         held, unread = list[Entry](), Counter[str]()
         for source in self._sources:
             found = source.records(self._patient.id, {DOCUMENT})
@@ -293,7 +297,7 @@ class Assembly:
         self._fetch(types)
         annotated = {entry for name in types for entry in self._entries[name] if may_have_notes(entry)}
         self.read({entry.type for entry in annotated})
-        held, unread = self._documents
+        held, unread = self._documents()
         if not (held or annotated):
             return Notes((), unread)
         skipped = Counter[str]()

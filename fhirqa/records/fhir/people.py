@@ -13,6 +13,7 @@ from fhirqa.records.model.chart import Patient
 
 # What a record's subject may be. Before R4, a Goal may name only the Condition that it addresses.
 SUBJECT_TYPES = frozenset({"Patient", "Group", "Device", "Location", "Practitioner", "Organization", "Condition"})
+_UUID_LENGTH = 32
 _TRAITS = ("birthDate", "name.family", "name.given", "gender", "identifier.value")
 
 
@@ -110,13 +111,16 @@ def matching(patients: list[Patient], who: str) -> list[Patient]:
 
 def resembling(patients: Iterable[Patient], typed: str) -> list[Patient]:
     """Those who have each word as a part of a name, id, identifier or birth date. Whole ids come first, then names."""
+    typed = typed.strip().removeprefix("Patient/")
     wanted, found = _folded(typed).replace(",", " ").split(), []
     for one in patients:
-        own = _folded(" ".join((*one.names, one.id, *one.identifiers, one.birth.date if one.birth else "")))
-        if all(word in own for word in wanted):
+        numbers = [own.casefold() for own in (one.id, *one.identifiers)]
+        # The middle of a UUID holds "ada" or "1001" by chance.
+        short = (own for own in numbers if len(own) < _UUID_LENGTH)
+        text = _folded(" ".join((*one.names, *short, one.birth.date if one.birth else "")))
+        if all(word in text or any(own.startswith(word) for own in numbers) for word in wanted):
             found.append(one)
-    whole = typed.strip()
-    return sorted(found, key=lambda one: (whole not in (one.id, *one.identifiers), _folded(one.name), one.id))
+    return sorted(found, key=lambda one: (typed not in (one.id, *one.identifiers), _folded(one.name), one.id))
 
 
 def _folded(text: str) -> str:

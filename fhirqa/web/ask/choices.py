@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from fhirqa.grammar.tree import Call, Codes, Lambda, Name
-from fhirqa.qa.answer import Answer, Status
+from fhirqa.qa.answer import Answer, Span, Status
 from fhirqa.qa.engine import MAX_QUESTION_LENGTH
 from fhirqa.qa.execution.amounts import amount
 from fhirqa.qa.phrasing import records as phrasing
@@ -30,38 +30,49 @@ _TEMPLATES = (
 _PRONOUNS = {"female": ("she", "her"), "male": ("he", "his")}
 _TRIES = 3
 _REWORDED_AT_MOST = 20
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _DETAIL = re.compile(r",.*| \(.*| -.*| by .*| \d[\d.]* ?(MG|ML|UNT|ACTUAT|HR)\b.*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Choice:
-    """With neither a question nor a form, there is no way to ask for it."""
+    """It has a question or a form."""
 
     label: str
     question: str = ""
     form: str = ""
 
 
-def choices(question: str, answer: Answer, events: tuple[Event, ...], ask: Ask) -> Iterator[Choice]:
-    """Each is the question reworded, where that is understood. Else it lists the records of that name."""
-    spans = answer.explanation.spans
+def choices(question: str, answer: Answer, events: Sequence[Event], ask: Ask) -> Iterator[Choice]:
+    """Each is the question reworded, where that is understood, or else lists the records of that name.
+
+    One that can be neither is left to the answer's sentence.
+    """
+    concepts = {concept for event in events for concept in event.concepts} if answer.choices else ()
     for number, label in enumerate(answer.choices):
-        named = {concept.text_code for event in events for concept in event.concepts if concept.name == label}
-        if not named:  # a unit
-            ends = [one.end for one in spans if one.role == "measurement"]
-            wordings = [f"{question[:end]} {label}{question[end:]}" for end in ends]
-        elif concept := concept_spans(spans):
-            before, after = question[: concept[0].start], question[concept[-1].end :]
-            wordings = [f"{before}{name}{after}" for name in dict.fromkeys((phrasing.plain(label), label))]
-        else:
-            wordings = []
-        wordings = [one for one in wordings if len(one) <= MAX_QUESTION_LENGTH and number < _REWORDED_AT_MOST]
-        if settled := next((one for one in wordings if _settles(ask(one), label if named else "")), None):
+        named = frozenset(concept.text_code for concept in concepts if concept.name == label)
+        wordings = (_with_name if named else _with_detail)(question, answer.explanation.spans, label)
+        tried = (one for one in wordings if len(one) <= MAX_QUESTION_LENGTH and number < _REWORDED_AT_MOST)
+        if settled := next((one for one in tried if _settles(ask(one), label if named else "")), None):
             yield Choice(label, settled)
         elif named:
-            yield Choice(label, form=str(Lambda("x", (Call("has_concept", (Name("x"), Codes(frozenset(named)))),))))
-        else:
-            yield Choice(label)
+            yield Choice(label, form=str(Lambda("x", (Call("has_concept", (Name("x"), Codes(named))),))))
+
+
+def _with_name(question: str, spans: tuple[Span, ...], name: str) -> Iterator[str]:
+    for span in [one for one in spans if one.role == "concept"] or concept_spans(spans):
+        for spelling in dict.fromkeys((phrasing.plain(name), name)):
+            yield f"{question[: span.start]}{spelling}{question[span.end :]}"
+
+
+def _with_detail(question: str, spans: tuple[Span, ...], label: str) -> Iterator[str]:
+    """A day, or a unit for a number or for the answer."""
+    stem = question.rstrip("?.! ")
+    if _DAY.fullmatch(label):
+        yield f"{stem} on {label}?"
+    elif question:
+        yield from (f"{question[: one.end]} {label}{question[one.end :]}" for one in spans if one.role == "measurement")
+        yield f"{stem} in {label}?"
 
 
 def _settles(answer: Answer, name: str) -> bool:

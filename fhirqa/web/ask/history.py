@@ -1,22 +1,27 @@
-"""The values of an answer's concept over time."""
+"""The values of an answer's concepts over time, on the clock that they were recorded on."""
 
-from datetime import UTC, datetime
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from fhirqa.grammar.syntax import parse
-from fhirqa.grammar.tree import Call, Lambda, Text
+from fhirqa.grammar.tree import Call, Codes, Lambda, Text, nodes
 from fhirqa.grammar.types import Type
-from fhirqa.pages import Axis, Plot, Point
+from fhirqa.pages import Axis, Plot, Point, wall_seconds
 from fhirqa.qa.answer import Answer, AnswerType, Status
-from fhirqa.qa.execution.amounts import amount, blood_pressure, on_one_scale
-from fhirqa.qa.execution.no_answer import NoAnswer
+from fhirqa.qa.execution.amounts import amount, blood_pressure
 from fhirqa.qa.execution.operators import SIGNATURES
 from fhirqa.qa.execution.timeframes import interval_of
 from fhirqa.qa.phrasing import records as phrasing
-from fhirqa.qa.training.annotating import code_of
-from fhirqa.records.model.chart import Chart, Event
+from fhirqa.records.model.chart import Event, Section
 from fhirqa.records.model.quantity import Quantity
 
-_DOTS_AT_MOST = 150
+_Measured = list[tuple[Event, Quantity]]
+_Stretch = tuple[float, float]
+
+_OTHER_DOTS_AT_MOST = 150
+_PLOTS_AT_MOST = 12
+_CLOSE_UP = 10  # a stretch that is this many times shorter than the whole fills the plot
 
 
 def deciding(answer: Answer) -> Event | None:
@@ -27,37 +32,88 @@ def deciding(answer: Answer) -> Event | None:
     return answer.records[0] if is_picked or answer.type is AnswerType.BOOLEAN or answer.is_trend else None
 
 
-def plot_of(answer: Answer, chart: Chart, now: datetime) -> Plot | None:
-    """None unless there are two numbers of one thing, in units that can be compared."""
-    codes = frozenset(code_of(one.concept) for one in answer.records)
-    if not codes or (len(codes) > 1 and not answer.is_trend):
-        return None
-    kinds = frozenset(one.kind for one in answer.records)
-    events = [
-        one
-        for one in chart.section(kinds).events
-        if one.concept.is_in(codes) and one.time and not one.time.is_after(now) and amount(one)
-    ]
-    if len(events) < 2:
-        return None
-    try:
-        measured = on_one_scale(events)
-    except NoAnswer:
-        return None
-    evidence, decider, scale = set(answer.evidence), deciding(answer), measured[-1][1]
-    series: dict[str, list[Point]] = {}
+def plots_of(answer: Answer, section: Section, now: datetime) -> list[Plot]:
+    """One for each thing in the evidence that has two numbers, and for each unit that cannot be converted."""
+    used = [one for one in answer.records if one.time and amount(one)]
+    is_a_table = answer.type is AnswerType.LIST and not answer.is_trend
+    if is_a_table and len({phrasing.name(one) for one in used}) > 1:
+        return []
+    evidence, window = {_key(one) for one in used}, _window(answer, now, section.patient.is_in_us)
+    scales = (own for events in _things(answer, used, section) for own in _by_scale(events))
+    plotted = [own for own in scales if own[1:] and any(_key(event) in evidence for event, _ in own)]
+    return [_plot(own, evidence, deciding(answer), window) for own in plotted[:_PLOTS_AT_MOST]]
+
+
+def _key(event: Event) -> tuple[str, str]:
+    return event.reference, event.concept.name
+
+
+def _things(answer: Answer, used: Sequence[Event], section: Section) -> Iterable[list[Event]]:
+    """Names that the form took as one thing go together, unless the answer tells of each apart."""
+    form = parse(answer.logical_form) if answer.logical_form and answer.type is not AnswerType.LIST else None
+    pools = [one.codes for one in nodes(form) if isinstance(one, Codes)] if form else []
+
+    def thing(event: Event) -> object:
+        return event.kind, next((codes for codes in pools if event.concept.is_in(codes)), phrasing.name(event))
+
+    things: dict[object, dict[tuple[str, str], Event]] = defaultdict(dict)
+    for event in used:
+        things[thing(event)][_key(event)] = event
+    samples = {(one.kind, one.concept): one for one in section.events}
+    wanted = {sample: thing(one) for sample, one in samples.items() if thing(one) in things}
+    for event in section.events:
+        if (own := wanted.get((event.kind, event.concept))) and event.time:
+            things[own].setdefault(_key(event), event)
+    return (sorted(own.values(), key=_place) for own in things.values())
+
+
+def _place(event: Event) -> float:
+    assert event.time
+    return wall_seconds(event.time.first)
+
+
+def _by_scale(events: Sequence[Event]) -> list[_Measured]:
+    """Each in the unit of the latest that it can be converted to."""
+    scales: list[_Measured] = []
+    for event, number in ((one, own) for one in reversed(events) if (own := amount(one))):
+        for scale in scales:
+            if converted := number.in_unit_of(scale[0][1], event.concept.name):
+                scale.append((event, converted))
+                break
+        else:
+            scales.append([(event, number)])
+    return [scale[::-1] for scale in scales]
+
+
+def _plot(measured: _Measured, evidence: set[tuple[str, str]], decider: Event | None, window: _Stretch | None) -> Plot:
+    measured = _close_up(measured, [_place(event) for event, _ in measured if _key(event) in evidence], window)
+    series: dict[str, list[Point]] = defaultdict(list)
     for event, number in measured:
-        assert event.time
-        is_marked = decider is not None and event.reference == decider.reference
+        is_marked, is_used = decider is not None and _key(event) == _key(decider), _key(event) in evidence
         for name, own in _numbers(event, number):
-            label = f"{own} {phrasing.on(event.time)}" if is_marked or len(events) <= _DOTS_AT_MOST else ""
-            point = Point(event.time.instant, own.value, label, is_marked, is_faint=event.reference not in evidence)
-            series.setdefault(name, []).append(point)
+            label = f"{own} {phrasing.on(event.time, with_clock=True)}"
+            has_dot = is_used or len(measured) <= _OTHER_DOTS_AT_MOST
+            series[name].append(Point(_place(event), own.value, label * has_dot, is_marked, not is_used))
     points = [point for own in series.values() for point in own]
-    unit = str(Quantity(0, scale.unit)).removeprefix("0").strip()
-    title = ", ".join(filter(None, (phrasing.name(events[-1]), unit)))
+    names = phrasing.joined(list(dict.fromkeys(phrasing.name(event) for event, _ in reversed(measured))), "and", 2)
+    unit = str(Quantity(0, measured[-1][1].unit)).removeprefix("0").strip()
     time = Axis.over_time([one.x for one in points])
-    return Plot(time, Axis.over(title, [one.y for one in points]), series, _window(answer, now, time))
+    values = Axis.over(", ".join(filter(None, (names, unit))), [one.y for one in points])
+    return Plot(time, values, dict(series), _within(window, time))
+
+
+def _close_up(measured: _Measured, used: Sequence[float], window: _Stretch | None) -> _Measured:
+    """A day's records would be one blot among those of years."""
+    first, last = min((*used, *(window or ())[:1])), max((*used, *(window or ())[1:]))
+    near = [one for one in measured if 2 * first - last <= _place(one[0]) <= 2 * last - first]
+    is_brief = 0 < (last - first) * _CLOSE_UP < _place(measured[-1][0]) - _place(measured[0][0])
+    return near if is_brief and len(near) > 2 else measured
+
+
+def _within(window: _Stretch | None, axis: Axis) -> _Stretch | None:
+    if window and window[0] < axis.high and window[1] > axis.low:
+        return max(window[0], axis.low), min(window[1], axis.high)
+    return None
 
 
 def _calls(answer: Answer) -> list[Call]:
@@ -69,15 +125,12 @@ def _calls(answer: Answer) -> list[Call]:
     return calls + [one for one in form.conditions if isinstance(one, Call)] if isinstance(form, Lambda) else calls
 
 
-def _window(answer: Answer, now: datetime, axis: Axis) -> tuple[float, float] | None:
+def _window(answer: Answer, now: datetime, month_first: bool) -> _Stretch | None:
     """The time that was asked about, where there is just one."""
     match [one.arguments[1] for one in _calls(answer) if one.operator == "time_within"]:
-        case [Text(text)]:
-            interval = interval_of(text, now)
-            first, last = (
-                one.replace(tzinfo=interval.zone or UTC).timestamp() for one in (interval.first, interval.last)
-            )
-            return (max(first, axis.low), min(last, axis.high)) if first < axis.high and last > axis.low else None
+        case [Text(text)] if answer.status is Status.ANSWERED:
+            interval = interval_of(text, now, month_first)
+            return wall_seconds(interval.first), wall_seconds(interval.last)
     return None
 
 

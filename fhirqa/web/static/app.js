@@ -69,7 +69,7 @@ for (const form of document.querySelectorAll(".listing")) {
   form.addEventListener("submit", (event) => event.preventDefault());
   list(form);
 }
-on("click", "[data-number]", (button) => listAndFocus(button, button.dataset.number));
+on("click", ".listing [data-number]", (button) => listAndFocus(button, button.dataset.number));
 on("click", "[data-sort]", (button) => {
   const { sort, ascending } = button.form.elements;
   ascending.value = sort.value !== button.dataset.sort || ascending.value === "false";

@@ -1,33 +1,30 @@
 import { $, fill, on, request } from "./app.js";
+import { startThread } from "./thread.js";
 
-const form = $("#ask");
-const asked = [];
-let recalled = 0;
+const { patient } = $("#picker").dataset;
 
-function ask(more = {}) {
-  const body = new URLSearchParams({ ...Object.fromEntries(new FormData(form)), ...more });
-  if (body.get("question") !== asked.at(-1)) asked.push(body.get("question"));
-  recalled = asked.length - 1;
-  fill($("#answer"), request("/answer", { method: "POST", body }));
-  // On a phone, the keyboard would cover the answer.
-  if (matchMedia("(pointer: fine)").matches) $("#question").select();
-  else $("#question").blur();
+async function showChart() {
+  const query = new URLSearchParams({ patient, now: $("#now").value.trim() });
+  const isShown = await fill($("#summary"), request(`/summary?${query}`));
+  if (isShown && !query.get("now")) $("#now").placeholder = $("#summary-day").textContent;
+  // They would fail as the summary did.
+  fill($("#suggestions"), isShown ? request(`/suggestions?${query}`) : "");
 }
 
-on("submit", "#ask", (_, event) => {
-  event.preventDefault();
-  ask();
-});
-on("click", "[data-question], [data-form]", ({ dataset }) => {
-  if (dataset.question) $("#question").value = dataset.question;
-  ask({ form: dataset.form ?? "", everything: "everything" in dataset ? "yes" : "" });
-  if (!("everything" in dataset)) scrollTo(0, 0);
-});
-on("keydown", "#question", (input, event) => {
-  const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
-  if (!step || !asked[recalled + step]) return;
-  event.preventDefault();
-  input.value = asked[(recalled += step)];
+// A summary names its evidence, which here can be opened.
+on("filled", "main", (_, { target }) => {
+  for (const code of target.querySelectorAll("code[data-reference]")) {
+    const { reference } = code.dataset;
+    const button = Object.assign(document.createElement("button"), { className: "link", title: reference, textContent: reference.split("/")[0] });
+    button.dataset.resource = `/api/resource?${new URLSearchParams({ patient, reference })}`;
+    code.replaceWith(button);
+  }
 });
 
-if (form) fill($("#suggestions"), request($("#suggestions").dataset.source));
+on("click", "[data-whole]", (button) => (button.ariaExpanded = button.closest("figure").classList.toggle("whole")));
+
+if ($("#ask")) {
+  startThread("/answer", { patient });
+  on("asof", "#now", showChart);
+  showChart();
+}
