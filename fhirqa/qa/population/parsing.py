@@ -82,7 +82,8 @@ class PopulationParser:
         }
         total = sum(chances.values())
         # Who they are also says whether there is anyone.
-        if chances[Sort.PATIENTS] > _LEAST_SHARE * chances[Sort.ANYONE]:
+        asks_whether = any(word.text in small_words("verbs") | {"there"} for word in self._scores.words[:2])
+        if not asks_whether or chances[Sort.PATIENTS] > chances[Sort.ANYONE]:
             chances[Sort.PATIENTS] += chances.pop(Sort.ANYONE)
         return {sort: own / total for sort, own in chances.items()}
 

@@ -13,6 +13,7 @@ from fhirqa.qa.parsing.reading.network import Scores, Word
 from fhirqa.qa.parsing.roles import (
     BEYOND,
     CONNECTIVES,
+    LIMITS,
     OUTSIDE,
     OVER_PATIENTS,
     PARTS,
@@ -77,16 +78,21 @@ def _continued(parts: list[Part], mark: Mark, scores: Scores) -> Iterator[tuple[
     own, opens_part = words_of(mark, scores), scores.opens_part * (1 - scores.parts[:, 0])
     gap = range(parts[-1].words[-1] + 1 if parts else 0, own[0] + 1)
     opening = max(gap, key=lambda at: opens_part[at])
+    if parts and _must_join(parts[-1], mark):
+        yield _joined(parts, mark, (*gap, *own[1:])), 1.0
+        return
     for kind, chance in _kinds_of(mark, scores.parts[own].mean(axis=0)):
         opens = 1.0
         if parts and kind != OUTSIDE and _is_alike(kind, parts[-1].kind) and not _must_part(parts[-1], mark):
-            opens, last = float(max((opens_part[opening], *scores.parts[gap[:-1], 0]))), parts[-1]
-            yield (
-                [*parts[:-1], Part(last.kind, (*last.marks, mark), (*last.words, *gap, *own[1:]))],
-                chance * (1 - opens),
-            )
+            opens = float(max((opens_part[opening], *scores.parts[gap[:-1], 0])))
+            yield _joined(parts, mark, (*gap, *own[1:])), chance * (1 - opens)
         first = opening if kind != OUTSIDE and opens_part[opening] > _EVEN / 2 else own[0]
         yield [*parts, Part(kind, (mark,), tuple(range(first, own[-1] + 1)))], chance * opens
+
+
+def _joined(parts: list[Part], mark: Mark, words: Sequence[int]) -> list[Part]:
+    *others, last = parts
+    return [*others, Part(last.kind, (*last.marks, mark), (*last.words, *words))]
 
 
 def _kinds_of(mark: Mark, chances: Vectors) -> Iterator[tuple[str, float]]:
@@ -104,6 +110,14 @@ def _may_be_in(kind: str, mark: Mark) -> bool:
 
 def _is_alike(kind: str, other: str) -> bool:
     return kind.replace("ever", "is") == other.replace("ever", "is")
+
+
+def _must_join(part: Part, mark: Mark) -> bool:
+    """A limit belongs to the test just before it, and "(under 18)" to the word for an age that it spells out."""
+    last = part.marks[-1].role
+    return (last == "test" and mark.role in LIMITS and not mark.gap) or (
+        last == mark.role == "aged" and mark.gap == ("(",)
+    )
 
 
 def _must_part(part: Part, mark: Mark) -> bool:

@@ -42,10 +42,11 @@ class Planner:
         age: Callable[[], Step],
     ) -> None:
         self._marking, self._scores, self._step, self._age = marking, scores, step, age
+        parts = _with_loose_words_placed(parts)
         self._outside = [mark for one in parts if one.kind == OUTSIDE for mark in one.marks]
         # Nobody is both, so to name both sexes is to ask for each.
         self._is_by_sex = bool(self._said("by_sex")) or all(any(one.roles == {own} for one in parts) for own in _SEXES)
-        self._parts = [one for one in parts if not (self._is_by_sex and _is_only_a_sex(one)) and not _is_only_now(one)]
+        self._parts = [one for one in parts if not (self._is_by_sex and _is_only_a_sex(one))]
 
     def _said(self, *roles: str) -> list[Mark]:
         return _of(self._outside, *roles)
@@ -63,7 +64,8 @@ class Planner:
         return self._of_criteria_alone(plan, measures)
 
     def _of_criteria_alone(self, plan: Plan, measures: list[Part]) -> Plan:
-        if odd := [*(mark for one in measures for mark in one.marks), *self._said(*AGGREGATES, "top", "by_records")]:
+        unused = self._said(*AGGREGATES - {"sum"}, "top", "by_records")  # "in total" adds nothing to a count
+        if odd := [*(mark for one in measures for mark in one.marks), *unused]:
             raise not_understood([one.text for one in odd])
         if plan.sort is Sort.STATISTIC and not plan.breakdown:
             raise refusal("unsure_of_many")
@@ -135,6 +137,8 @@ class Planner:
             has_word(one.text, "of_age_alone") for one in part.marks
         ):
             return part
+        if part.roles <= {"date", "ever", "not"} and not part.is_tested:  # it may as well narrow an earlier part
+            raise refusal("unsure_of_many")
         return part.led_by((_of(earlier, *NAMES) or _of(earlier, *CUES))[-1:], self._scores)
 
 
@@ -146,8 +150,17 @@ def _is_only_a_sex(part: Part) -> bool:
     return part.kind != OUTSIDE and all(one.role in _SEXES or has_word(one.text, _SEXES) for one in part.marks)
 
 
-def _is_only_now(part: Part) -> bool:
-    return part.is_criterion and all(one.role == "current" or one.plain in small_words("now") for one in part.marks)
+def _with_loose_words_placed(parts: Sequence[Part]) -> list[Part]:
+    """A lone "ever" is said of the criterion before it, a lone unit of the whole, and a lone "today" of nothing."""
+    found: list[Part] = []
+    for part in parts:
+        if part.roles == {"unit"}:
+            found.append(replace(part, kind=OUTSIDE))
+        elif part.roles == {"ever"} and found and found[-1].is_criterion:
+            found[-1] = replace(found[-1], kind=found[-1].kind.replace("is", "ever"))
+        elif not all(one.role == "current" or one.plain in small_words("now") for one in part.marks):
+            found.append(part)
+    return found
 
 
 def _excluded(step: Step) -> Step:

@@ -22,9 +22,20 @@ _Limits = dict[str, int]  # by role, in whole years
 def with_ages_read(marks: list[Mark]) -> list[Mark]:
     """After a subject, an age says when its records were made. Before any, it is the patient's age."""
     found: list[Mark] = []
-    for mark in marks:
+    for mark in _without_repeats(marks):
         is_said_of = any(one.role in SUBJECTS or one.role == "age" for one in found)
         found += _as_marks(mark, is_said_of) if mark.role == "aged" else [mark]
+    return found
+
+
+def _without_repeats(marks: list[Mark]) -> list[Mark]:
+    """ "Minors (under 18)" is one age."""
+    found: list[Mark] = []
+    for mark in marks:
+        if found and found[-1].role == mark.role == "aged" and mark.gap in ((), ("(",)):
+            found[-1] = replace(found[-1], text=f"{found[-1].text} {mark.text}", last=mark.last)
+        else:
+            found.append(mark)
     return found
 
 
