@@ -148,7 +148,7 @@ class Engine:
             if (is_whole and is_settled(answer, plan)) or not parse.reading.marking.marks:
                 break
         if answer.status is status or parse.reading.notes:  # a note does not make up for a chart that is not whole
-            answer = self._with_notes(answer, parse, view, chart, moment)
+            answer = self._with_notes(question, answer, parse, view, chart, moment)
         remark = (
             f" (As of {moment:%Y-%m-%d}, as the chart's dates lie in the future.)"
             if shifted
@@ -162,9 +162,11 @@ class Engine:
         answer = as_answer(self.summarize(chart, now))
         return replace(answer, confidence=round(parse.reading.mass, 3), explanation=parse.explanation)
 
-    def _with_notes(self, answer: Answer, parse: Parse, view: View, chart: Chart, now: datetime) -> Answer:
+    def _with_notes(
+        self, question: str, answer: Answer, parse: Parse, view: View, chart: Chart, now: datetime
+    ) -> Answer:
         if self._uses_notes:
-            return with_notes(answer, parse, view, chart, now, self._sources)
+            return with_notes(question, answer, parse, view, chart, now, self._sources)
         return replace(refusal("no_notes").answer, explanation=answer.explanation) if parse.reading.notes else answer
 
     def _ask_again(

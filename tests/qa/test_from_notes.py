@@ -127,6 +127,14 @@ He has a 30 pack-year history. In the past he has been on penicillin.
 - Does he smoke?
 - Is he on antibiotics?
 
+She is a smoker. Reports difficulty urinating. Has pain on ambulation. Oxygen saturation 98%. We will refer her to urology.
++ Does it hurt to walk?
+- Is she a former smoker?
+- Is she retaining urine?
+- Is she on supplemental oxygen?
+- Has she seen urology?
+- Should she see urology?
+
 She is scheduled for a right knee replacement. Status post cholecystectomy.
 + Has she had her gallbladder removed?
 - Has she had a knee replacement?

@@ -28,6 +28,7 @@ _QUOTED_IN_A_LIST = 3
 
 @dataclass(frozen=True)
 class Amender:
+    question: str
     answer: Answer
     parse: Parse
     view: View
@@ -45,7 +46,7 @@ class Amender:
 
     def _amended(self) -> Answer:
         reading = self.parse.reading
-        if claims := claims_of(self.parse, self.view.catalogue):
+        if claims := claims_of(self.parse, self.view.catalogue, self.question):
             return self._of_claims(claims)
         if (everything := self._class_asked_for()) and (listing := self._listing(everything)):
             return listing
@@ -116,7 +117,7 @@ class Amender:
         is_uncoded = self.answer.status is Status.NOT_FOUND and kinds.isdisjoint(
             key[0] for key in self.view.index.groups
         )
-        inquiry = inquiry_of(reading.marks, sort, reading.marking.unmarked) if is_uncoded or reading.notes else None
+        inquiry = inquiry_of(reading.marks, sort, reading.marking) if is_uncoded or reading.notes else None
         return inquiry if inquiry and inquiry.can_settle else None
 
     def _listing(self, inquiry: Inquiry) -> Answer | None:

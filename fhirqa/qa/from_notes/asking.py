@@ -7,12 +7,12 @@ from fhirqa.qa.answer import Answer, AnswerType, Status
 from fhirqa.qa.execution.views import View
 from fhirqa.qa.from_notes.keeping import NARRATED
 from fhirqa.qa.parsing.parser import Parse
-from fhirqa.qa.parsing.roles import CUES, NAMES, YES_OR_NO
+from fhirqa.qa.parsing.roles import CUES, MAY_BE_YES_OR_NO, NAMES
 from fhirqa.records.model.chart import RESULTS, Chart, Kind
 
 
 def with_notes(
-    answer: Answer, parse: Parse, view: View, chart: Chart, now: datetime, sources: VocabularySources
+    question: str, answer: Answer, parse: Parse, view: View, chart: Chart, now: datetime, sources: VocabularySources
 ) -> Answer:
     """`answer` is what the codes gave."""
     if (kinds := _kinds_to_read(answer, parse)) is None:
@@ -25,14 +25,14 @@ def with_notes(
     from fhirqa.qa.from_notes.rulings import NoteReader
 
     reader = NoteReader(index_of(chart, sources), notes.notes, now, chart.patient.is_in_us)
-    return Amender(answer, parse, view, reader, notes).amended()
+    return Amender(question, answer, parse, view, reader, notes).amended()
 
 
 def _kinds_to_read(answer: Answer, parse: Parse) -> frozenset[Kind] | None:
     """The kinds of record whose own notes are read with the documents, or None where no note could matter."""
     reading = parse.reading
     is_named = any(one.role in NAMES.keys() - {"fact"} or one.role in CUES for one in reading.marks)
-    if not is_named and (parse.form or reading.marking.sort not in YES_OR_NO):
+    if not is_named and (parse.form or reading.marking.sort not in MAY_BE_YES_OR_NO):
         return None
     if reading.notes or len(reading.claims) > 1 or (not answer.records and not answer.value):
         return NARRATED

@@ -20,7 +20,7 @@ from fhirqa.qa.parsing.concepts.subjects import X
 from fhirqa.qa.parsing.parser import Parse
 from fhirqa.qa.parsing.reading.evidence import is_charted
 from fhirqa.qa.parsing.readings import Reading
-from fhirqa.qa.parsing.roles import NAMES, YES_OR_NO
+from fhirqa.qa.parsing.roles import MAY_BE_YES_OR_NO, NAMES
 from fhirqa.records.model.chart import Event
 
 if TYPE_CHECKING:
@@ -50,26 +50,26 @@ class Claims:
         return bool(self.refusal) or any(one.is_of_notes for one in self.by_form.values())
 
 
-def claims_of(parse: Parse, catalogue: Catalogue) -> Claims | None:
+def claims_of(parse: Parse, catalogue: Catalogue, question: str = "") -> Claims | None:
     reading = parse.reading
     is_absent = all(one.is_absent for one in reading.subjects)
     if reading.form and reading.claims and (parse.form or is_absent or reading.notes):
         # The other words of a question cannot be shared out among its parts.
-        unmarked = reading.marking.unmarked if len(reading.claims) == 1 else ()
-        asked = ((form, inquiry_of([*one.query.everything()], one.sort, unmarked)) for form, one in reading.claims)
+        marking = reading.marking if len(reading.claims) == 1 else None
+        asked = ((form, inquiry_of([*one.query.everything()], one.sort, marking)) for form, one in reading.claims)
         by_form = {form: _claim(inquiry, reading) for form, inquiry in asked if inquiry}
         if by_form:
             return Claims(reading.form, by_form, None if reading.notes else parse.refusal)
-    return None if parse.form else _of_marks(parse, catalogue)
+    return None if parse.form else _of_marks(parse, catalogue, question)
 
 
-def _of_marks(parse: Parse, catalogue: Catalogue) -> Claims | None:
+def _of_marks(parse: Parse, catalogue: Catalogue, question: str) -> Claims | None:
     """Where the grammar found no form, a note may still have the question's own words."""
     marking = parse.reading.marking
-    if marking.sort not in YES_OR_NO or parse.reading.mass < _LEAST_SHARE:
+    if marking.sort not in MAY_BE_YES_OR_NO or parse.reading.mass < _LEAST_SHARE:
         return None
-    inquiry = inquiry_of(marking.marks, marking.sort, marking.unmarked)
-    if not (inquiry := inquiry if inquiry and inquiry.can_settle else word_for_word(marking)):
+    inquiry = inquiry_of(marking.marks, marking.sort, marking)
+    if not (inquiry := inquiry if inquiry and inquiry.can_settle else word_for_word(question, marking)):
         return None
     names = [inquiry.name, *(one.text for one in marking.of(*NAMES)[:1])]
     if not parse.reading.notes and any(is_charted(one, catalogue) for one in names):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from fhirqa.normalizer.text.words import words
+from fhirqa.normalizer.text.words import TOKEN, words
 from fhirqa.normalizer.vocabulary.sources import VocabularySources
 from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.package_data import phrases
@@ -69,13 +69,14 @@ class Inquiry:
         return known.with_ancestors(term for unit in known.units(words(self.name)) for term in unit.terms)
 
 
-def inquiry_of(marks: Sequence[Mark], sort: Sort, unmarked: Sequence[str] = ()) -> Inquiry | None:
-    """Of marks with one subject. `unmarked` are the question's other words."""
+def inquiry_of(marks: Sequence[Mark], sort: Sort, marking: Marking | None = None) -> Inquiry | None:
+    """Of marks with one subject. The `marking` has the question's other words."""
+    unmarked, strange = (marking.unmarked, marking.strange) if marking else ((), ())
     marks = [own for one in sorted(marks, key=lambda one: one.first) for own in _recast(one)]
     own, others = _parted(marks)
-    if not (inquiry := _of_subject(own, unmarked)):
+    if not (inquiry := _of_subject(own, unmarked, strange)):
         return None
-    beside = _of_subject(others, ()) if others else None
+    beside = _of_subject(others, (), ()) if others else None
     roles = {one.role for one in marks}
     dates = [one.text for one in marks if one.role == "date"] or [RULES["recently"]] * ("recently" in roles)
     is_plain = roles - _JOINTS <= _UNDERSTOOD and bool(beside or not others) and len(dates) < 2
@@ -98,10 +99,9 @@ def inquiry_of(marks: Sequence[Mark], sort: Sort, unmarked: Sequence[str] = ()) 
     )
 
 
-def word_for_word(marking: Marking) -> Inquiry | None:
+def word_for_word(question: str, marking: Marking) -> Inquiry | None:
     """Of a yes-or-no question whose words the reader could not place. A note must have them all."""
-    said = [word for one in marking.marks for word in (*one.gap, *one.plain.split())]
-    said += marking.unmarked[sum(len(one.gap) for one in marking.marks) :]
+    said = TOKEN.findall(question.lower())
     if not said or said[0] not in phrases(RULES["opens_a_fact"]) or {one.role for one in marking.marks} - _ONLY_WORDS:
         return None
     barred = listed("judging") | set(map(key_of, small_words("negations") | small_words("other_people")))
@@ -111,7 +111,7 @@ def word_for_word(marking: Marking) -> Inquiry | None:
     name = " ".join(one for one in said if (own := stems_of(one)) and not idle.issuperset(own))
     is_now = said[0] in small_words("opens_is")
     tense = Tense.ORDERED if _is_a_referral(said) else Tense.NOW if is_now else Tense.EVER
-    return Inquiry(name, name, Category.UNKNOWN, tense=tense) if name else None
+    return Inquiry(name, name, _of_unknown(name), tense=tense) if name else None
 
 
 def _is_a_referral(said: Sequence[str]) -> bool:
@@ -160,7 +160,7 @@ def _is_idle(mark: Mark) -> bool:
     return listed("idle").issuperset(stems_of(mark.text))
 
 
-def _of_subject(marks: Sequence[Mark], unmarked: Sequence[str]) -> Inquiry | None:
+def _of_subject(marks: Sequence[Mark], unmarked: Sequence[str], strange: Sequence[str]) -> Inquiry | None:
     roles = {one.role for one in marks}
     names = [one for one in marks if one.role in _NAMES]
     names = [one for one in names if not _is_idle(one)] or names
@@ -175,7 +175,11 @@ def _of_subject(marks: Sequence[Mark], unmarked: Sequence[str]) -> Inquiry | Non
     worded = (one for one in marks if one.role in _WORDED and not (one.role == BEYOND and _is_idle(one)))
     label = " ".join(one.text for one in sorted({*names, *worded}, key=lambda one: one.first))
     label = RULES["meant"].get(label.lower(), label)
-    extra = [one for one in unmarked if key_of(one) in clinical_words() - listed("idle") - listed("small_talk")]
+    # A word that the reader passed over may be what is asked: "is he retaining urine?".
+    telling = (
+        (clinical_words() | listed("habit_is_over") | set(map(key_of, strange))) - listed("idle") - listed("small_talk")
+    )
+    extra = [one for one in unmarked if key_of(one) in telling]
     category = _category(" ".join((label, *extra)), names[-1].role, roles)
     # "Was he tested for HIV?" is not about the disease.
     is_of_a_test = has_word(" ".join(unmarked), "testing") and category in (Category.FINDING, Category.HABIT)
@@ -194,18 +198,36 @@ def _category(name: str, role: str, roles: set[str]) -> Category:
         return Category.ALLERGEN
     if roles & {"vaccine", "any_vaccine"} or files == {"immunization"}:
         return Category.VACCINE
-    is_over = not stems.isdisjoint(listed("habit_is_over"))
-    if stems & listed("habits") and ("condition" not in files or is_over) and role != "drug" and "level" not in stems:
+    if _is_a_habit(stems, files, role):
         return Category.HABIT
-    if role == "drug":
-        return Category.PROCEDURE if files & {"procedure", "device"} and "medication" not in files else Category.DRUG
-    if "condition" in files or not roles.isdisjoint(_WORDED - {"via", BEYOND}):
-        return Category.FINDING
-    if files == {"medication"}:
+    is_described = not roles.isdisjoint(_WORDED - {"via", BEYOND})
+    # The terms know better than the reader what sort of thing a name is.
+    if "medication" in files and (role == "drug" or (len(files) == 1 and not _is_of_the_body(name))):
         return Category.DRUG
-    is_done = role in ("procedure", "device", "visit", "any_procedure") or bool(stems & listed("surgery"))
-    is_of_a_part = any(word_classes().get(one) == "F" for one in stems) and not files
-    return Category.PROCEDURE if is_done or (files and not is_of_a_part) else Category.FINDING
+    if "condition" in files or is_described:
+        return Category.FINDING
+    if files - {"medication"} or role in ("procedure", "device", "visit", "any_procedure") or stems & listed("surgery"):
+        return Category.PROCEDURE
+    is_a_drug = role == "drug" and (
+        not _is_of_the_body(name) or any(unit.terms for unit in terminology("medication").units(words(name)))
+    )
+    return Category.DRUG if is_a_drug else _of_unknown(name)
+
+
+def _is_a_habit(stems: set[str], files: frozenset[str], role: str) -> bool:
+    is_a_diagnosis = "condition" in files and stems.isdisjoint(listed("habit_is_over"))
+    is_a_drug = role == "drug" and "medication" in files
+    return bool(stems & listed("habits")) and not (is_a_diagnosis or is_a_drug or stems & listed("not_habits"))
+
+
+def _is_of_the_body(name: str) -> bool:
+    return any(word_classes().get(one) in ("B", "F", "Q") for one in stems_of(name))
+
+
+def _of_unknown(name: str) -> Category:
+    has_a_condition = any(unit.terms for unit in terminology("condition").units(words(name)))
+    is_treated = not listed("treatments").isdisjoint(stems_of(name))
+    return Category.FINDING if (_is_of_the_body(name) or has_a_condition) and not is_treated else Category.UNKNOWN
 
 
 def _as_a_habit(inquiry: Inquiry) -> Inquiry:

@@ -150,7 +150,7 @@ class _Scales:
         category = self._inquiry.category
         if category is Category.DRUG and (passage.fits("is_taken") or passage.fits("was_tried")):
             return not passage.fits("is_taken")
-        if category is Category.HABIT and passage.fits("is_a_total"):
+        if passage.fits("is_a_total" if category is Category.HABIT else "was_past") and not self._is_chronic:
             return True
         if category in (Category.FINDING, Category.ALLERGEN):
             return passage.is_historical and (self._passes or (self._is_a_symptom and passage.fits("is_past")))
@@ -160,8 +160,11 @@ class _Scales:
 
     @cached_property
     def _passes(self) -> bool:
-        terms = self._inquiry.terms
-        return "chronic disease" not in terms and not terms.isdisjoint(phrases(RULES["passing_terms"]))
+        return not self._is_chronic and not self._inquiry.terms.isdisjoint(phrases(RULES["passing_terms"]))
+
+    @cached_property
+    def _is_chronic(self) -> bool:
+        return self._inquiry.category is not Category.HABIT and "chronic disease" in self._inquiry.terms
 
     @property
     def _is_a_symptom(self) -> bool:

@@ -74,7 +74,7 @@ class QuestionParser:
         return self._markings[given]
 
     def readings(self, view: View) -> list[Reading]:
-        found = self.markings(view.catalogue)
+        found = [replace(one, strange=self._model.ranker.strange(one)) for one in self.markings(view.catalogue)]
         with_words = next((one for one in found if one.sort not in UNANSWERABLE), found[0])
         return readings(found, self.linker(view, with_words), self._earlier)
 

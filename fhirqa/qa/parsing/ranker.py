@@ -6,6 +6,7 @@ from math import exp, log
 
 from fhirqa.normalizer.text.words import stem
 from fhirqa.qa.parsing.concepts.absence import is_a_term
+from fhirqa.qa.parsing.reading.marks import Marking
 from fhirqa.qa.parsing.readings import Reading
 from fhirqa.qa.parsing.roles import NAMES
 from fhirqa.qa.parsing.wording import small_words
@@ -24,7 +25,7 @@ class Ranker:
         marking = reading.marking
         things = [(one.thing, one) for one in reading.subjects if one.thing]
         meaningful = sum(one.mass for one in rivals if one.is_meaningful)
-        strange = [word for word in marking.unmarked if word.isalpha() and stem(word) not in self.familiar]
+        strange = self.strange(marking)
         return {
             "constant": 1,
             "odds": _log_odds(reading.mass),
@@ -39,6 +40,9 @@ class Ranker:
             "asides": bool(marking.asides),
             "no name": not marking.of(*NAMES),
         }
+
+    def strange(self, marking: Marking) -> tuple[str, ...]:
+        return tuple(word for word in marking.unmarked if word.isalpha() and stem(word) not in self.familiar)
 
     def ranked(self, readings: Sequence[Reading]) -> list[tuple[Reading, float]]:
         """The meaningful ones, the likeliest first, each with its probability."""

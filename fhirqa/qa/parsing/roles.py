@@ -38,6 +38,7 @@ class Sort(StrEnum):
 
 
 YES_OR_NO = frozenset({Sort.IS, Sort.EVER})
+MAY_BE_YES_OR_NO = YES_OR_NO | {Sort.ADVICE, Sort.OTHER}  # "does it hurt to walk?" is easily taken for one of these
 LISTS = frozenset({Sort.LIST, Sort.LIST_NOW})
 OF_A_POPULATION = frozenset({Sort.PATIENTS, Sort.ANYONE, Sort.HEADCOUNT, Sort.SHARE, Sort.STATISTIC, Sort.COMMONEST})
 WITHOUT_ROLES = frozenset({Sort.SUMMARY, Sort.ADVICE, Sort.OTHER})

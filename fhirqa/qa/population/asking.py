@@ -69,7 +69,7 @@ class PopulationAsker:
     def notes_may_answer(self, scores: Scores, data: Dataset) -> bool:
         population = self._population(data)
         parse = TaughtParser(scores, self._model, self._encoder).parse(population.topics.view, lambda one: one.form)
-        return population.claims(parse) is not None
+        return population.claims(parse, scores.question) is not None
 
     def run(self, form: Form, data: Dataset, now: Now) -> Answer:
         Plan.of(form)  # a slip in the form should not wait for the data

@@ -74,7 +74,7 @@ class Population:
         self.census, self._sources, self._notes = census, sources, notes
         self.topics = Topics(census.topics, sources)
 
-    def claims(self, parse: Parse) -> Claims | None:
+    def claims(self, parse: Parse, question: str = "") -> Claims | None:
         """What the notes may settle of a criterion. One that the codes refuse needs a note that may have it."""
         if not (notes := self._notes):
             if parse.reading.notes:
@@ -83,7 +83,7 @@ class Population:
         patients = [one.patient for one in self.census.members]
         if not (parse.reading.notes or any(map(notes.has_any, patients))):
             return None
-        claims = claims_of(parse, self.topics.view.catalogue)
+        claims = claims_of(parse, self.topics.view.catalogue, question)
         is_unheard = claims and claims.refusal and not any(notes.may_name(one, claims.by_form) for one in patients)
         return None if is_unheard else claims
 

@@ -41,6 +41,7 @@ class Marking:
     unmarked: tuple[str, ...] = ()
     probability: float = 1.0
     weakest: float = 1.0  # the probability of its least sure word
+    strange: tuple[str, ...] = ()  # the unmarked words that no training question leaves unmarked
 
     def of(self, *roles: str) -> list[Mark]:
         return [one for one in self.marks if one.role in roles]
