@@ -127,7 +127,7 @@ He has a 30 pack-year history. In the past he has been on penicillin.
 - Does he smoke?
 - Is he on antibiotics?
 
-She is a smoker. Reports difficulty urinating. Has pain on ambulation. Oxygen saturation 98%. We will refer her to urology.
+She is a smoker. Has difficulty urinating and pain on ambulation. Oxygen saturation 98%. We will refer her to urology.
 + Does it hurt to walk?
 - Is she a former smoker?
 - Is she retaining urine?

@@ -180,6 +180,7 @@ def _of_subject(marks: Sequence[Mark], unmarked: Sequence[str], strange: Sequenc
         (clinical_words() | listed("habit_is_over") | set(map(key_of, strange))) - listed("idle") - listed("small_talk")
     )
     extra = [one for one in unmarked if key_of(one) in telling]
+    extra += [one.text for one in marks if one.plain in ("former", "ex") and listed("habits") & {*stems_of(label)}]
     category = _category(" ".join((label, *extra)), names[-1].role, roles)
     # "Was he tested for HIV?" is not about the disease.
     is_of_a_test = has_word(" ".join(unmarked), "testing") and category in (Category.FINDING, Category.HABIT)
