@@ -3,22 +3,18 @@
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 from typer.core import TyperGroup
 
 from fhirqa.commands import options
 from fhirqa.commands.mapping_display import show_evaluation, show_suggestions
+from fhirqa.commands.mapping_inputs import local_terms, mapper_from, opened_index
 from fhirqa.commands.mapping_review import Exports, add_to_sheet, check_outputs, opened_sheet, show_sheet, unreviewed
 from fhirqa.commands.terminal import print_json, print_table, progress_bar, reporting_errors, say, warn
 from fhirqa.errors import UsageError
 from fhirqa.files.writing import write_csv
-
-if TYPE_CHECKING:
-    from fhirqa.mapper.loinc.index import LoincIndex
-    from fhirqa.mapper.mapper import Mapper
-    from fhirqa.mapper.terms import NamedColumns, Term
 
 
 def _file(name: str, text: str, metavar: str = "FILE") -> Any:
@@ -100,8 +96,10 @@ def map_terms(
     if loinc_column and not examples:
         raise UsageError("--loinc-column names a column of --examples, or of the terms in `qa map eval`")
     named = NamedColumns(name_column, code_column, panel_column, loinc_column)
-    local = _read_terms(terms, data, replace(named, loinc=None), system)
-    mapper = _mapper(loinc, named, examples, reports, translations, classes, cpt_table, cpt_digits, embeddings, encoder)
+    local = local_terms(terms, data, replace(named, loinc=None), system)
+    mapper = mapper_from(
+        loinc, named, examples, reports, translations, classes, cpt_table, cpt_digits, embeddings, encoder
+    )
     sheet = opened_sheet(review, mapper.index) if review else None
     with progress_bar() as progress:
         suggestions = mapper.suggest(local, Method(method), top, progress)
@@ -139,7 +137,7 @@ def export(
     if not (exports := Exports(concept_map, omop, omop_concepts, omop_vocabulary or (), force)):
         raise UsageError("say what to write: --concept-map FILE or --omop FILE")
     exports.check_call([sheet, loinc])
-    exports.write(read_review(sheet, _index(loinc)))
+    exports.write(read_review(sheet, opened_index(loinc)))
 
 
 def evaluate(
@@ -172,7 +170,7 @@ def evaluate(
     if gold:
         named = NamedColumns(name_column, code_column, panel_column, loinc_column)
         known = examples_in(gold, named, skipped)
-        mapper = _mapper(
+        mapper = mapper_from(
             loinc, named, examples, reports, translations, classes, cpt_table, cpt_digits, embeddings, encoder
         )
         with progress_bar() as progress:
@@ -200,8 +198,8 @@ def words(
 
     if out and out.exists():
         raise UsageError(f"{out} exists and may hold translations; name a new file")
-    local = _read_terms(terms, data, NamedColumns(name_column))
-    unknown = _mapper(loinc, translations=translations).unknown_words(local)
+    local = local_terms(terms, data, NamedColumns(name_column))
+    unknown = mapper_from(loinc, translations=translations).unknown_words(local)
     if out:
         write_csv(
             out,
@@ -230,83 +228,13 @@ def search(
     """Look something up in LOINC."""
     from fhirqa.mapper.loinc.table import is_code
 
-    found = _mapper(loinc, embeddings=embeddings, encoder=encoder).search(text, top)
+    found = mapper_from(loinc, embeddings=embeddings, encoder=encoder).search(text, top)
     if as_json:
         print_json([asdict(one) for one in found])
     elif found:
         print_table(("LOINC", "Name", "Score"), ((one.code, one.name, f"{one.score:.2f}") for one in found))
     else:
         say(f"{text.strip()} is not in the LOINC table." if is_code(text.strip()) else "No code matches.")
-
-
-def _read_terms(terms: Path | None, data: list[str] | None, named: "NamedColumns", system: str = "") -> list["Term"]:
-    from fhirqa.mapper.terms import read_term_table, term_in
-    from fhirqa.mapper.uncoded import terms_in_data
-
-    if bool(terms) == bool(data):
-        raise UsageError("give either a table of terms or --data")
-    if system and (":" not in system or " " in system):
-        raise UsageError(f"--system {system!r} is not a URI such as http://example.org/lab-codes")
-    if terms:
-        table = read_term_table(terms, named)
-        used = (
-            f"{name} from {table.header[at]!r}"
-            for name, at in table.positions.items()
-            if name not in ("loinc", "status")
-        )
-        warn(f"Read {len(table.rows):,} terms: {', '.join(used)}.")
-        return [term_in(table, row, system) for row in table.rows]
-    if system:
-        warn("--system has no effect with --data, whose codes name their own systems.")
-    with options.opened(data) as dataset:
-        found = terms_in_data(dataset)
-    if not found:
-        warn("The data has no result or report without a LOINC code.")
-    return found
-
-
-def _index(loinc: Path | None) -> "LoincIndex":
-    from fhirqa.mapper.loinc.index import LoincIndex
-    from fhirqa.mapper.loinc.table import WHERE_TO_GET
-
-    if loinc is None:
-        raise UsageError(f"give the LOINC table with --loinc. {WHERE_TO_GET}")
-    with progress_bar() as progress:
-        return LoincIndex.open(loinc, progress)
-
-
-def _mapper(
-    loinc: Path | None,
-    named: "NamedColumns | None" = None,
-    examples: Path | None = None,
-    reports: list[Path] | None = None,
-    translations: Path | None = None,
-    classes: list[str] | None = None,
-    cpt_table: Path | None = None,
-    cpt_digits: int = 5,
-    embeddings: bool = True,
-    encoder: str | None = None,
-) -> "Mapper":
-    from fhirqa.mapper.loinc.restrictions import read_cpt_links
-    from fhirqa.mapper.mapper import Mapper
-    from fhirqa.mapper.methods.intelligent import read_translations
-    from fhirqa.mapper.reports import read_reports
-    from fhirqa.mapper.terms import NamedColumns, examples_in
-    from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER
-
-    skipped: Counter[str] = Counter()
-    mapper = Mapper(
-        examples=examples_in(examples, named or NamedColumns(), skipped) if examples else (),
-        reports=read_reports(*reports or (), skipped=skipped),
-        translations=read_translations(translations) if translations else {},
-        classes=classes or (),
-        cpt_links=read_cpt_links(cpt_table) if cpt_table else {},
-        cpt_digits=cpt_digits,
-        encoder=(encoder or DEFAULT_ENCODER) if embeddings else None,
-        index=_index(loinc),  # last, because it may take a while and the others may be wrong
-    )
-    options.report_skipped(skipped)
-    return mapper
 
 
 class _TermsByDefault(TyperGroup):

@@ -144,14 +144,22 @@ def _find_header(
         raise MissingColumnError(f"{path}, line {number}", missing[0], header * may_quote, columns[missing[0]])
     if error:
         raise error
-    for position in positions.values():
-        if [_plain(cell) for cell in header].count(_plain(header[position])) > 1:
-            raise DataError(f"{path}, line {number}: two columns are headed {header[position]!r}; rename one")
+    _check_distinct(header, positions, f"{path}, line {number}")
     if path.suffix.lower() in _WORKBOOKS:
-        alike = {other for other, _, found in headers if found.keys() >= positions.keys()}
-        if len(alike) > 1:
-            raise DataError(f"{path}: the sheets {', '.join(sorted(alike))} have the same columns; keep one in a file")
+        _check_one_sheet({other for other, _, found in headers if found.keys() >= positions.keys()}, path)
     return key, top[: at + 1], positions, chain(top[at + 1 :], readings[key])
+
+
+def _check_distinct(header: list[str], positions: Mapping[str, int], place: str) -> None:
+    headings = [_plain(cell) for cell in header]
+    for position in positions.values():
+        if headings.count(headings[position]) > 1:
+            raise DataError(f"{place}: two columns are headed {header[position]!r}; rename one")
+
+
+def _check_one_sheet(fitting: set[str], path: Path) -> None:
+    if len(fitting) > 1:
+        raise DataError(f"{path}: the sheets {', '.join(sorted(fitting))} have the same columns; keep one in a file")
 
 
 def _top(lines: Iterator[_Line]) -> tuple[list[_Line], DataError | None]:

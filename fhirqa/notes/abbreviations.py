@@ -10,26 +10,29 @@ _LONGEST = 10
 
 def with_abbreviations(tokens: Tokens, found: list[Found]) -> list[Found]:
     for short, (first, last) in _definitions(tokens).items():
-        named = [one for one in found if one.first <= last and one.last >= first]
         size, words = len(short), tokens.parts[1::2]
-        listed = next((one.sense for one in found if (one.first, one.last) == (last + 1, last + size)), None)
-        sense: Sense | None
-        if listed and _agrees(listed, words[first : last + 1]):
-            sense = next((one.sense for one in named if (one.first, one.last) == (first, last)), listed)
-        else:
-            # The term that the long form is a kind of. A "diabetes clinic" is no diabetes.
-            sense = next((one.sense for one in named if one.last == last), None)
-        spellings = short[0], f"{short[0]}s"
-        uses = [
-            at for at, word in enumerate(words) if word in spellings and _bare(tuple(words[at : at + size])) == short
-        ]
-        # A longer term that holds the abbreviation stays as it is.
-        in_longer = {at for one in found if one.last - one.first >= size for at in range(one.first, one.last + 1)}
-        uses = [at for at in uses if in_longer.isdisjoint(range(at, at + size))]
+        sense, uses = _meant(words, found, first, last, size), _uses(words, found, short)
         covered = {at + step for at in uses for step in range(size)}
         found = [one for one in found if one.first not in covered and one.last not in covered]
         found += [Found(at, at + size - 1, sense) for at in uses] if sense else []
     return found
+
+
+def _meant(words: list[str], found: list[Found], first: int, last: int, size: int) -> Sense | None:
+    """The concept of the long form from `first` to `last`, which `size` words of its short form follow."""
+    listed = next((one.sense for one in found if (one.first, one.last) == (last + 1, last + size)), None)
+    if listed and _agrees(listed, words[first : last + 1]):
+        return next((one.sense for one in found if (one.first, one.last) == (first, last)), listed)
+    # The term that the long form is a kind of. A "diabetes clinic" is no diabetes.
+    return next((one.sense for one in found if one.last == last), None)
+
+
+def _uses(words: list[str], found: list[Found], short: tuple[str, ...]) -> list[int]:
+    """Where the short form starts. A longer term that holds it stays as it is."""
+    size, spellings = len(short), (short[0], f"{short[0]}s")
+    uses = [at for at, word in enumerate(words) if word in spellings and _bare(tuple(words[at : at + size])) == short]
+    in_longer = {at for one in found if one.last - one.first >= size for at in range(one.first, one.last + 1)}
+    return [at for at in uses if in_longer.isdisjoint(range(at, at + size))]
 
 
 def _bare(short: tuple[str, ...]) -> tuple[str, ...]:

@@ -185,21 +185,29 @@ class Lexicon:
     def meanings(self) -> dict[Words, Meaning]:
         """Every phrase that the axes, the shorthand or the normaliser's terms know, in that order of trust."""
         known = dict(self.axis_phrases.known)
+        for phrase, meaning in self._shorthand():
+            known[phrase] = known.get(phrase, Meaning()) | meaning
+        # A longer phrase would hide the shorthand inside it; and to a chart's reader, unlike LOINC, an antibody is IgG.
+        exact = {phrase[0] for phrase in known if len(phrase) == 1}
+        exact |= {word for word, name in self.classes.items() if name in (DECISIVE, "moderate")}
+        return {name: one for name, one in self._synonyms().items() if one.readings and exact.isdisjoint(name)} | known
+
+    def _shorthand(self) -> Iterator[tuple[Words, Meaning]]:
         for line in read_text(f"mapper/data/{self.field}.txt").splitlines():
             if line and not line.startswith("#"):
                 left, _, right = line.partition("=")
-                for phrase in map(stems, left.split("|")):
-                    known[phrase] = known.get(phrase, Meaning()) | Meaning.parse(right)
-        shared: dict[Words, Meaning] = {}
+                meaning = Meaning.parse(right)
+                yield from ((stems(phrase), meaning) for phrase in left.split("|"))
+
+    def _synonyms(self) -> dict[Words, Meaning]:
+        """Each name among the normaliser's terms, with its other names. None says a value of an axis."""
+        synonyms: dict[Words, Meaning] = {}
         for term in (term for file in _SHARED_TERMS[self.field] for term in read_terms(file)):
             names = [stems(name) for name in term.names if not name.startswith("~")]
             names = [name for name in names if not any(meaning for _, _, meaning in self.axis_phrases.scan(name))]
             for name in names:
-                shared[name] = shared.get(name, Meaning()) | Meaning(tuple(one for one in names if one != name))
-        # A longer phrase would hide the shorthand inside it; and to a chart's reader, unlike LOINC, an antibody is IgG.
-        exact = {phrase[0] for phrase in known if len(phrase) == 1}
-        exact |= {word for word, name in self.classes.items() if name in (DECISIVE, "moderate")}
-        return {name: one for name, one in shared.items() if one.readings and exact.isdisjoint(name)} | known
+                synonyms[name] = synonyms.get(name, Meaning()) | Meaning(tuple(one for one in names if one != name))
+        return synonyms
 
     @cached_property
     def _cues(self) -> re.Pattern[str]:

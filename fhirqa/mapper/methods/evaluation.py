@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -18,6 +18,7 @@ from fhirqa.normalizer.text.words import stem
 
 TOPS = (1, 3, 5)
 _LEAST_EXPECTED = 5
+_BY_NAME: tuple[Method, ...] = (Method.DEFAULT, Method.WORDS)  # the methods that need no reports
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,48 +48,69 @@ class Evaluation:
     notes: tuple[str, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class _Trial:
+    """How one term fared: each method's rank of its right code."""
+
+    ranks: Mapping[Method, int | None]
+    volume: int
+    has_reports: bool  # its own and its code's, which the document methods need
+
+
 def evaluate(
     mapper: Mapper, gold: Sequence[Example], folds: int | None = None, progress: Progress = quietly
 ) -> Evaluation:
     """With `folds`, each part of `gold` is mapped with the others as examples. Terms of one name stay in one part."""
-    notes = []
-    if absent := sum(not mapper.index.get(one.loinc) for one in gold):
-        notes.append(f"Left out: {absent:,} terms whose code is not in the LOINC table.")
-    if not (gold := [one for one in gold if mapper.index.get(one.loinc)]):
+    usable = [one for one in gold if mapper.index.get(one.loinc)]
+    if not usable:
         raise DataError("none of the terms' codes is in the LOINC table")
-    if 0 < (uncounted := sum(one.term.volume is None for one in gold)) < len(gold):
-        notes.append(f"{uncounted:,} terms have no count; by volume, they weigh as many as their reports.")
-    tested = {one.term.identity for one in gold}
+    tested = {one.term.identity for one in usable}
     examples = [one for one in mapper.examples if one.term.identity not in tested]
-    if len(examples) < len(mapper.examples):
-        notes.append(f"Left out: {len(mapper.examples) - len(examples):,} examples that are among the terms.")
-    ranks: dict[str, list[int | None]] = defaultdict(list)
-    volumes, comparable = [], []
-    parts = [int(digest(" ".join(stems(one.term.name)).encode()), 16) % (folds or 1) for one in gold]
-    for part in sorted(set(parts)):
-        own = [one for one, at in zip(gold, parts, strict=True) if at == part]
-        taught = replace(
-            mapper, examples=[*examples, *(one for one, at in zip(gold, parts, strict=True) if at != part)]
-        )
-        library = taught.library
-        volumes += [len(library.texts_of(one.term)) if one.term.volume is None else one.term.volume for one in own]
-        comparable += [one.loinc in library.mapped and bool(library.texts_of(one.term)) for one in own]
-        for method in Method:
-            can_run = library.mapped or method in (Method.DEFAULT, Method.WORDS)
-            found = taught.suggest([one.term for one in own], method, max(TOPS), progress) if can_run else []
-            codes = [[candidate.code for candidate in one.candidates] for one in found] or [[]] * len(own)
-            ranks[method.value] += [_rank(one.loinc, listed) for one, listed in zip(own, codes, strict=True)]
-    if not any(comparable):
-        notes.append("cosine and tfidf are left out: no term has reports of both its own and its code's.")
-        return _table({method: ranks[method] for method in (Method.DEFAULT.value, Method.WORDS.value)}, volumes, notes)
-    if not all(comparable):
-        notes.append(
-            f"Left out, as in the paper: {comparable.count(False):,} terms that lack reports, or whose code does."
-        )
-    kept = [at for at, is_comparable in enumerate(comparable) if is_comparable]
-    return _table(
-        {method: [own[at] for at in kept] for method, own in ranks.items()}, [volumes[at] for at in kept], notes
-    )
+    trials: list[_Trial] = []
+    for own, others in _folds(usable, folds or 1):
+        trials += _trials(replace(mapper, examples=[*examples, *others]), own, progress)
+    return _compared(trials, _notes(usable, len(gold) - len(usable), len(mapper.examples) - len(examples)))
+
+
+def _folds(gold: list[Example], count: int) -> Iterator[tuple[list[Example], list[Example]]]:
+    """Each part, with all the others."""
+    placed = [(int(digest(" ".join(stems(one.term.name)).encode()), 16) % count, one) for one in gold]
+    for part in sorted({at for at, _ in placed}):
+        yield [one for at, one in placed if at == part], [one for at, one in placed if at != part]
+
+
+def _trials(mapper: Mapper, gold: list[Example], progress: Progress) -> Iterator[_Trial]:
+    library, terms = mapper.library, [one.term for one in gold]
+    methods = tuple(Method) if library.mapped else _BY_NAME
+    found = {method: mapper.suggest(terms, method, max(TOPS), progress) for method in methods}
+    for at, one in enumerate(gold):
+        ranks = {method: _rank(one.loinc, [it.code for it in own[at].candidates]) for method, own in found.items()}
+        reports = len(library.texts_of(one.term))
+        volume = reports if one.term.volume is None else one.term.volume
+        yield _Trial(ranks, volume, reports > 0 and one.loinc in library.mapped)
+
+
+def _notes(usable: list[Example], absent_terms: int, tested_examples: int) -> list[str]:
+    notes = []
+    if absent_terms:
+        notes.append(f"Left out: {absent_terms:,} terms whose code is not in the LOINC table.")
+    if 0 < (uncounted := sum(one.term.volume is None for one in usable)) < len(usable):
+        notes.append(f"{uncounted:,} terms have no count; by volume, they weigh as many as their reports.")
+    if tested_examples:
+        notes.append(f"Left out: {tested_examples:,} examples that are among the terms.")
+    return notes
+
+
+def _compared(trials: list[_Trial], notes: list[str]) -> Evaluation:
+    """Every method on the terms that all can map; failing any, those that need no reports on all the terms."""
+    methods, kept = tuple(Method), [one for one in trials if one.has_reports]
+    if not kept:
+        methods, kept = _BY_NAME, trials
+        notes = [*notes, "cosine and tfidf are left out: no term has reports of both its own and its code's."]
+    elif lacking := len(trials) - len(kept):
+        notes = [*notes, f"Left out, as in the paper: {lacking:,} terms that lack reports, or whose code does."]
+    ranks = {method.value: [one.ranks[method] for one in kept] for method in methods}
+    return _table(ranks, [one.volume for one in kept], notes)
 
 
 def evaluate_by_exam_name(reports: Sequence[Report]) -> Evaluation:

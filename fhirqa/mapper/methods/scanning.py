@@ -84,27 +84,35 @@ class Scanner:
         return self.shelf.spellings.get(word, "") if second[0].isdigit() or (len(word) > 5 and second != "s") else ""
 
     def _phrase(self, tokens: Words, meaning: Meaning | None, share: float) -> Phrase:
-        known = self.shelf.words
-        options = [tuple(map(stem, tokens)), *(meaning.readings if meaning else ())]
-        options = [tuple(word for word in words if word not in self._lexicon.stop) for words in options]
-        whole = [words for words in dict.fromkeys(options) if words and all(word in known for word in words)]
+        wordings = self._wordings(tokens, meaning)
+        whole = [words for words in dict.fromkeys(wordings) if words and all(one in self.shelf.words for one in words)]
         readings: list[Guess] = [(words, 1.0 if words == whole[0] else _SYNONYM_TRUST) for words in whole]
         if learned := self._learned.get(" ".join(tokens)):
             readings.append((learned, _LEARNED_TRUST))
         if len(tokens) == 1 and not (meaning and whole):
             readings += self._vocabulary.guesses(tokens[0])
-        if not whole:
-            parts = ((tuple(word for word in words if word in known), words) for words in options)
-            readings += [(part, len(part) / len(words)) for part, words in parts if part]
         is_decisive = share == 1 and len(tokens) == 1 and self._lexicon.is_decisive(stem(tokens[0]))
-        weights = [sum(self.shelf.word_weights[known[word]] for word in words) for words, _ in readings]
         if whole:
-            weight = max(weights[: len(whole)][:2])
+            weight = max(map(self._weight, whole[:2]))
         else:
-            guessed = weights[0] * readings[0][1] ** 2 if readings else 0
+            readings += self._known_parts(wordings)
+            guessed = self._weight(readings[0][0]) * readings[0][1] ** 2 if readings else 0
             weight = max(guessed, self._unknown_weight(tokens, is_telling=is_decisive or bool(meaning)))
         weight = share * min(weight, self._lexicon.word_rules["heaviest"])
         return Phrase(" ".join(tokens), weight, tuple(readings), bool(whole), is_decisive)
+
+    def _wordings(self, tokens: Words, meaning: Meaning | None) -> list[Words]:
+        """The phrase as written, and then the other ways to say it, without stop words."""
+        wordings = [tuple(map(stem, tokens)), *(meaning.readings if meaning else ())]
+        return [tuple(word for word in words if word not in self._lexicon.stop) for words in wordings]
+
+    def _known_parts(self, wordings: list[Words]) -> list[Guess]:
+        """The words of each that the table has, trusted by their share of it."""
+        parts = ((tuple(word for word in words if word in self.shelf.words), words) for words in wordings)
+        return [(part, len(part) / len(words)) for part, words in parts if part]
+
+    def _weight(self, words: Words) -> float:
+        return sum(self.shelf.word_weights[self.shelf.words[word]] for word in words)
 
     def _unknown_weight(self, tokens: Words, is_telling: bool) -> float:
         """A word that the table lacks counts by its class, or else by its length."""
