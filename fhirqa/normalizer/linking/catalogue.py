@@ -11,7 +11,7 @@ from fhirqa.normalizer.linking.entries import Link as Link
 from fhirqa.normalizer.linking.term_index import TermIndex
 from fhirqa.normalizer.linking.typed_codes import typed_code_links
 from fhirqa.normalizer.linking.verify import Phrase, Verdict
-from fhirqa.normalizer.text.words import TOKEN, fold, stem, words
+from fhirqa.normalizer.text.words import TOKEN, fold, words
 from fhirqa.normalizer.vocabulary.sources import DEFAULT_SOURCES, VocabularySources
 from fhirqa.normalizer.vocabulary.terminology import terminology
 
@@ -55,11 +55,6 @@ class Catalogue:
                     start, end = tokens[at].start(), tokens[at + length - 1].end()
                     spans += [(start, end)] * all(end <= first or start >= last for first, last in spans)
         return spans
-
-    def has_phrase(self, *stems: str) -> bool:
-        """Whether a name has words of these stems in a row, the small ones included."""
-        wanted = f" {' '.join(stems)} "
-        return any(wanted in f" {' '.join(map(stem, name))} " for name in self._by_spelling)
 
     def has_word(self, word: str) -> bool:
         return self._by_terms.has_word(word)

@@ -140,11 +140,6 @@ class Terminology:
         self._ancestors: dict[str, frozenset[str]] = {}
 
     @cached_property
-    def sequences(self) -> set[tuple[str, ...]]:
-        """The words of every name, in their order."""
-        return {own for term in self.terms for name in term.names if (own := words(name))}
-
-    @cached_property
     def vocabulary(self) -> frozenset[str]:
         return frozenset(word for key in self._whole for word in key)
 

@@ -12,7 +12,6 @@ from fhirqa.records.model.time import TICK, Interval
 
 _MULTIPLES = {"decades": ("years", 10), "fortnights": ("weeks", 2)}
 _COUNT = rf"(?:\d+(?:\.\d+)?|{any_of(RULES['numbers'])}(?=[\s-]))"
-AMOUNT = rf"{_COUNT}[\s-]*{TIME_UNIT}\b"
 
 
 def amount_of(text: str) -> tuple[float, str]:
