@@ -21,7 +21,6 @@ from fhirqa.notes.ambiguity import ambiguous_words, read_in_context
 from fhirqa.notes.compounds import heads, with_compounds
 from fhirqa.notes.context import PLAIN, Context, Judgement
 from fhirqa.notes.cues import CueIndex
-from fhirqa.notes.medspacy_rules import read_medspacy_rules
 from fhirqa.notes.rules import (
     ALLERGEN,
     EVERY_MODIFIER,
@@ -71,8 +70,12 @@ def rule_sets(language: str | None, rule_files: Paths) -> list[RuleSet]:
             f"there are context rules for {' and '.join(LANGUAGES)}; for {language!r} give a medspaCy file with --rules"
         )
     own = [own_rules(one) for one in LANGUAGES if language in (None, one)] or [RuleSet(())]
+    if not rule_files:
+        return own
+    from fhirqa.notes.medspacy_rules import read_medspacy_rules  # pydantic is slow to import
+
     given = [rule for path in rule_files for rule in read_medspacy_rules(Path(path))]
-    return [replace(one, rules=given) for one in own] if given else own
+    return [replace(one, rules=given) for one in own]
 
 
 class Extractor:

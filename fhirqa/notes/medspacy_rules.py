@@ -1,14 +1,16 @@
 """Reads medspaCy's ConText rule files, with spaCy's token patterns as regular expressions over the text."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from fhirqa.errors import DataError
+from fhirqa.files.schemas import conforming
 from fhirqa.normalizer.vocabulary.compiled import Domain
-from fhirqa.notes.rules import EVERY_STATE, HISTORICAL, HYPOTHETICAL, NEGATED, OTHER_PERSON, Rule, openings
+from fhirqa.notes.rules import EVERY_STATE, HISTORICAL, HYPOTHETICAL, NEGATED, OTHER_PERSON, Direction, Rule, openings
 from fhirqa.records.fhir.files import read_json
 
 _CATEGORIES = {
@@ -18,7 +20,7 @@ _CATEGORIES = {
     "POSSIBLE_EXISTENCE": HYPOTHETICAL,
     "FAMILY": OTHER_PERSON,
 }
-_DIRECTIONS = {"FORWARD": "forward", "BACKWARD": "backward", "BIDIRECTIONAL": "both"}
+_DIRECTIONS: dict[str, Direction] = {"FORWARD": "forward", "BACKWARD": "backward", "BIDIRECTIONAL": "both"}
 _TOKEN = r"(?:\w+|[^\w\s])"
 _FLAGS = {
     "IS_DIGIT": r"\d+",
@@ -31,47 +33,69 @@ _REPEATS = re.compile(r"[?*+]|\{\d*,?\d*\}")
 _ANY_NUMBER = {"*": "{0,20}", "+": "{1,20}"}  # unbounded, a wildcard would run through the note
 
 
+class _Item(BaseModel):
+    """One of "context_rules"."""
+
+    category: str
+    literal: str | None = None
+    pattern: list[dict[str, Any]] | str | None = None
+    direction: str | None = None
+    allowed_types: list[str] | None = None
+    excluded_types: list[str] | None = None
+    terminated_by: list[str] | None = None
+    max_scope: int | None = None
+    max_targets: int | None = None
+
+
 def read_medspacy_rules(path: Path) -> list[Rule]:
     documents = [document for _, document in read_json(path)]
     listed = documents[0].get("context_rules") if len(documents) == 1 and isinstance(documents[0], dict) else None
     if not isinstance(listed, list) or not listed:
         raise DataError(f'{path}: not a medspaCy rule file, which is one object with a list "context_rules"')
-    rules: list[Rule] = []
+    rules = []
     for number, item in enumerate(listed, 1):
+        place = f"{path}, rule {number}"
         try:
-            rules += _rules(item)
-        except KeyError as error:
-            raise DataError(f"{path}, rule {number}: it has no {error}") from None
-        except (ValueError, TypeError, AttributeError, re.error) as error:
-            raise DataError(f"{path}, rule {number}: {error}") from None
+            rules.append(_rule(conforming(_Item, item, place)))
+        except (ValueError, TypeError, re.error) as error:
+            raise DataError(f"{place}: {error}") from None
     return rules
 
 
-def _rules(item: dict[str, Any]) -> Iterator[Rule]:
-    pattern = item.get("pattern") or [{"LOWER": word} for word in re.findall(_TOKEN, item["literal"])]
+def _rule(item: _Item) -> Rule:
+    cue, direction = _cue(item), (item.direction or "BIDIRECTIONAL").upper()
+    if direction == "PSEUDO":
+        return cue
+    if direction == "TERMINATE":
+        return replace(cue, ends=EVERY_STATE)  # in medspaCy it ends every category
+    if direction not in _DIRECTIONS:
+        raise ValueError(f"the direction {direction!r} is none of {', '.join(_DIRECTIONS)}, TERMINATE, PSEUDO")
+    return replace(
+        cue,
+        sets=_bit(item.category.upper()),
+        direction=_DIRECTIONS[direction],
+        spares=_spared(item),
+        ended_by=sum({_bit(one.upper()) for one in item.terminated_by or ()}),
+        words=item.max_scope or cue.words,
+        targets=item.max_targets or cue.targets,
+    )
+
+
+def _cue(item: _Item) -> Rule:
+    """A rule that matches the item's words, and does nothing yet."""
+    pattern = item.pattern or [{"LOWER": word} for word in re.findall(_TOKEN, item.literal or "")]
     if not pattern:
-        raise ValueError("its literal is empty")
+        raise ValueError("its literal is missing or empty")
     rule = Rule(pattern, frozenset()) if isinstance(pattern, str) else _from_tokens(pattern)
     re.compile(rule.source)  # a bad pattern shows now, and not at the first note that needs it
-    category, direction = item["category"].upper(), (item.get("direction") or "BIDIRECTIONAL").upper()
-    if direction == "PSEUDO":
-        yield rule
-    elif direction == "TERMINATE":
-        yield replace(rule, ends=EVERY_STATE)  # in medspaCy it ends every category
-    elif direction not in _DIRECTIONS:
-        raise ValueError(f"the direction {direction!r} is none of {', '.join(_DIRECTIONS)}, TERMINATE, PSEUDO")
-    else:
-        bit = _bit(category)
-        allowed, excluded = ({one.lower() for one in item.get(f"{key}_types") or ()} for key in ("allowed", "excluded"))
-        if unknown := (allowed | excluded) - set(Domain):
-            raise ValueError(f"the type {min(unknown)!r} is none of the domains: {', '.join(Domain)}")
-        limits = {
-            own: int(item[key]) for own, key in (("words", "max_scope"), ("targets", "max_targets")) if item.get(key)
-        }
-        spares = frozenset(set(Domain) - allowed if allowed else excluded)
-        ended_by = sum({_bit(one.upper()) for one in item.get("terminated_by") or ()})
-        effect: dict[str, Any] = {"direction": _DIRECTIONS[direction], **limits}
-        yield replace(rule, sets=bit, spares=spares, ended_by=ended_by, **effect)
+    return rule
+
+
+def _spared(item: _Item) -> frozenset[str]:
+    allowed, excluded = ({one.lower() for one in types or ()} for types in (item.allowed_types, item.excluded_types))
+    if unknown := (allowed | excluded) - set(Domain):
+        raise ValueError(f"the type {min(unknown)!r} is none of the domains: {', '.join(Domain)}")
+    return frozenset(set(Domain) - allowed if allowed else excluded)
 
 
 def _bit(category: str) -> int:

@@ -3,12 +3,11 @@
 import hashlib
 import io
 import zipfile
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import orjson
@@ -16,20 +15,19 @@ import orjson
 from fhirqa.errors import DataError, FormError, UsageError
 from fhirqa.files.reading import read_bytes
 from fhirqa.files.writing import check_writable, locked, replacing, write_text
-from fhirqa.normalizer.linking.catalogue import Entry
 from fhirqa.normalizer.linking.likeness import Likeness
 from fhirqa.normalizer.models.encoder import DEFAULT_ENCODER, OnnxEncoder, load_encoder
 from fhirqa.normalizer.models.inventory import Inventory, Normalizer
 from fhirqa.normalizer.models.trained import Settings, normalizer_for
-from fhirqa.qa.model_migration import migrated
 from fhirqa.qa.parsing.concepts.site_terms import SiteTerms
 from fhirqa.qa.parsing.lessons import Lessons
 from fhirqa.qa.parsing.ranker import Ranker
 from fhirqa.qa.parsing.reading.network import Reader
 from fhirqa.qa.parsing.roles import ROLES, Sort
-from fhirqa.records.model.concept import Concept
 
-FORMAT_VERSION = 2
+if TYPE_CHECKING:
+    from fhirqa.qa.model_file import SavedNormalizer, SavedReader
+
 STARTER_FOLDER = Path(__file__).parent / "data" / "starter"
 _FILE = "model.json"
 _NORMALIZER, _READER = "normalizer", "reader"
@@ -50,22 +48,20 @@ class Model:
     @staticmethod
     def load(folder: str | PathLike[str], encoder: str | None = None) -> "Model":
         """`encoder` is where the model's encoder is on this machine. What the folder lacks is the package's."""
+        from fhirqa.qa.model_file import read_model
+
         path = Path(folder, _FILE)
         try:
-            saved = migrated(orjson.loads(path.read_bytes()))
-            if saved["format_version"] != FORMAT_VERSION:
-                version = saved["format_version"]
-                raise DataError(f"{folder} has model format {version!r}; this release reads 1 and {FORMAT_VERSION}")
-            settings, encoder = Settings(**saved["settings"]), encoder or str(saved["encoder"])
-            starter = starter_model(encoder)
+            saved = read_model(path)
+            starter = starter_model(encoder := encoder or saved.encoder)
             return replace(
                 starter,
-                reader=_reader(saved["reader"], path.parent, starter.reader) if saved["reader"] else starter.reader,
-                likeness=Likeness(tuple(map(float, saved["likeness"]))) if saved["likeness"] else starter.likeness,
-                corpus_hash=saved["corpus_hash"],
-                settings=settings,
-                lessons=Lessons.from_json(saved["lessons"]),
-                terms=_terms(saved["terms"], path.parent, settings, encoder) if saved["terms"] else None,
+                reader=_reader(saved.reader, path.parent, starter.reader) if saved.reader else starter.reader,
+                likeness=Likeness(saved.likeness) if saved.likeness else starter.likeness,
+                corpus_hash=saved.corpus_hash,
+                settings=saved.settings,
+                lessons=Lessons.from_json(saved.lessons),
+                terms=_terms(saved.terms, path.parent, saved.settings, encoder) if saved.terms else None,
             )
         except OSError as error:
             raise DataError(
@@ -80,6 +76,8 @@ class Model:
 
     def _write(self, path: Path) -> None:
         """The arrays go under a new name first, so that a model already there is whole until the last step."""
+        from fhirqa.qa.model_file import FORMAT_VERSION
+
         starter, folder = starter_model(self.encoder), path.parent
         saved: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
@@ -135,22 +133,17 @@ def _read_arrays(folder: Path, part: str, name: str) -> bytes:
     return arrays
 
 
-def _reader(saved: Mapping[str, Any], folder: Path, starter: Reader) -> Reader:
-    if saved["outputs"] != _READER_OUTPUTS:
+def _reader(saved: "SavedReader", folder: Path, starter: Reader) -> Reader:
+    if saved.outputs != _READER_OUTPUTS:
         raise DataError(f"{folder}: its tuned reader has other roles than this release; train it again")
-    return Reader(_read_arrays(folder, _READER, saved["arrays"]), starter.encoder)
+    return Reader(_read_arrays(folder, _READER, saved.arrays), starter.encoder)
 
 
-def _terms(saved: Mapping[str, Any], folder: Path, settings: Settings, encoder: str) -> SiteTerms:
-    content = _read_arrays(folder, _NORMALIZER, saved["arrays"])
-    pairs = [(str(phrase), str(code)) for phrase, code in saved["pairs"]]
+def _terms(saved: "SavedNormalizer", folder: Path, settings: Settings, encoder: str) -> SiteTerms:
+    content, pairs = _read_arrays(folder, _NORMALIZER, saved.arrays), saved.pairs
     inventory = Inventory(
-        (
-            code,
-            Entry(**entry | {"concept": Concept(**{key: tuple(own) for key, own in entry["concept"].items()})}),
-            uses * (not number),
-        )
-        for code, (uses, *entries) in saved["concepts"].items()
+        (code, entry, uses * (not number))
+        for code, (uses, entries) in saved.concepts.items()
         for number, entry in enumerate(entries)
     )
 

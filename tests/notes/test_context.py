@@ -153,6 +153,8 @@ def test_medspacy_rules_take_the_place_of_ours(tmp_path):
     ("item", "cause"),
     [
         ({"literal": "no"}, "rule 1: it has no 'category'"),
+        ("no", "rule 1: it should be a JSON object"),
+        ({"literal": "no", "category": "FAMILY", "max_scope": "far"}, "rule 1: max_scope should be a valid integer"),
         ({"literal": "no", "category": "LOUD"}, "'LOUD' is none of"),
         ({"literal": "no", "category": "FAMILY", "direction": "UP"}, "'UP' is none of"),
         ({"literal": "no", "category": "FAMILY", "pattern": [{"POS": "NOUN"}]}, "POS is not supported"),

@@ -283,6 +283,9 @@ def test_model_folder(tmp_path):
     starter_model().save(tmp_path)
     assert type(starter_model()).load(tmp_path).ranker == starter_model().ranker
     file = tmp_path / "model.json"
+    file.write_text(file.read_text().replace('"epochs": 50', '"epochs": "many"'))
+    with pytest.raises(DataError, match=r"damaged: settings\.epochs should be a valid integer"):
+        Engine(tmp_path)
     file.write_text(file.read_text().replace('"format_version": 2', '"format_version": 99'))
     with pytest.raises(DataError, match="format 99"):
         Engine(tmp_path)
