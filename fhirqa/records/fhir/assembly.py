@@ -1,7 +1,7 @@
 """Builds one patient's events from the sources, a resource type at a time, as questions need them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from threading import Lock
 from typing import TypeVar
@@ -30,6 +30,7 @@ KIND_OF = {name: Kind(layout["kind"]) for name, layout in LAYOUTS.items()}
 RESTATED = "record that another states under a different id"
 _EARLY_FETCHES = (1, 16, 128)
 _Result = TypeVar("_Result")
+_Events = dict[Entry, list[Event]]  # those of each record, its main one first
 
 
 class Assembly:
@@ -156,8 +157,22 @@ class Assembly:
         latest = with_rivals(self._entries[name], skipped)
         facts = self._about_the_patient([entry for entry in latest if self._states_a_fact(entry, skipped)], skipped)
         if name == "MedicationStatement":
-            denials = self._resolved(list(filter(None, map(as_denial, latest))), self._read_events).values()
-            self._denials = [one for own in denials if isinstance(own, list) for one in own]
+            self._denials = self._denials_among(latest)
+        events = self._readable(facts, latest, skipped)
+        self._drop_repeats(events, skipped)
+        _drop_restatements(events, skipped)
+        self._main_events |= _main_ones(events)
+        if gaps := self._references.take_gaps():
+            self._gaps[None, name] = min(gaps, key=lambda gap: (list(Extent).index(gap.extent), not gap.may_pass))
+        self._skipped.update(+skipped)
+        return [event for own in events.values() for event in own]
+
+    def _denials_among(self, statements: Iterable[Entry]) -> list[Event]:
+        denials = self._resolved(list(filter(None, map(as_denial, statements))), self._read_events).values()
+        return [one for own in denials if isinstance(own, list) for one in own]
+
+    def _readable(self, facts: list[Entry], rivals: Mapping[Entry, Sequence[Entry]], skipped: Counter[str]) -> _Events:
+        """A record that is damaged, and a rival copy that says otherwise, become doubts."""
         events = {}
         for entry, own in self._resolved(facts, self._read_events).items():
             if isinstance(own, MalformedError):
@@ -165,25 +180,17 @@ class Assembly:
                 skipped["record with an element that cannot be read"] += 1
                 continue
             events[entry] = own
-            for rival in latest[entry]:
+            for rival in rivals[entry]:
                 self._doubt(rival, rival.load(), "two copies differ, and nothing shows which is later", unless=own)
-        for entry, same in repeats({entry: own[0] for entry, own in events.items() if own}).items():
+        return events
+
+    def _drop_repeats(self, events: _Events, skipped: Counter[str]) -> None:
+        """What refers to a visit that is dropped will refer to the one that stays."""
+        for entry, same in repeats(_main_ones(events)).items():
             del events[entry]
             skipped[RESTATED] += 1
-            if name == "Encounter" and entry.reference != same.reference:
+            if entry.type == "Encounter" and entry.reference != same.reference:
                 self._same_visits[entry.reference] = same.reference
-        copies, lookalikes = restated({entry: own[0] for entry, own in events.items() if own})
-        for entry in copies:
-            del events[entry]
-            skipped[RESTATED] += 1
-        for entry, other in lookalikes.items():
-            remark = f"{entry.reference} and {other.reference} are alike, and may be one record counted twice"
-            events[entry] = [replace(one, remark=one.remark or remark) for one in events[entry]]
-        self._main_events |= {entry: own[0] for entry, own in events.items() if own}
-        if gaps := self._references.take_gaps():
-            self._gaps[None, name] = min(gaps, key=lambda gap: (list(Extent).index(gap.extent), not gap.may_pass))
-        self._skipped.update(+skipped)
-        return [event for own in events.values() for event in own]
 
     def _states_a_fact(self, entry: Entry, skipped: Counter[str]) -> bool:
         resource = entry.load()
@@ -314,3 +321,18 @@ class Assembly:
         skipped["copy of another note"] += len(notes) - len(kept)
         left_out.update(+skipped)
         return Notes(tuple(kept), sum((own for _, own in results.values()), unread))
+
+
+def _main_ones(events: _Events) -> dict[Entry, Event]:
+    return {entry: own[0] for entry, own in events.items() if own}
+
+
+def _drop_restatements(events: _Events, skipped: Counter[str]) -> None:
+    """One that only may be a copy stays, with a remark."""
+    copies, lookalikes = restated(_main_ones(events))
+    for entry in copies:
+        del events[entry]
+        skipped[RESTATED] += 1
+    for entry, other in lookalikes.items():
+        remark = f"{entry.reference} and {other.reference} are alike, and may be one record counted twice"
+        events[entry] = [replace(one, remark=one.remark or remark) for one in events[entry]]

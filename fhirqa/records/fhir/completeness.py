@@ -24,6 +24,7 @@ _BEARS_ON = {
     "": {EVERY_TYPE},
     "Medication": {name for name, layout in LAYOUTS.items() if layout["kind"] in MEDICATIONS},
 }
+_SEARCHED_TYPE = re.compile(r"(?:^|[/ ])([A-Z][A-Za-z]+)(?=/?(?:_search|_history)?(?:[? ]|$))")
 _PATIENT = re.compile(r"[?&](?:patient|subject)(?::Patient|%3APatient)?=(?:Patient(?:/|%2F))?([^&]+)|Patient/([^/?]+)/")
 
 
@@ -36,34 +37,47 @@ def _address(url: str) -> tuple[object, ...]:
 def unmet(notices: list[Entry], tally: Tally) -> dict[Entry, str]:
     """The notices that still stand when all the pages are taken together, each with its reason."""
     pages = {entry: entry.load() for entry in notices}
-    links = {
-        entry: {name.removesuffix("ious"): _address(url) for name, url in page.get("links", {}).items()}
-        for entry, page in pages.items()
-    }
-    linked = {(name, address) for own in links.values() for name, address in own.items()}
-    counts: dict[object, dict[object, int]] = defaultdict(dict)
-    for page in pages.values():
-        counts[_search(page)][tuple(page.get("first", ()))] = page.get("count", 0)
-    reasons, has_outcomes = {}, any("is_outcome" in page for page in pages.values())
+    searches, has_outcomes = _Searches(pages), any("is_outcome" in page for page in pages.values())
+    reasons = {}
     for entry, page in pages.items():
-        own, total = links[entry], page.get("total", 0)
+        if lack := searches.lack(entry, page):
+            reasons[entry] = lack
+        elif "is_manifest" in page and not has_outcomes:
+            reasons[entry] = "the export's manifest lists an error file, which is not in the data"
+        elif "problem" in page:
+            reasons[entry] = page["problem"]
+    return reasons | dict(shortfalls(pages, tally))
+
+
+class _Searches:
+    """The pages of searches, as their links and their counts put them together."""
+
+    def __init__(self, pages: Mapping[Entry, Resource]) -> None:
+        self._links = {
+            entry: {name.removesuffix("ious"): _address(url) for name, url in page.get("links", {}).items()}
+            for entry, page in pages.items()
+        }
+        self._linked = {(name, address) for own in self._links.values() for name, address in own.items()}
+        self._counts: dict[object, dict[object, int]] = defaultdict(dict)
+        for page in pages.values():
+            self._counts[_search(page)][tuple(page.get("first", ()))] = page.get("count", 0)
+
+    def lack(self, entry: Entry, page: Resource) -> str:
+        """How this page shows that its search is not all there, if it does."""
+        own, linked, total = self._links[entry], self._linked, page.get("total", 0)
         ends = [
             ("self", own[name]) in linked or (back, own.get("self")) in linked
             for name, back in (("next", "prev"), ("prev", "next"))
             if name in own
         ]
         is_chained = any(ends) or ("next", own.get("self")) in linked
-        pieces = counts[_search(page)]
+        pieces = self._counts[_search(page)]
         is_short = sum(pieces.values()) < total
         if not all(ends) and (is_short or not total or len(pieces) == 1):
-            reasons[entry] = "a page of the search is missing"
-        elif is_short and not is_chained:
-            reasons[entry] = f"the search found {total} records, and the file holds {page['count']}"
-        elif "is_manifest" in page and not has_outcomes:
-            reasons[entry] = "the export's manifest lists an error file, which is not in the data"
-        elif "problem" in page:
-            reasons[entry] = page["problem"]
-    return reasons | dict(shortfalls(pages, tally))
+            return "a page of the search is missing"
+        if is_short and not is_chained:
+            return f"the search found {total} records, and the file holds {page['count']}"
+        return ""
 
 
 def _search(page: Resource) -> tuple[object, ...]:
@@ -85,16 +99,7 @@ def gaps_from(
 
     for entry, reason in reasons.items():
         page = entry.load()
-        urls = " ".join(url for name, url in page.get("links", {}).items() if name in ("self", "first", "next"))
-        searched = set(re.findall(r"(?:^|[/ ])([A-Z][A-Za-z]+)(?=/?(?:_search|_history)?(?:[? ]|$))", urls))
-        if "_revinclude" in urls:
-            searched = set()
-        is_filtered = reason == page.get("problem") and "is_filtered" in page
-        told = set(re.findall(r"\w+", page.get("text", ""))) & _TYPES if reason == page.get("problem") else set()
-        if "listed" in page:
-            told = _BEARS_ON.get(page["listed"], {page["listed"]})
-        types = (searched or told or {EVERY_TYPE}) & {*_TYPES, EVERY_TYPE}
-        named = [f"Patient/{one}" for pair in _PATIENT.findall(urls.replace(" ", "&")) for one in pair if one]
+        named = _patients_searched(page)
         subjects = page.get("subjects") or named or re.findall(r"\bPatient/[\w.-]*\w", page.get("text", ""))
         patients = {owners.of(replace(entry, subject=subject)) for subject in subjects} - {""}
         # The missing pages of a search over many patients may be anyone's.
@@ -102,7 +107,28 @@ def gaps_from(
             patients |= in_folder(PurePath(entry.origin).parent)
         if page.get("is_update"):  # the missing changes may be to a chart from an earlier export
             patients = patients.union(*origins().values())
-        for name in sorted(types):
+        is_problem = reason == page.get("problem")
+        extent = Extent.WITHHELD if is_problem and "is_filtered" in page else Extent.PART
+        for name in sorted(_types_affected(page, is_problem)):
             what = "records of any type" if name == EVERY_TYPE else name
-            gap = Gap(what, f"{PurePath(entry.origin).name}: {reason}", Extent.WITHHELD if is_filtered else Extent.PART)
+            gap = Gap(what, f"{PurePath(entry.origin).name}: {reason}", extent)
             yield from ((entry, patient, name, gap) for patient in sorted(patients))
+
+
+def _urls(page: Resource) -> str:
+    """Those that repeat its search."""
+    return " ".join(url for name, url in page.get("links", {}).items() if name in ("self", "first", "next"))
+
+
+def _patients_searched(page: Resource) -> list[str]:
+    return [f"Patient/{one}" for pair in _PATIENT.findall(_urls(page).replace(" ", "&")) for one in pair if one]
+
+
+def _types_affected(page: Resource, is_problem: bool) -> set[str]:
+    """Those that were searched for; or else those that the manifest lists or the server's problem names; or all."""
+    urls = _urls(page)
+    searched = set() if "_revinclude" in urls else set(_SEARCHED_TYPE.findall(urls))
+    told = set(re.findall(r"\w+", page.get("text", ""))) & _TYPES if is_problem else set()
+    if "listed" in page:
+        told = _BEARS_ON.get(page["listed"], {page["listed"]})
+    return (searched or told or {EVERY_TYPE}) & {*_TYPES, EVERY_TYPE}

@@ -59,15 +59,18 @@ def _concept(text: bytes) -> Concept:
         system, code = "".join(strings(coding, "system")), "".join(strings(coding, "code"))
         if code and "nullflavor" not in system.lower() and not system.endswith("data-absent-reason"):
             codes.append(code_of(system or ("icd10" if _ICD_10.fullmatch(code) else ""), code))
-            # Some local systems use the name as the code.
-            is_name = system.endswith("name") or " " in code or (code.isalpha() and not code.isupper())
             spelled_out = TABLE["displays"].get(code, "") if "v3" in system or not system else ""
             if not names and "display" not in coding:
                 spelled_out = spelled_out or TABLE["displays"].get(codes[-1], "")
-            names.extend([*(strings(coding, "display") or [code if is_name else ""]), spelled_out])
+            names.extend([*(strings(coding, "display") or [_name_in_code(system, code)]), spelled_out])
         elif not code:
             names.extend(strings(coding, "display"))
     return Concept(unique(codes), unique(map(plain_name, names)))
+
+
+def _name_in_code(system: str, code: str) -> str:
+    """Some local systems use the name as the code."""
+    return code if system.endswith("name") or " " in code or (code.isalpha() and not code.isupper()) else ""
 
 
 def labels(nodes: list[Any]) -> list[str]:

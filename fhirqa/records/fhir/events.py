@@ -1,27 +1,26 @@
 """Turns one resource into events, by the table in data/resources.toml."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
-from urllib.parse import quote
 
 import orjson
 
 from fhirqa.records.fhir import datatypes, times
-from fhirqa.records.fhir.datatypes import any_set, ending, labels, merged, moment, quantity, unique
+from fhirqa.records.fhir.datatypes import any_set, ending, labels, merged, moment, unique
+from fhirqa.records.fhir.dosages import dose_and_instructions
 from fhirqa.records.fhir.doubts import is_about_another
-from fhirqa.records.fhir.entries import Entry, contained_in, target_of
+from fhirqa.records.fhir.entries import Entry, target_of
 from fhirqa.records.fhir.exclusions import exposure, is_absence, lacks_result, reason_to_leave_out, without_void_parts
 from fhirqa.records.fhir.files import Resource
-from fhirqa.records.fhir.layout import LAYOUTS, TABLE, elements_read, layout_of, paths_present, strings, walk
+from fhirqa.records.fhir.layout import LAYOUTS, TABLE, elements_read, paths_present, strings, walk
+from fhirqa.records.fhir.naming import MAX_NESTING, Naming
 from fhirqa.records.fhir.references import References
 from fhirqa.records.fhir.results import flags_of, with_result
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, Event, Kind
-from fhirqa.records.model.concept import Concept, plain_name
+from fhirqa.records.model.concept import Concept
 from fhirqa.records.model.hospital import ALLERGEN_CLASSES, as_stay, classes_of, is_ward, ward_stay
-from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
 from fhirqa.records.model.values import changed
 
@@ -36,7 +35,6 @@ _TOLD_LATER = {
     Kind.IMMUNIZATION,
     *(LASTING - {Kind.PRESCRIPTION}),
 }  # a visit may only take their history
-_MAX_NESTING = 3  # panels within panels and mixtures of mixtures; it also ends cycles
 _DRUG_LISTS = MEDICATIONS & LASTING
 _VALUES = ("valueQuantity", "valueCodeableConcept", "interpretation")
 # Every field that `_describe` reads.
@@ -77,6 +75,7 @@ class EventReader:
         self._references = references
         self._entry = entry
         self._container = entry.load()
+        self._naming = Naming(references, entry, self._container)
         self._resource, _ = without_void_parts(resource or self._container)
         self._depth = depth
         self._layout = LAYOUTS[self._resource["resourceType"]]
@@ -127,30 +126,21 @@ class EventReader:
 
     def _event(self) -> Event:
         resource, paths, told = self._resource, self._paths, self._description()
-        kind, status = told.event.kind, told.event.status
+        kind = told.event.kind
         time, end, flags, remark = self._course(told)
-        over = told.is_closed or end is not None or told.is_flagged_over
-        if over and kind in LASTING and status in self._layout["active"]:
-            status = "resolved" if kind is Kind.CONDITION else "ended"
+        status, current = self._state(told, end)
         noted = times.noted(resource, paths) if kind in LASTING or not time else None
         entered = None if time else noted or self._visit_start()
         if kind is Kind.CONDITION and self._is_visit_diagnosis(told.category, has_date=bool(time or noted)):
             flags.add("visit diagnosis")
-        if entered and ("visit diagnosis" in flags or not (noted or kind in _TOLD_LATER)) and "time_text" not in paths:
+        if entered and self._happened_at_its_visit(kind, flags, noted):
             flags.add("of its visit")
         concept, specimens = self._subject(told, flags), self._names("specimen")
-        unit = "" if told.category else " ".join(strings(resource, "valueQuantity.unit", "valueQuantity.code"))
-        has_value = not resource.keys().isdisjoint(_VALUES)
-        classes = classes_of(kind, concept, told.category, "derivedFrom" in resource, has_value, unit)
-        if concept.names or concept.codes or not told.event.categories:
-            qualifiers = (*told.event.sites, *specimens, *sorted(classes & _QUALIFYING))
-            concept = Concept(concept.codes, concept.names, qualifiers)
-        else:
-            concept = told.event.categories[0]
+        classes = self._classes(told, concept)
         event = changed(
             told.event,
             reference=self._entry.reference,
-            concept=concept,
+            concept=_qualified(concept, told.event, specimens, classes),
             time=time or entered,
             time_is_entry=entered is not None,
             noted=noted,
@@ -159,12 +149,31 @@ class EventReader:
             diagnoses=tuple(self._diagnoses()) if "diagnoses" in paths else (),
             end=end,
             status=status,
-            current=False if over else True if status else None,
+            current=current,
             flags=told.event.flags.union(flags, classes) if flags or told.event.flags else classes,
             facts=(("specimen", ", ".join(specimens)), *told.event.facts) if specimens else told.event.facts,
             encounter=self._references.visit(map(target_of, self._nodes("encounter")), self._entry),
         )
         return self._with_parts(self._as_stay(event) if kind is Kind.ENCOUNTER else event)
+
+    def _state(self, told: _Description, end: Moment | None) -> tuple[str, bool | None]:
+        """The status, and whether it goes on. An end outweighs a status that still says active."""
+        kind, status = told.event.kind, told.event.status
+        if not (told.is_closed or end is not None or told.is_flagged_over):
+            return status, True if status else None
+        if kind in LASTING and status in self._layout["active"]:
+            return "resolved" if kind is Kind.CONDITION else "ended", False
+        return status, False
+
+    def _happened_at_its_visit(self, kind: Kind, flags: set[str], noted: Moment | None) -> bool:
+        """Of a record with no time of its own."""
+        return ("visit diagnosis" in flags or not (noted or kind in _TOLD_LATER)) and "time_text" not in self._paths
+
+    def _classes(self, told: _Description, concept: Concept) -> frozenset[str]:
+        resource = self._resource
+        unit = "" if told.category else " ".join(strings(resource, "valueQuantity.unit", "valueQuantity.code"))
+        has_value = not resource.keys().isdisjoint(_VALUES)
+        return classes_of(told.event.kind, concept, told.category, "derivedFrom" in resource, has_value, unit)
 
     def _with_parts(self, event: Event) -> Event:
         parts = event.parts
@@ -191,7 +200,7 @@ class EventReader:
         resource, layout = self._resource, self._layout
         statuses = datatypes.statuses(resource, layout)
         status = next((status for status in statuses if status in layout["ended"] + layout["active"]), "")
-        (dose, instructions), filed = self._dosage(), self._nodes("filed_as")
+        (dose, instructions), filed = dose_and_instructions(self._nodes("dosage")), self._nodes("filed_as")
         is_subpotent = any_set(self._nodes("subpotent"))
         event = Event(
             reference="",
@@ -245,7 +254,7 @@ class EventReader:
                 flags.add("code without a name")
             return merged([concept, *map(datatypes.concept, exposure(resource, "substance"))])
         if not concept.names and told.event.kind in MEDICATIONS:
-            return Concept(concept.codes, self._drug_names(concept))
+            return Concept(concept.codes, self._naming.drug_names(concept, self._nodes("order")))
         return concept
 
     def _is_visit_diagnosis(self, category: str, has_date: bool) -> bool:
@@ -255,24 +264,19 @@ class EventReader:
         return "diagnosis" in category or self._visit is not None or ("encounter" in self._paths and not has_date)
 
     def _as_stay(self, visit: Event) -> Event:
-        wards = []
+        wards = list(self._ward_stays(visit))
+        classes = self._naming.concepts_in(walk(self._resource, ["class"]), self._entry)
+        units = list(filter(is_ward, self._concepts("units")))
+        return as_stay(visit, classes, units, wards, "partOf" in self._resource)
+
+    def _ward_stays(self, visit: Event) -> Iterator[Event]:
         for node in self._nodes("wards"):
             start, end = moment(node, ["period.start"]), moment(node, ["period.end"])
-            for ward in filter(is_ward, self._concepts_in(walk(node, ["location"]), self._entry, 0)) if start else ():
-                is_on = visit.current and end is None
-                wards.append(
-                    replace(
-                        ward_stay(visit, ward),
-                        time=start,
-                        end=end,
-                        current=is_on,
-                        status="in-progress" if is_on else "",
-                    )
-                )
-        classes = self._concepts_in(walk(self._resource, ["class"]), self._entry, 0)
-        return as_stay(
-            visit, classes, list(filter(is_ward, self._concepts("units"))), wards, "partOf" in self._resource
-        )
+            places = self._naming.concepts_in(walk(node, ["location"]), self._entry) if start else []
+            is_on = visit.current and end is None
+            status = "in-progress" if is_on else ""
+            for ward in filter(is_ward, places):
+                yield replace(ward_stay(visit, ward), time=start, end=end, current=is_on, status=status)
 
     def _nodes(self, field: str) -> list[Any]:
         return walk(self._resource, self._paths[field]) if field in self._paths else []
@@ -288,97 +292,12 @@ class EventReader:
                 yield key, ", ".join(names)
 
     def _concepts(self, field: str) -> list[Concept]:
-        return self._concepts_in(self._nodes(field), self._entry, 0) if field in self._paths else []
-
-    def _concepts_in(self, nodes: Iterable[Any], source: Entry, depth: int) -> list[Concept]:
-        return [one for node in nodes if (one := self._concept(node, source, depth)).codes or one.names]
-
-    def _concept(self, node: Any, source: Entry, depth: int) -> Concept:
-        """From a concept, a Reference or an R5 CodeableReference."""
-        if isinstance(node, dict) and isinstance(node.get("reference"), dict):
-            return merged([datatypes.concept(node), self._referenced(node["reference"], source, depth)])
-        return self._referenced(node, source, depth) if target_of(node) else datatypes.concept(node)
-
-    def _referenced(self, node: Any, source: Entry, depth: int) -> Concept:
-        target, known = target_of(node), self._references.concepts
-        key = target, source.origin, source.delivery, source.base, str(node.get("display")), depth
-        if key in known:
-            return known[key]
-        misses = self._references.misses
-        concept = self._named_by(node, source, depth)
-        if misses == self._references.misses and not target.startswith("#"):
-            known[key] = concept
-        return concept
-
-    def _named_by(self, node: Any, source: Entry, depth: int) -> Concept:
-        # Where a server withholds a drug or a place, the reference's display names it.
-        followed = self._follow(node, source, not strings(node, "display")) if depth < _MAX_NESTING else None
-        if followed is None:
-            return Concept(names=unique(map(plain_name, strings(node, "display"))))
-        target, holder = followed
-        if reason_to_leave_out(target):
-            return Concept()
-        if target.get("resourceType") in ("Practitioner", "Organization", "Location"):
-            roles = merged([datatypes.concept(role) for role in walk(target, TABLE["practitioner"]["roles"])])
-            return Concept(roles.codes, datatypes.person_names(target))
-        nodes = walk(target, layout_of(target).get("concept", ["code"])) or walk(target, ["type"])
-        own = merged([datatypes.concept(node) for node in nodes])
-        names = own.names or self._medication_names(target, holder, depth) or strings(node, "display")
-        return Concept(own.codes, unique(names))
-
-    def _drug_names(self, drug: Concept) -> tuple[str, ...]:
-        """For a drug with only a code: the name of the Medication that it identifies, or else of its order."""
-        for code in drug.codes:
-            if name := self._name_of_code(code):
-                return (name,)
-        for node in self._nodes("order"):
-            for order in self._references.matches(target_of(node), self._entry)[:1] if target_of(node) else ():
-                resource = order.load()
-                ordered = merged(self._concepts_in(walk(resource, layout_of(resource).get("concept", [])), order, 1))
-                if ordered.names:
-                    return ordered.names[:1]
-        return ()
-
-    def _name_of_code(self, code: str) -> str:
-        known, misses = self._references.concepts, self._references.misses
-        if (key := (code, self._entry.origin, self._entry.delivery)) in known:
-            return "".join(known[key].names)
-        names: Counter[str] = Counter()
-        found = self._references.matches(f"Medication?identifier={quote(code, safe='/:|')}", self._entry)
-        # One that other references have fetched too counts once, or the order of reading would choose the name.
-        for entry in {(one.reference, one.json): one for one in found}.values():
-            medication = entry.load()
-            if not reason_to_leave_out(medication):
-                own = datatypes.concept(medication.get("code")).names or self._medication_names(medication, entry, 1)
-                names.update(own[:1])
-        # Products that share a formulary code are one drug, under several spellings.
-        name = min(names, key=lambda one: (-names[one], one), default="")
-        if misses == self._references.misses:
-            known[key] = Concept(names=(name,))
-        return name
-
-    def _medication_names(self, medication: Resource, source: Entry, depth: int) -> list[str]:
-        """For a Medication whose code has no display: its ingredients, or a name among its identifiers."""
-        if ingredients := self._concepts_in(walk(medication, TABLE["medication"]["ingredients"]), source, depth + 1):
-            return [" / ".join(unique(ingredient.name for ingredient in ingredients))]
-        named = (one for one in walk(medication, ["identifier"]) if "".join(strings(one, "system")).endswith("name"))
-        return [name for identifier in named for name in strings(identifier, "value")]
-
-    def _follow(self, reference: Any, source: Entry, is_needed: bool = True) -> tuple[Resource, Entry] | None:
-        target = target_of(reference)
-        if target.startswith("#"):
-            container = self._container if source is self._entry else source.load()
-            resource = contained_in(container, target)
-            if resource is None or not self._references.shares_patient(resource, source):
-                return None
-            return resource, source
-        entry = self._references.resolve(target, source, is_needed)
-        return (entry.load(), entry) if entry else None
+        return self._naming.concepts_in(self._nodes(field), self._entry) if field in self._paths else []
 
     def _visit_start(self) -> Moment | None:
         if self._visit:
             return self._visit.time
-        followed = filter(None, (self._follow(node, self._entry) for node in self._nodes("encounter")))
+        followed = filter(None, (self._naming.follow(node, self._entry) for node in self._nodes("encounter")))
         visits = (visit for visit, _ in followed if not reason_to_leave_out(visit))
         return next((moment(visit, LAYOUTS["Encounter"]["time"]) for visit in visits), None)
 
@@ -386,8 +305,8 @@ class EventReader:
         related = [one for one in self._nodes("related") if strings(one, "type") in ([], ["has-member"])]
         listed = [*self._nodes("members"), *(node for one in related for node in walk(one, ["target"]))]
         members = []
-        for node in listed if self._depth < _MAX_NESTING else []:
-            resource, entry = self._follow(node, self._entry) or ({}, self._entry)
+        for node in listed if self._depth < MAX_NESTING else []:
+            resource, entry = self._naming.follow(node, self._entry) or ({}, self._entry)
             is_itself = entry is self._entry and resource.get("id") in (
                 self._resource.get("id"),
                 self._container.get("id"),
@@ -396,13 +315,12 @@ class EventReader:
                 members.append(_dated(EventReader(self._references, entry, resource, self._depth + 1)._event(), panel))
         return members
 
-    def _dosage(self) -> tuple[Quantity | None, str]:
-        if not (dosages := self._nodes("dosage")):
-            return None, ""
-        doses = {quantity(node) for dosage in dosages for node in walk(dosage, TABLE["dosage"]["dose"])[:1]}
-        # Several different doses are a taper or a sliding scale: no one number is the dose.
-        dose = doses.pop() if len(doses) == 1 else None
-        return dose, "; then ".join(unique(_instructions(dosage, with_dose=dose is None) for dosage in dosages))
+
+def _qualified(concept: Concept, event: Event, specimens: tuple[str, ...], classes: frozenset[str]) -> Concept:
+    """With what the record says outside its code. One that names nothing goes by its first category."""
+    if event.categories and not (concept.names or concept.codes):
+        return event.categories[0]
+    return Concept(concept.codes, concept.names, (*event.sites, *specimens, *sorted(classes & _QUALIFYING)))
 
 
 def _dated(member: Event, panel: Event) -> Event:
@@ -425,28 +343,3 @@ def _inner(event: Event) -> Iterator[Event]:
         if part.reference == event.reference:
             yield part
             yield from _inner(part)
-
-
-def _instructions(dosage: Any, with_dose: bool) -> str:
-    if text := strings(dosage, "text"):
-        words = text
-    else:
-        words = [datatypes.concept(node).name.rpartition("|")[2] for node in walk(dosage, ["route", "timing.code"])]
-        period, unit = (
-            _how_many(dosage, "period"),
-            strings(dosage, "timing.repeat.periodUnit", "timing.repeat.periodUnits"),
-        )
-        if period and unit:
-            words.append(f"{_how_many(dosage, 'frequency') or 1}× every {period} {unit[0]}")
-        if any_set(walk(dosage, TABLE["dosage"]["as_needed"])):
-            words.append("as needed")
-    amounts = [datatypes.span(node) for node in walk(dosage, TABLE["dosage"]["range"])]
-    if with_dose:
-        amounts += [str(dose) for dose in map(quantity, walk(dosage, TABLE["dosage"]["dose"])[:1]) if dose]
-    return ", ".join(amounts + words)
-
-
-def _how_many(dosage: Any, key: str) -> str:
-    """A number from a dosage's timing, or a range such as 4-6."""
-    numbers = walk(dosage, [f"timing.repeat.{key}", f"timing.repeat.{key}Max"])
-    return "-".join(unique(str(quantity({"value": number})) for number in numbers))

@@ -14,12 +14,8 @@ _SAMPLES = ("specimen.reference", "derivedFrom.reference", "device.reference", "
 
 def restated(events: dict[Entry, Event]) -> tuple[list[Entry], dict[Entry, Entry]]:
     """The copies to leave out; and the records that only may be copies, each with its like."""
-    alike: dict[object, list[Entry]] = defaultdict(list)
-    for entry, event in events.items():
-        if event.time and not event.time_is_entry and _can_be_matched(event):
-            alike[event.time.instant, event.value, event.concept.codes[:1] or event.concept.name].append(entry)
     copies, lookalikes = [], {}
-    for group in (one for one in alike.values() if len(one) > 1):
+    for group in _alike(events):
         resources = {entry: entry.load() for entry in sorted(group, key=lambda one: (one.id, one.json))}
         facts: list[list[Entry]] = []
         for entry in resources:
@@ -34,6 +30,15 @@ def restated(events: dict[Entry, Event]) -> tuple[list[Entry], dict[Entry, Entry
             if elsewhere or (same and _is_exact(events[entry])):
                 lookalikes[entry] = (elsewhere or same)[0][0]
     return copies, lookalikes
+
+
+def _alike(events: dict[Entry, Event]) -> list[list[Entry]]:
+    """The groups of records that have one time, value and thing."""
+    groups: dict[object, list[Entry]] = defaultdict(list)
+    for entry, event in events.items():
+        if event.time and not event.time_is_entry and _can_be_matched(event):
+            groups[event.time.instant, event.value, event.concept.codes[:1] or event.concept.name].append(entry)
+    return [one for one in groups.values() if len(one) > 1]
 
 
 def _can_be_matched(event: Event) -> bool:

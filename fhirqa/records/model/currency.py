@@ -49,27 +49,40 @@ def _keys(concept: Concept) -> tuple[str, ...]:
 def reconciled(events: list[Event], now: datetime, denials: Sequence[Event] = ()) -> list[Event]:
     """`events` are as of `now`, oldest first."""
     listed = [one for one in events if one.kind in _WEIGHED]
-    stops: dict[str, list[Event]] = defaultdict(list)
-    for event in listed:
-        if event.current is False and (told := _stopped_by(event)) and not told.is_after(now):
-            for key in _keys(event.concept):
-                stops[key].append(event)
-    revised = {}
+    stops, revised = _stops_by_key(listed, now), {}
     for event in listed:
         if event.current is not False:
             own = (stop for key in _keys(event.concept) for stop in stops.get(key, ()))
             revised[event] = _after_stops(_after_visit(event, now), list(own))
-    ended = (one for one in listed if one.kind is Kind.MEDICATION_STATEMENT and one.status in _RULES["stopped"])
-    against = [*((changed(one, status="not taken")) for one in denials), *(one for one in ended if _stopped_by(one))]
-    if against := [one for one in against if not ((told := _stopped_by(one)) and told.is_after(now))]:
+    if against := _statements_against(listed, denials, now):
         revised |= {key: _disputed(one, against) for key, one in revised.items() if one.kind in _DRUG_LISTS}
     revised |= dict(_against_doses(events, revised))
-    # A Device that a statement of use refers to is there once.
-    used = {one.concept for one in events if one.kind is Kind.DEVICE and not one.reference.startswith("Device/")}
-    kept = (
-        [one for one in events if not (one.reference.startswith("Device/") and one.concept in used)] if used else events
-    )
+    kept = _with_devices_once(events)
     return list(map(revised.get, kept, kept))
+
+
+def _stops_by_key(events: list[Event], now: datetime) -> dict[str, list[Event]]:
+    stops: dict[str, list[Event]] = defaultdict(list)
+    for event in events:
+        if event.current is False and (told := _stopped_by(event)) and not told.is_after(now):
+            for key in _keys(event.concept):
+                stops[key].append(event)
+    return stops
+
+
+def _statements_against(events: list[Event], denials: Sequence[Event], now: datetime) -> list[Event]:
+    """Those that, by `now`, have a drug as not taken or as stopped."""
+    ended = (one for one in events if one.kind is Kind.MEDICATION_STATEMENT and one.status in _RULES["stopped"])
+    against = [*(changed(one, status="not taken") for one in denials), *(one for one in ended if _stopped_by(one))]
+    return [one for one in against if not ((told := _stopped_by(one)) and told.is_after(now))]
+
+
+def _with_devices_once(events: list[Event]) -> list[Event]:
+    """A statement of use stands for the Device that it refers to."""
+    used = {one.concept for one in events if one.kind is Kind.DEVICE and not one.reference.startswith("Device/")}
+    if not used:
+        return events
+    return [one for one in events if not (one.reference.startswith("Device/") and one.concept in used)]
 
 
 def _after_visit(event: Event, now: datetime) -> Event:
@@ -85,9 +98,13 @@ def _stopped_by(stop: Event) -> Moment | None:
     return stop.end or stop.noted or stop.time
 
 
+def _last_affirmed(event: Event) -> Moment | None:
+    return max(filter(None, (event.time, event.noted)), key=lambda one: one.instant, default=None)
+
+
 def _later_stops(event: Event, stops: list[Event]) -> list[tuple[Event, Moment]]:
     """Those of its sort that were told on a later day than it was last affirmed, the latest first."""
-    affirmed = max(filter(None, (event.time, event.noted)), key=lambda one: one.instant, default=None)
+    affirmed = _last_affirmed(event)
     if not affirmed or event.current is False:
         return []
     instant, kinds = affirmed.instant, _DRUG_LISTS if event.kind in _DRUG_LISTS else {event.kind}
@@ -122,7 +139,7 @@ def _after_stops(event: Event, stops: list[Event]) -> Event:
 
 def _disputed(drug: Event, statements: list[Event]) -> Event:
     """In doubt, where a later statement has it as not taken, or has a drug of much the same name as stopped."""
-    affirmed = max(filter(None, (drug.time, drug.noted)), key=lambda one: one.instant, default=None)
+    affirmed = _last_affirmed(drug)
     for statement in statements if drug.current is not False else ():
         told = _stopped_by(statement)
         if told and affirmed and (told.instant < affirmed.instant or told.date == affirmed.date):

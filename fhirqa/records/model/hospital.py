@@ -65,15 +65,20 @@ def as_stay(visit: Event, classes: list[Concept], units: list[Concept], wards: l
     flags = visit.flags | _unit_flags(untimed) | {"admission"}
     if inpatient:
         return replace(visit, categories=(*visit.categories, *untimed), flags=flags, parts=tuple(wards))
-    # Some systems class a stay by how it began, such as an emergency. It then has wards, and two of these signs.
-    signs = (
-        bool(dict(visit.facts).keys() & {"admission_source", "discharge_destination"}),
-        not (visit.end and visit.time and visit.end.instant - visit.time.instant < _DAY),
-        any(_PLACES["bed"].search(name) for one in (*classes, *units) for name in one.names),
-    )
-    if wards and sum(signs) >= 2:
+    if wards and _signs_of_a_stay(visit, [*classes, *units]) >= 2:
         own = (one for one in visit.categories if one not in classes)
         return replace(visit, categories=(*own, *untimed, _INPATIENT), flags=flags, parts=tuple(wards))
-    if wards and signs[0]:
+    if wards and _tells_of_admission(visit):
         return replace(visit, categories=(*visit.categories, *units, _INPATIENT), flags=visit.flags | {"unclear class"})
     return replace(visit, categories=(*visit.categories, *units))
+
+
+def _signs_of_a_stay(visit: Event, concepts: list[Concept]) -> int:
+    """Some systems class a stay by how it began, such as an emergency. It then has wards, and two of these signs."""
+    is_short = visit.end and visit.time and visit.end.instant - visit.time.instant < _DAY
+    has_bed = any(_PLACES["bed"].search(name) for one in concepts for name in one.names)
+    return sum((_tells_of_admission(visit), not is_short, has_bed))
+
+
+def _tells_of_admission(visit: Event) -> bool:
+    return bool(dict(visit.facts).keys() & {"admission_source", "discharge_destination"})

@@ -15,7 +15,7 @@ from fhirqa.errors import DataError
 from fhirqa.package_data import read_toml
 from fhirqa.records.fhir.concept_maps import ConceptMap
 from fhirqa.records.fhir.notes import within_limit, without_copies
-from fhirqa.records.model.chart import Chart, Event, Kind, Note, Notes, Patient, Section, Value
+from fhirqa.records.model.chart import Chart, Event, Kind, Note, Notes, Patient, Section
 from fhirqa.records.model.concept import Concept, plain_name
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
@@ -136,40 +136,48 @@ def _event(row: Row) -> Event:
     table, own_id, time, end, visit, code, names, source_code, source_names, source, number, text, unit = row[:13]
     operator, answer_code, answer_names, answer_domain = row[13:]
     place = f"{table} {own_id}" if own_id else table
-    # What was not mapped has only its source value, which may be a name or a code.
-    is_name = bool(source) and sum(map(str.isalpha, source)) > sum(map(str.isdigit, source))
-    codes = [one for one in (code, source_code) if one] or [f"source|{source}"] * bool(source)
-    known = [*(names or ()), *(source_names or ())] or [source] * is_name
-    value: Value | None = text
-    if number:
-        try:
-            value = (
-                Quantity(
-                    float(number), unit or "", comparator=_RULES["operators"].get((operator or "").removesuffix(".0"))
-                )
-                if isfinite(float(number))
-                else text
-            )
-        except ValueError:
-            raise DataError(f"{place}: value_as_number is {number[:30]!r}; write it as 1234.5") from None
+    quantity = _quantity(number, unit or "", operator or "", place) if number else None
     event = Event(
         f"{table}/{own_id}",
         Kind(_TABLES[table]["kind"]),
-        Concept(tuple(dict.fromkeys(codes)), tuple(dict.fromkeys(map(plain_name, known)))),
+        _concept([one for one in (code, source_code) if one], [*(names or ()), *(source_names or ())], source),
         time=_moment(time, place),
         end=_moment(end, place),
-        value=value,
+        value=text if quantity is None else quantity,
         encounter=_visit(visit),
         is_test=_TABLES[table].get("is_test"),
     )
-    said = table == "observation" and answer_names and _HISTORY.fullmatch(event.concept.name)
-    if not said or answer_domain not in _RULES["history"]["kinds"]:
+    if table == "observation" and answer_names:
+        return _as_history(event, answer_code, answer_names, answer_domain)
+    return event
+
+
+def _concept(codes: list[str], names: list[str], source: str | None = None) -> Concept:
+    """What was not mapped has only its source value, which may be a name or a code."""
+    if source:
+        is_name = sum(map(str.isalpha, source)) > sum(map(str.isdigit, source))
+        codes, names = codes or [f"source|{source}"], names or [source] * is_name
+    return Concept(tuple(dict.fromkeys(codes)), tuple(dict.fromkeys(map(plain_name, names))))
+
+
+def _quantity(number: str, unit: str, operator: str, place: str) -> Quantity | None:
+    try:
+        value = float(number)
+    except ValueError:
+        raise DataError(f"{place}: value_as_number is {number[:30]!r}; write it as 1234.5") from None
+    comparator = _RULES["operators"].get(operator.removesuffix(".0"))
+    return Quantity(value, unit, comparator=comparator) if isfinite(value) else None
+
+
+def _as_history(event: Event, code: str | None, names: list[str], domain: str) -> Event:
+    """An observation of "History of" is about its value, and is dated by when it was told. Any other stays as it is."""
+    said = _HISTORY.fullmatch(event.concept.name)
+    if not said or domain not in _RULES["history"]["kinds"]:
         return event
-    # "History of" is about its value, and is dated by when it was told.
     return replace(
         event,
-        kind=Kind.FAMILY_HISTORY if said["family"] else Kind(_RULES["history"]["kinds"][answer_domain]),
-        concept=Concept((answer_code,) if answer_code else (), tuple(dict.fromkeys(map(plain_name, answer_names)))),
+        kind=Kind.FAMILY_HISTORY if said["family"] else Kind(_RULES["history"]["kinds"][domain]),
+        concept=_concept([code] if code else [], names),
         relative="relative" if said["family"] else "",
         value=None,
         time_is_entry=True,

@@ -114,8 +114,7 @@ class Client:
                 elif kind == resource_type:
                     matches.add(str(resource.get("id") or len(matches)))
                     yield resource
-            links = [link for link in walk(page, ["link"]) if strings(link, "relation") == ["next"]]
-            following = next((self.joined(url, one) for link in links for one in strings(link, "url")), None)
+            following = self._next_url(page, url)
             if following in visited and not (total and len(matches) >= total):
                 raise ServerError("its pages go round in a circle")
             if following is None or following in visited:
@@ -126,6 +125,10 @@ class Client:
             visited.add(url := following)
         if len(matches) + outcomes < total:
             raise ServerError(f"it counted {total:,} and sent {len(matches):,}", may_pass=True)
+
+    def _next_url(self, page: Resource, url: httpx2.URL) -> httpx2.URL | None:
+        links = [link for link in walk(page, ["link"]) if strings(link, "relation") == ["next"]]
+        return next((self.joined(url, one) for link in links for one in strings(link, "url")), None)
 
     def _page(self, url: httpx2.URL, is_first: bool) -> Resource:
         try:
