@@ -179,6 +179,7 @@ def _of_subject(marks: Sequence[Mark], unmarked: Sequence[str], strange: Sequenc
     telling = (
         (clinical_words() | listed("habit_is_over") | set(map(key_of, strange))) - listed("idle") - listed("small_talk")
     )
+    telling -= listed("tests") if "condition" in files_naming(words(label)) else set()  # only where it was seen
     extra = [one for one in unmarked if key_of(one) in telling]
     extra += [one.text for one in marks if one.plain in ("former", "ex") and listed("habits") & {*stems_of(label)}]
     category = _category(" ".join((label, *extra)), names[-1].role, roles)
