@@ -129,7 +129,7 @@ class Engine:
             raise UsageError(f"the question is about patient {named}, and this is the chart of {patient.id}")
         earlier = follows.understood if follows else None
         parser = TaughtParser(self._read(question), self._model, self._encoder, earlier)
-        plan = plan_for([*parser.markings()[0].marks, *(earlier.query.everything() if earlier else ())], self._encoder)
+        plan = plan_for((*parser.markings()[0].marks, *(earlier.query.everything() if earlier else ())), self._encoder)
         shifted = _end_of_shifted(chart, plan, moment) if now is None else None
         moment = shifted or on_chart_clock(moment, now, chart.section(plan.likely))
         # The likely kinds of record are read first. Only the whole chart can show that there is no record.

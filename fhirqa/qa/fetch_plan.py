@@ -1,6 +1,7 @@
 """Which kinds of record a question needs, and whether an answer stands when some could not be read."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from fhirqa.errors import DataError
 from fhirqa.grammar.tree import Call, Codes, Form, nodes, operators_in
@@ -32,7 +33,8 @@ class FetchPlan:
     usual: frozenset[Kind] = EVERY_KIND  # where such a thing belongs
 
 
-def plan_for(marks: list[Mark], encoder: Encoder) -> FetchPlan:
+@lru_cache(maxsize=256)
+def plan_for(marks: tuple[Mark, ...], encoder: Encoder) -> FetchPlan:
     """From the wording and the terms alone."""
     roles, names = {one.role for one in marks}, [one for one in marks if one.role in NAMES]
     cues = frozenset(roles & CUES.keys() - STAYS)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -22,28 +22,39 @@ if TYPE_CHECKING:
 _LONGEST_SPELLING = 40
 
 
+@lru_cache(maxsize=1 << 15)
+def _spelling(name: str) -> tuple[str, ...]:
+    return tuple(TOKEN.findall(fold(name)))
+
+
 class Catalogue:
     """With no `sources`, only words and the package's terms link."""
 
     def __init__(self, entries: Iterable[Entry], sources: VocabularySources | None = DEFAULT_SOURCES) -> None:
         self.entries, self.sources = tuple(dict.fromkeys(entries)), sources
-        names = {name for entry in self.entries for name in entry.concept.names}
-        self.spellings = frozenset(TOKEN.findall(fold(" ".join(names))))
-        self.word_pairs = frozenset(pair for name in names for pair in pairwise(words(name)))
         self._by_terms = TermIndex(self.entries)
         self._by_vocabulary: dict[Vocabulary, CodeIndex] = {}
+
+    @cached_property
+    def spellings(self) -> frozenset[str]:
+        return frozenset[str]().union(*self._by_spelling)
+
+    @cached_property
+    def word_pairs(self) -> frozenset[tuple[str, str]]:
+        names = {name for entry in self.entries for name in entry.concept.names}
+        return frozenset(pair for name in names for pair in pairwise(words(name)))
 
     @cached_property
     def _by_spelling(self) -> dict[tuple[str, ...], list[Entry]]:
         found = defaultdict(list)
         for entry in self.entries:
             for name in entry.concept.names:
-                found[tuple(TOKEN.findall(fold(name)))].append(entry)
+                found[_spelling(name)].append(entry)
         return dict(found)
 
     def spelled(self, text: str) -> list[Entry]:
         """The entries that have just this name, whatever its case and punctuation."""
-        return self._by_spelling.get(tuple(TOKEN.findall(fold(text))), [])
+        return self._by_spelling.get(_spelling(text), [])
 
     def names_in(self, text: str) -> list[tuple[int, int]]:
         """Where the text spells out a name of several words, the longest first and without overlaps."""

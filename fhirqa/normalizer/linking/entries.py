@@ -1,6 +1,7 @@
 """A concept that a phrase may link to, and a link to it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from fhirqa.normalizer.linking.profile import Profile, profile
 from fhirqa.normalizer.linking.verify import Phrase, Verdict, verify
@@ -13,14 +14,16 @@ DRUG_DOMAINS = ("medication", "allergy")
 _VACCINE = word_set("vaccine, vac")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Entry:
+    """What is worked out from one stays with it, so charts that share a concept should share its entry."""
+
     concept: Concept
     domain: str
     group: str = ""  # the caller's own label
     is_category: bool = False  # a wider thing that some record also is
 
-    @property
+    @cached_property
     def read_as(self) -> str:
         """The domain whose terms fit it: hospitals order vaccines as drugs, and a report may be of one test."""
         if (
@@ -32,11 +35,16 @@ class Entry:
         is_vaccine = self.domain == "medication" and not _VACCINE.isdisjoint(words(self.concept.name))
         return "immunization" if is_vaccine else self.domain
 
-    @property
+    @cached_property
     def profile(self) -> Profile:
         return profile(self.concept, self.read_as)
 
-    @property
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        """The words and terms by which it is retrieved."""
+        return tuple(self.profile.words | self.profile.terms | self.profile.cause_terms)
+
+    @cached_property
     def needs_vocabulary(self) -> bool:
         """Whether the default vocabulary may know more of it than the terms do."""
         if self.domain in DRUG_DOMAINS:

@@ -30,6 +30,7 @@ _DOMAINS = {
 }
 
 
+@lru_cache(maxsize=1 << 15)
 def entry_for(kind: Kind, concept: Concept, is_category: bool = False) -> Entry:
     return Entry(concept, _DOMAINS.get(kind, kind.value), kind.value, is_category)
 
@@ -46,7 +47,7 @@ class View:
     @cached_property
     def catalogue(self) -> Catalogue:
         entries = (
-            entry_for(kind, one, is_category=one != concept)
+            entry_for(kind, one, one is not concept and one != concept)
             for kind, concept, categories in self.index.groups
             for one in (concept, *categories)
         )

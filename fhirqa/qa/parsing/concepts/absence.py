@@ -1,6 +1,7 @@
 """When nothing in the chart is the concept: is it safe to say that there is no record?"""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from fhirqa.normalizer.linking.catalogue import Catalogue, Entry, Link
 from fhirqa.normalizer.linking.likeness import Likeness
@@ -143,13 +144,16 @@ def _may_name_a_drug(entry: Entry, encoder: Encoder) -> bool:
 
 def _alike(thing: NamedThing, entries: list[Entry], likeness: Likeness, encoder: Encoder) -> list[Entry]:
     """Records that may be the same thing in other words."""
-    entries = [one for one in entries if one.concept.names and not known_apart(thing.phrase, one.profile, one.domain)]
-    if not entries:
-        return []
+    entries = [one for one in entries if one.concept.names and not _is_known_apart(thing.phrase, one)]
     # The terms already hold most other names of what they know.
     least = _DOUBT_OF_A_TERM_FROM if files_naming(thing.phrase.words) else _DOUBT_FROM
-    probabilities = likeness.probabilities(" ".join(thing.tokens), [entry.concept.name for entry in entries], encoder)
-    return [entry for entry, probability in zip(entries, probabilities, strict=True) if probability >= least]
+    alike = likeness.reaching(least, " ".join(thing.tokens), [entry.concept.name for entry in entries], encoder)
+    return [entry for entry in entries if entry.concept.name in alike]
+
+
+@lru_cache(maxsize=1 << 14)
+def _is_known_apart(phrase: Phrase, entry: Entry) -> bool:
+    return known_apart(phrase, entry.profile, entry.domain)
 
 
 def caveat(thing: NamedThing, catalogue: Catalogue) -> str:

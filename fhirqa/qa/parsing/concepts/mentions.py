@@ -92,13 +92,16 @@ def _joined(tokens: list[str], catalogue: Catalogue) -> list[str]:
     for token in tokens:
         if found:
             both, apart = found[-1] + token, words(f"{found[-1]} {token}")
-            is_spoken_for = terminology().named(apart) or apart in catalogue.word_pairs
             is_a_word = both in terminology().spellings or both in catalogue.spellings
-            if found[-1] in PREFIXES or (is_a_word and not is_spoken_for):
+            if found[-1] in PREFIXES or (is_a_word and not _is_spoken_for(apart, catalogue)):
                 found[-1] = both
                 continue
         found.append(token)
     return found
+
+
+def _is_spoken_for(pair: tuple[str, ...], catalogue: Catalogue) -> bool:
+    return bool(terminology().named(pair)) or pair in catalogue.word_pairs
 
 
 def _mended(token: str, catalogue: Catalogue, encoder: Encoder) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby
 from math import prod
 
@@ -16,6 +17,7 @@ from fhirqa.qa.parsing.wording import small_words
 
 NAME = "name"  # any role of a named thing; which one is settled for the whole span
 _BEAM, _KEPT = 12, 10
+_QUESTIONS_KEPT = 256  # a table asks each of them of every chart
 _LEAST_WORD, _LEAST_SHARE, _LEAST_OTHER_NAME = 0.01, 0.004, 0.1
 _NAME_COLUMNS = [ROLES.index(role) for role in NAMES]
 _SKIP_COLUMNS = [ROLES.index(UNMARKED), ROLES.index(ASIDE)]
@@ -27,6 +29,7 @@ _DECIMAL = re.compile(r"\d+\.\d+")  # no span ends inside one
 _Labels = tuple[tuple[str, int], ...]  # for each word, its class and the word at which its span opens
 
 
+@lru_cache(_QUESTIONS_KEPT)
 def classes(scores: Scores) -> Vectors:
     """With the roles that differ in nothing that matters for a span's edges added up."""
     pooled = (scores.roles[:, columns].sum(axis=1, keepdims=True) for columns in (_SKIP_COLUMNS, _NAME_COLUMNS))
@@ -46,6 +49,11 @@ def without_sorts(scores: Scores, sorts: Collection[Sort]) -> Scores:
 
 def markings(scores: Scores, given: Sequence[Stretch] = ()) -> list[Marking]:
     """The likeliest first. The `given` spans are taken as they are; the first of two that overlap counts."""
+    return list(_markings(scores, tuple(given)))
+
+
+@lru_cache(_QUESTIONS_KEPT)
+def _markings(scores: Scores, given: tuple[Stretch, ...]) -> list[Marking]:
     sorts = [(sort, float(own)) for sort, own in zip(Sort, scores.sorts, strict=True) if own >= _LEAST_WORD]
     found = [Marking(sort, (), probability=own) for sort, own in sorts if sort in UNANSWERABLE]
     choices = [

@@ -26,7 +26,7 @@ class Word:
     end: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scores:
     """Probabilities. The columns are in the order of `roles.ROLES`, `roles.Sort` and `roles.PARTS`."""
 

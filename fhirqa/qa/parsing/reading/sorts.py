@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from fhirqa.qa.parsing.reading.decoding import without_sorts
 from fhirqa.qa.parsing.reading.network import Scores
@@ -24,6 +25,7 @@ def is_bare_criterion(scores: Scores) -> bool:
     return bool(scores.sorts.argmax() == _PATIENTS) and not names_many
 
 
+@lru_cache(maxsize=256)  # markings are kept for the very same scores
 def with_known_sort(scores: Scores) -> Scores:
     """For one chart. One clause that opens with "what was" or "which of" wants no yes or no."""
     if not scores.sorts.all():  # it has been given
