@@ -1,8 +1,9 @@
 """Runs a function over batches: here, on this machine's cores, or on a Dask cluster."""
 
 import gc
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from typing import Protocol, TypeVar
 
@@ -25,8 +26,11 @@ class Run(Protocol):
 
 
 @contextmanager
-def workers(batches: int, processes: int | None, scheduler: str | None) -> Iterator[Run]:
-    """On the cluster at `scheduler`, if there is one; else on `processes` cores, or on all."""
+def workers(batches: int, processes: int | None, scheduler: str | None, takes_part: bool = False) -> Iterator[Run]:
+    """On the cluster at `scheduler`, if there is one; else on `processes` cores, or on all.
+
+    If this process `takes_part`, it is one of those, which spares starting another where that is slow.
+    """
     processes = min(processes or loky.cpu_count(), batches)
     if scheduler:
         with _cluster(scheduler) as executor:
@@ -34,13 +38,19 @@ def workers(batches: int, processes: int | None, scheduler: str | None) -> Itera
     elif processes <= 1:
         yield map
     else:
-        pool = loky.ProcessPoolExecutor(processes, timeout=_IDLE_SECONDS, initializer=_collect_seldom, env=_ONE_THREAD)
-        try:
-            yield _run_on(pool)
-        except BrokenExecutor:
-            raise DataError("a worker was killed, perhaps for want of memory; run again with fewer --jobs") from None
-        finally:
-            pool.shutdown(kill_workers=True)
+        with _pool(processes - takes_part) as pool:
+            yield _run_beside(pool, processes - 1) if takes_part else _run_on(pool)
+
+
+@contextmanager
+def _pool(processes: int) -> Iterator[Executor]:
+    pool = loky.ProcessPoolExecutor(processes, timeout=_IDLE_SECONDS, initializer=_collect_seldom, env=_ONE_THREAD)
+    try:
+        yield pool
+    except BrokenExecutor:
+        raise DataError("a worker was killed, perhaps for want of memory; run again with fewer --jobs") from None
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
 def _collect_seldom() -> None:
@@ -51,6 +61,27 @@ def _collect_seldom() -> None:
 def _run_on(executor: Executor) -> Run:
     def run(function: Callable[[_Batch], _Result], batches: Sequence[_Batch]) -> Iterator[_Result]:
         return (future.result() for future in as_completed([executor.submit(function, batch) for batch in batches]))
+
+    return run
+
+
+def _run_beside(pool: Executor, processes: int) -> Run:
+    """A pool gives back no batch that it has queued, so each goes to it only when one of its processes is free."""
+
+    def run(function: Callable[[_Batch], _Result], batches: Sequence[_Batch]) -> Iterator[_Result]:
+        def handed_over(batch: _Batch) -> _Result:
+            return pool.submit(function, batch).result()
+
+        threads = ThreadPoolExecutor(processes)
+        try:
+            waiting = deque((threads.submit(handed_over, batch), batch) for batch in batches)
+            while waiting and waiting[-1][0].cancel():  # the pool works from the first, and this process from the last
+                yield function(waiting.pop()[1])
+                while waiting and waiting[0][0].done():
+                    yield waiting.popleft()[0].result()
+            yield from (future.result() for future in as_completed(future for future, _ in waiting))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
 
     return run
 

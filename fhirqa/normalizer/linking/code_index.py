@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from fhirqa.normalizer.linking.entries import DRUG_DOMAINS, Entry, Link
 from fhirqa.normalizer.linking.term_index import TermIndex
@@ -21,12 +22,23 @@ _REST_OF_A_GROUP = re.compile(r"(?<=\|\w{3})9[09]*$|(?<=\w{3})0$")
 _UNSPECIFIED = re.compile("(?i)unspecified|not otherwise specified")
 _NAMES_TRIED = 12
 
+_Code = tuple[str, bool, Entry]  # a code, whether it was only mapped from the record's own, and its entry
+
+
+class _Known(NamedTuple):
+    """What a vocabulary knows of one entry."""
+
+    entry: Entry
+    restated: Entry | None  # under the vocabulary's names, where its own is clipped, missing or a brand
+    codes: list[tuple[str, _Code]]  # each with its group
+
 
 class CodeIndex:
     """A catalogue's entries, as one vocabulary knows them."""
 
     def __init__(self, entries: Sequence[Entry], by_terms: TermIndex, vocabulary: Vocabulary) -> None:
-        self._entries, self._by_terms, self._vocabulary = entries, by_terms, vocabulary
+        self._by_terms, self._vocabulary = by_terms, vocabulary
+        self._known = [_known(entry, vocabulary) for entry in entries]
 
     def link(self, phrase: Phrase) -> Iterator[Link]:
         """An entry may come several times."""
@@ -58,42 +70,43 @@ class CodeIndex:
             yield from (link for link in links if link.verdict >= Verdict.PAST and not link.is_substitute)
 
     @cached_property
-    def _senses(self) -> dict[Entry, list[Sense]]:
-        return {entry: senses for entry in self._entries if (senses := self._senses_of(entry))}
-
-    def _senses_of(self, entry: Entry) -> list[Sense]:
-        if self._vocabulary.is_default and not entry.needs_vocabulary:
-            return []
-        coded = [sense for code in entry.concept.codes for sense in self._vocabulary.coded(code)]
-        if self._vocabulary.is_default:
-            coded = coded[-1:]  # the classification's own, not a term that cites its code
-        if coded or entry.domain not in DRUG_DOMAINS or entry.profile.own_terms:
-            return coded
-        matches = self._vocabulary.meant_by(entry.profile.core) or self._vocabulary.meant_by(
-            words(entry.concept.name)[:1]
-        )
-        return [match.sense for match in matches if match.sense.domain is Domain.DRUG][:1]
-
-    @cached_property
     def _restated(self) -> tuple[TermIndex, dict[Entry, list[Entry]]]:
-        """Entries under the vocabulary's names, for those whose own is clipped, missing or a brand."""
         originals = defaultdict(list)
-        for entry, senses in self._senses.items():
-            names, parents = tuple(one.name for one in senses), tuple(code for one in senses for code in one.parents)
-            if parents or words(names[0]) != words(entry.concept.name):
-                concept = Concept((*entry.concept.codes, *parents), names, entry.concept.qualifiers)
-                originals[replace(entry, concept=concept)].append(entry)
+        for known in self._known:
+            if known.restated:
+                originals[known.restated].append(known.entry)
         return TermIndex(originals), originals
 
     @cached_property
-    def _by_group(self) -> dict[str, list[tuple[str, bool, Entry]]]:
-        """Each code, whether it was only mapped from the record's own, and its entry."""
+    def _by_group(self) -> dict[str, list[_Code]]:
         found = defaultdict(list)
-        for entry in self._entries:
-            own = [code_key(code) for code in (*entry.concept.codes, entry.concept.text_code)]
-            for key in (*own, *(code for sense in self._senses.get(entry, ()) for code in sense.parents)):
-                found[_group_of(key)].append((key, key not in own, entry))
+        for known in self._known:
+            for group, code in known.codes:
+                found[group].append(code)
         return found
+
+
+@lru_cache(maxsize=1 << 15)
+def _known(entry: Entry, vocabulary: Vocabulary) -> _Known:
+    senses = _senses_of(entry, vocabulary)
+    names, parents = tuple(one.name for one in senses), tuple(code for one in senses for code in one.parents)
+    restated = None
+    if parents or (names and words(names[0]) != words(entry.concept.name)):
+        restated = replace(entry, concept=Concept((*entry.concept.codes, *parents), names, entry.concept.qualifiers))
+    own = [code_key(code) for code in (*entry.concept.codes, entry.concept.text_code)]
+    return _Known(entry, restated, [(_group_of(key), (key, key not in own, entry)) for key in (*own, *parents)])
+
+
+def _senses_of(entry: Entry, vocabulary: Vocabulary) -> list[Sense]:
+    if vocabulary.is_default and not entry.needs_vocabulary:
+        return []
+    coded = [sense for code in entry.concept.codes for sense in vocabulary.coded(code)]
+    if vocabulary.is_default:
+        coded = coded[-1:]  # the classification's own, not a term that cites its code
+    if coded or entry.domain not in DRUG_DOMAINS or entry.profile.own_terms:
+        return coded
+    matches = vocabulary.meant_by(entry.profile.core) or vocabulary.meant_by(words(entry.concept.name)[:1])
+    return [match.sense for match in matches if match.sense.domain is Domain.DRUG][:1]
 
 
 def _key_of(sense: Sense) -> str:

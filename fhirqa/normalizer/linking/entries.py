@@ -23,6 +23,9 @@ class Entry:
     group: str = ""  # the caller's own label
     is_category: bool = False  # a wider thing that some record also is
 
+    def __hash__(self) -> int:
+        return hash((self.concept.codes, self.concept.names))  # in half the time of hashing every field
+
     @cached_property
     def read_as(self) -> str:
         """The domain whose terms fit it: hospitals order vaccines as drugs, and a report may be of one test."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 
 from fhirqa.package_data import phrases
@@ -28,6 +28,11 @@ _VETOES = (
 
 def find_timeframes(text: str) -> list[tuple[int, int]]:
     """The spans of the time expressions, without overlaps; the longest wins."""
+    return list(_timeframes(text))
+
+
+@lru_cache(maxsize=256)
+def _timeframes(text: str) -> list[tuple[int, int]]:
     chosen: list[tuple[int, int]] = []
     for start, end in sorted(_candidates(text), key=lambda span: span[0] - span[1]):
         if all(end <= first or start >= last for first, last in chosen) and _is_a_time(text, start, end):

@@ -18,6 +18,7 @@ from fhirqa.records.model.concept import Concept
 from fhirqa.records.model.currency import lapses_at
 from fhirqa.records.model.hospital import ALLERGEN_CLASSES
 from fhirqa.records.model.snapshot import as_of
+from fhirqa.records.model.values import changed
 
 _VIEWS_KEPT = 16
 _VACCINE = stem("vaccine")
@@ -87,6 +88,7 @@ class View:
                 flags=frozenset({"of its visit"}),
             )
             for event in self.section.events
+            if event.reactions or event.reasons or type(event.value) is str
             for concept in _named_in(event)
             if not any(
                 event.kind is not Kind.ENCOUNTER or _covers(own, event) for own in diagnosed.get(concept.name, ())
@@ -146,7 +148,8 @@ def _with_other_names(events: tuple[Event, ...]) -> tuple[Event, ...]:
     """A ward stay that has an Encounter of its own is there once. A culture goes by its specimen too, and a
     mixture by its ingredients.
     """
-    parts = [one for one in events if one.kind is Kind.ENCOUNTER and one.encounter and one.time]
+    visit, allergy = Kind.ENCOUNTER, Kind.ALLERGY  # looking one up takes longer than the rest of a record's test
+    parts = [one for one in events if one.kind is visit and one.encounter and one.time]
 
     def is_repeated(ward: Event) -> bool:
         own = (one for one in parts if one.encounter == ward.reference and one.time and ward.time)
@@ -162,16 +165,15 @@ def _with_other_names(events: tuple[Event, ...]) -> tuple[Event, ...]:
 
     def with_specimen(test: Event) -> Event:
         name = dict(test.facts).get("specimen")
-        return replace(test, categories=(*test.categories, Concept((SPECIMEN + name,), (name,)))) if name else test
+        return changed(test, categories=(*test.categories, Concept((SPECIMEN + name,), (name,)))) if name else test
 
     def with_ingredients(drug: Event) -> Event:
-        if drug.kind is Kind.ALLERGY:
+        if drug.kind is allergy:
             return _with_allergen_class(drug)
         names = drug.concept.ingredients if drug.kind in MEDICATIONS else ()
-        return replace(drug, categories=tuple(Concept(names=(name,)) for name in names)) if names else drug
+        return changed(drug, categories=tuple(Concept(names=(name,)) for name in names)) if names else drug
 
     kept = (one for one in events if "ward" not in one.flags or not is_repeated(one))
-    allergy = Kind.ALLERGY
     return tuple(
         with_specimen(one)
         if "microbiology" in one.flags
@@ -205,11 +207,12 @@ def _overlap(first: Event, second: Event) -> bool:
 
 def _with_vaccinations(events: tuple[Event, ...]) -> tuple[Event, ...]:
     """Some are filed as procedures. One on the day of an Immunization is the act of giving that."""
-    days = {event.time.date for event in events if event.kind is Kind.IMMUNIZATION and event.time}
+    given, procedure = Kind.IMMUNIZATION, Kind.PROCEDURE
+    days = {event.time.date for event in events if event.kind is given and event.time}
     filed = {
         event
         for event in events
-        if event.kind is Kind.PROCEDURE
+        if event.kind is procedure
         and event.time
         and event.time.date not in days
         and _VACCINE in words(event.concept.name)[:2]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from fhirqa.qa.execution.amounts import blood_pressure
 from fhirqa.qa.execution.derived import Ending, Period
@@ -35,6 +36,7 @@ _EVERY = {"day": "daily", "month": "monthly", "year": "yearly"}
 _AGGREGATES = {"sum": "total", "max": "maximum", "min": "minimum", "count_distinct": "distinct count"}
 
 
+@lru_cache(maxsize=1 << 12)
 def plain(display: str) -> str:
     return _CLUTTER.sub("", display)
 

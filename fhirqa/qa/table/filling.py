@@ -24,6 +24,7 @@ from fhirqa.qa.table.values import AnswerTable, Cell, CellStatus, PatientRow
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.fhir.concept_maps import ConceptMap
 from fhirqa.records.model.chart import Chart
+from fhirqa.records.model.values import making_many
 from fhirqa.records.population import Population, as_stores, gather
 from fhirqa.records.server.credentials import Credentials
 from fhirqa.records.sources import Location, open_data
@@ -166,6 +167,7 @@ def _scratch(work: str | PathLike[str] | None) -> TemporaryDirectory[str]:
         raise DataError(f"{parent}: {error.strerror}; --work names another folder to work in") from None
 
 
+@making_many()
 def _from_dataset(
     engine: Engine, form: Questionnaire, data: Dataset, only: frozenset[str] | None, progress: Progress
 ) -> list[PatientRow]:
@@ -189,7 +191,7 @@ def _from_stores(
     population, rows = gather(list(map(str, opened.stores)), opened.folder, only=only), list[PatientRow]()
     progress(_STEP, 0, population.patients)
     fill = partial(_fill_batch, setup, form.fields, population, _resolved(options.concept_map))
-    with workers(population.batches, options.jobs, options.scheduler) as run:
+    with workers(population.batches, options.jobs, options.scheduler, takes_part=True) as run:
         for own, left_out in run(fill, range(population.batches)):
             rows += own
             skipped.update(left_out)
@@ -197,6 +199,7 @@ def _from_stores(
     return sorted(rows, key=lambda row: row.patient)
 
 
+@making_many()
 def _fill_batch(
     setup: _Setup, fields: Sequence[Field], population: Population, concept_map: Path | None, batch: int
 ) -> tuple[list[PatientRow], Counter[str]]:
