@@ -1,5 +1,7 @@
+import json
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -7,8 +9,10 @@ from fhirqa.errors import DataError
 from fhirqa.overlap.matching.thresholds import Thresholds
 from fhirqa.overlap.study.calibration import calibrate, impurity_curve
 from fhirqa.overlap.study.pairs import Pair, distinct, read_pairs, write_pairs
+from tests.overlap.builders import document, fact, run, verdicts
 
 NUMBERS = count()
+RELEASED = Path(__file__).with_name("release_0_1_0")  # its `sample` and `calibrate` wrote them; model-labelled
 
 
 def pairs(no, yes, domain="drug"):
@@ -62,3 +66,20 @@ def test_a_file_that_repeats_its_pairs_opens_whole_and_each_counts_once(tmp_path
     assert read_pairs(tmp_path / "pairs.csv") == rows
     assert [one.similar for one in distinct(rows)] == [False, True, None]
     assert calibrate(rows).origin == "calibrated on 2 labelled pairs"
+
+
+def test_the_pairs_of_release_0_1_0_open_whole(tmp_path):
+    rows = read_pairs(RELEASED / "pairs.csv")
+    write_pairs(tmp_path / "pairs.csv", rows)
+    assert (tmp_path / "pairs.csv").read_text("utf-8") == (RELEASED / "pairs.csv").read_text("utf-8")
+    assert (len(rows), sum(one.similar for one in rows), len(distinct(rows))) == (30, 20, 9)
+    assert calibrate(rows).threshold == 0.6
+
+
+def test_the_thresholds_of_release_0_1_0_open_whole_and_decide_a_run(tmp_path):
+    Thresholds.read(file := RELEASED / "thresholds.json").write(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(file.read_text())
+    resources = [{"resourceType": "Patient", "id": "p"}, document("She has asthma."), fact("Asthma"), fact("Gout")]
+    result, rows = run(tmp_path, resources, method="paper", thresholds=file)
+    assert (result.thresholds.threshold, result.thresholds.origin) == (0.6, "calibrated on 30 labelled pairs")
+    assert verdicts(rows, "coded") == {"Asthma": True, "Gout": False}
