@@ -157,19 +157,25 @@ def _readings(name: str) -> Iterator[str]:
 
 @lru_cache(maxsize=1 << 15)
 def _slots(text: str) -> tuple[frozenset[int], ...]:
-    choices: list[list[str]] = []
-    for run in re.findall(r"\w+(?:(?:, \w+)*(?: or \w+)+)?", text):
-        choices.append([word for word in re.split(", | or ", run) if number(word) not in _LEFT_OUT])
+    own = content_words(text)
     # A type or a stage is told by its place, and "to" or "without" by the order: those are the extractor's to find.
-    if any(len(word) < 2 or word.isdigit() or word in LISTS["ordering"] - {"to"} for word in content_words(text)):
+    if any(len(word) < 2 or word.isdigit() or word in LISTS["ordering"] - {"to"} for word in own):
         return ()
+    if len(choices := _choices(text)) != 1:
+        return tuple(frozenset(key for word in one for key in (number(word), *respelled(word))) for one in choices)
+    return _lone_slot(choices[0]) if len(own) <= len(choices[0]) + 2 else ()
+
+
+def _choices(text: str) -> list[list[str]]:
+    """For each thing that must be said, the words that may say it."""
+    runs = re.findall(r"\w+(?:(?:, \w+)*(?: or \w+)+)?", text)
+    choices = [[word for word in re.split(", | or ", run) if number(word) not in _LEFT_OUT] for run in runs]
     choices = [one for one in choices if content_words(" ".join(one))]
     major = [one for one in choices if not _MINOR.issuperset(map(number, one))]
-    choices = major if len(major) > 1 else choices
-    if len(choices) != 1:
-        return tuple(frozenset(key for word in one for key in (number(word), *respelled(word))) for one in choices)
-    if len(content_words(text)) > len(choices[0]) + 2:
-        return ()
-    # A word on its own only inflects: "depressed" is no depression.
-    alone = [word for word in choices[0] if is_written(word) and singular(word) not in LISTS["vague"]]
+    return major if len(major) > 1 else choices
+
+
+def _lone_slot(choice: list[str]) -> tuple[frozenset[int], ...]:
+    """A word on its own only inflects: "depressed" is no depression."""
+    alone = [word for word in choice if is_written(word) and singular(word) not in LISTS["vague"]]
     return (frozenset(key for word in alone for key in (numbers_of(word)[0], *respelled(word))),) if alone else ()
