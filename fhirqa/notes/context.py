@@ -44,10 +44,10 @@ PLAIN = Judgement()
 
 
 class Context:
-    """One note's sentences, sections and cues. `are_given`: the targets are a user's spans, which may hold a cue."""
+    """One note's sentences, sections and cues."""
 
-    def __init__(self, tokens: Tokens, index: CueIndex, are_given: bool) -> None:
-        self._tokens, self._rules, self._are_given = tokens, index.rules, are_given
+    def __init__(self, tokens: Tokens, index: CueIndex) -> None:
+        self._tokens, self._rules, self._are_given = tokens, index.rules, False
         self.starts = sentence_starts(tokens, index.rules)
         self._bounds = [*self.starts, len(tokens.starts)]
         self._cues = Cues(tokens, index, self.starts)
@@ -65,9 +65,12 @@ class Context:
         inside = {word for start, end in self._sections.headings.items() for word in range(start, end)}
         return [one for one in found if one.last not in inside] if inside else found
 
-    def judge(self, targets: Sequence[Found]) -> list[tuple[Judgement, tuple[int, int]]]:
-        """Each with the offsets of its sentence. The targets are in the order of the text."""
-        self._targets, self._firsts = targets, [one.first for one in targets]
+    def judge(self, targets: Sequence[Found], are_given: bool = False) -> list[tuple[Judgement, tuple[int, int]]]:
+        """Each with the offsets of its sentence. The targets are in the order of the text.
+
+        `are_given`: they are a user's spans, which may hold a cue.
+        """
+        self._targets, self._firsts, self._are_given = targets, [one.first for one in targets], are_given
         results, low = list[tuple[Judgement, tuple[int, int]]](), 0
         while low < len(targets):
             sentence = bisect_right(self.starts, self._firsts[low]) - 1

@@ -63,6 +63,13 @@ class Mention(NamedTuple):
         return dict(zip(_KEYS, values, strict=True))
 
 
+class Parsed(NamedTuple):
+    """A note, ready for mentions to be found or judged in it. One with no words has no context."""
+
+    tokens: Tokens
+    context: Context | None
+
+
 def rule_sets(language: str | None, rule_files: Paths) -> list[RuleSet]:
     """Those that a note's language is chosen among. Rule files replace our cues, and leave our sections."""
     if language and language not in LANGUAGES and not rule_files:
@@ -115,11 +122,20 @@ class Extractor:
         for start, end in spans or ():
             if not 0 <= start < end <= len(text):
                 raise DataError(f"the span [{start}, {end}] is not within the text's {len(text)} characters")
+        return self.mentions_in(self.parse(text), spans)
+
+    def parse(self, text: str) -> Parsed:
         tokens = self._lexer.read(text)
         if not len(tokens.starts):
-            return [Mention(start, end, None, 0, (), (start, end)) for start, end in spans or ()]
+            return Parsed(tokens, None)
         language = max(self._languages, key=lambda mark: np.count_nonzero(tokens.marks & mark))
-        context = Context(tokens, self._indexes(language), are_given=spans is not None)
+        return Parsed(tokens, Context(tokens, self._indexes(language)))
+
+    def mentions_in(self, note: Parsed, spans: Sequence[Sequence[int]] | None = None) -> list[Mention]:
+        """As `extract`, for a caller who comes back to a note with spans that lie within it."""
+        tokens, context = note
+        if not context:
+            return [Mention(start, end, None, 0, (), (start, end)) for start, end in spans or ()]
         return self._found(tokens, context) if spans is None else self._given(tokens, context, spans)
 
     def _found(self, tokens: Tokens, context: Context) -> list[Mention]:
@@ -143,7 +159,7 @@ class Extractor:
             sense = next(iter(self._terms.named(tokens.text[start:end])), None)
             found.append(Found(first, max(bisect_left(tokens.starts, end) - 1, first), sense))
         order = sorted(range(len(found)), key=lambda at: found[at].first)
-        judged = dict(zip(order, context.judge([found[at] for at in order]), strict=True))
+        judged = dict(zip(order, context.judge([found[at] for at in order], are_given=True), strict=True))
         return [self._modified(tokens, found[at], (span[0], span[1]), *judged[at]) for at, span in enumerate(spans)]
 
     def _modified(

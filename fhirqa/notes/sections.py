@@ -14,6 +14,7 @@ from fhirqa.notes.tokens import COLON, DASH, Tokens
 _LINE_END = re.compile(r"\r\n?|[\n\u2028\u2029\f]")
 _ITEM = re.compile(r"[-–•·] *$")
 _OF_SEVERAL_PARAGRAPHS = HISTORICAL | OTHER_PERSON | PAST_IF_NEGATED | UNDER_PLAN | TAKEN
+_LeadIn = Callable[[int, int], int]
 
 
 class Section(NamedTuple):
@@ -28,10 +29,13 @@ NO_SECTION = Section(0, "")
 
 
 class Sections:
-    """`lead_in` gives the modifiers that a sentence ending in a colon passes to the list under it."""
+    """`lead_in` gives the modifiers that a sentence ending in a colon passes to the list under it.
 
-    def __init__(self, tokens: Tokens, rules: RuleSet, bounds: list[int], lead_in: Callable[[int, int], int]) -> None:
-        self._tokens, self._rules, self._lead_in = tokens, rules, lead_in
+    It is not kept: its owner holds the sections, and a cycle would leave every note to the garbage collector.
+    """
+
+    def __init__(self, tokens: Tokens, rules: RuleSet, bounds: list[int], lead_in: _LeadIn) -> None:
+        self._tokens, self._rules = tokens, rules
         self._starts, self._sections = [0], [NO_SECTION]
         self.headings: dict[int, int] = {}  # the first word after each known heading, by its own first word
         parts, signs, following = tokens.parts, iter(tokens.marked(COLON | DASH)), 0
@@ -39,7 +43,7 @@ class Sections:
             while following <= start:
                 following = next(signs, 1 << 40)
             if following <= end or (end - start <= LONGEST_HEADING and parts[2 * end][:1] != "."):
-                self._read(start, end, min(following, end))
+                self._read(start, end, min(following, end), lead_in)
             elif self._sections[-1].modifiers:
                 self._end_before(start, end, end)
 
@@ -50,7 +54,7 @@ class Sections:
         self._starts.append(start)
         self._sections.append(section)
 
-    def _read(self, start: int, end: int, after: int) -> None:
+    def _read(self, start: int, end: int, after: int, lead_in: _LeadIn) -> None:
         """A sentence whose words up to `after` may be a label."""
         parts = self._tokens.parts
         gap, label = parts[2 * after], self._tokens.words(start, after - 1) if after - start <= LONGEST_HEADING else ""
@@ -60,13 +64,13 @@ class Sections:
             line_ends = len(_LINE_END.findall(gap))
             self._open(start, Section(modifiers, label, after, not line_ends, line_ends > 1))
         elif after == end and ":" in gap and _LINE_END.search(gap):
-            self._read_lead_in(start, end)
+            self._read_lead_in(start, end, lead_in(start, end))
         elif self._sections[-1].modifiers:
             self._end_before(start, end, after)
 
-    def _read_lead_in(self, start: int, end: int) -> None:
+    def _read_lead_in(self, start: int, end: int, passed: int) -> None:
         current = self._sections[-1]
-        if passed := self._lead_in(start, end):
+        if passed:
             self._open(end, Section(passed, self._tokens.words(start, end - 1), end, is_inline=True))
         elif current.modifiers & UNDER_PLAN:  # "These procedures were done:"
             self._open(start, NO_SECTION)

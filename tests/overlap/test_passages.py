@@ -5,6 +5,7 @@ import simple_icd_10_cm as icd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fhirqa.notes.tokens import Lexer
 from fhirqa.overlap.matching.meanings import Meaning
 from fhirqa.overlap.matching.search import NoteIndex
 from fhirqa.overlap.matching.wordings import wordings_of
@@ -151,5 +152,5 @@ def test_any_text_is_searched(pieces):
     text = " ".join(pieces)
     for name in ("Pain in left knee", "Pain", "Body mass index [BMI] 19.9 or less, adult"):
         code = Meaning("icd10|X", Concept(names=(name,)), frozenset({"icd10|X"}), "condition", "condition")
-        for found in NoteIndex(text).find(wordings_of(code, ())):
+        for found in NoteIndex(Lexer(()).read(text)).find(wordings_of(code, ())):
             assert all(0 <= start < end <= len(text) for start, end in found.spans)

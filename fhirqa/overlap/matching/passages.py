@@ -57,7 +57,7 @@ class NotePassages:
 
     @cached_property
     def _index(self) -> NoteIndex:
-        return NoteIndex(self._note.text.text)
+        return NoteIndex(self._note.parsed.tokens)
 
     def _mention_at(self, offset: int) -> Mention | None:
         mentions = self._note.mentions
@@ -99,7 +99,7 @@ class NotePassages:
                 else:
                     loose.add((start, end))
         spans = sorted(loose)
-        extracted = self._finder.reader.extractor.extract(self._note.text.text, spans) if spans else []
+        extracted = self._finder.reader.extractor.mentions_in(self._note.parsed, spans) if spans else []
         return judged | dict(zip(spans, extracted, strict=True))
 
     def _passages(self, code: Meaning, found: list[Found], judged: dict[tuple[int, int], Mention]) -> Iterator[Passage]:

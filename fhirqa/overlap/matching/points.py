@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fhirqa.normalizer.vocabulary.compiled import Vocabulary
-from fhirqa.notes.extraction import Extractor, Mention
+from fhirqa.notes.extraction import Extractor, Mention, Parsed
 from fhirqa.notes.rules import ALLERGEN, HISTORICAL, OTHER_PERSON
 from fhirqa.overlap.matching.histories import RULES, Fact, Text
 from fhirqa.overlap.matching.meanings import Meaning, Meanings
@@ -14,9 +14,8 @@ from fhirqa.overlap.matching.prescriptions import by_prescription, identity
 
 Side = Literal["coded", "text"]
 
-_ANY_SIDE, _SIDE_IN, _SIDE_BEFORE, _SIDE_AFTER = (
-    re.compile(RULES["sides"][name]) for name in ("any", "within", "before", "after")
-)
+_SIDE_SIGNS: list[str] = RULES["sides"]["signs"]
+_SIDE_IN, _SIDE_BEFORE, _SIDE_AFTER = (re.compile(RULES["sides"][name]) for name in ("within", "before", "after"))
 _NEARBY = 60  # characters on each side of a mention that may give its side
 _LONGEST_EXAMPLE = 120
 
@@ -57,6 +56,7 @@ class Point:
 @dataclass(frozen=True, slots=True, eq=False)
 class ReadNote:
     text: Text
+    parsed: Parsed
     mentions: list[Mention]
     points: list[Point]  # with the modified
     counted: list[Point]
@@ -76,8 +76,9 @@ class PointReader:
 
     def written(self, text: Text) -> ReadNote:
         """Each concept once for each side of the body and set of modifiers that it has in the note."""
-        mentions = self.extractor.extract(text.text)
-        has_sides = _ANY_SIDE.search(text.text) is not None
+        parsed = self.extractor.parse(text.text)
+        mentions = self.extractor.mentions_in(parsed)
+        has_sides = _may_have_side(text.text)
         points: dict[tuple[frozenset[str], tuple[str, ...], int], Point] = {}
         for run in by_prescription(text.text, mentions):
             modifiers = run[0].modifiers & ~self._ignored | OTHER_PERSON * text.is_about_relative
@@ -89,7 +90,7 @@ class PointReader:
             else:
                 points[key] = Point("text", meanings, text, run, key[2])
         kept = _without_repeats(list(points.values()))
-        return ReadNote(text, mentions, kept, [point for point in kept if not point.modifiers])
+        return ReadNote(text, parsed, mentions, kept, [point for point in kept if not point.modifiers])
 
     def meaning(self, mention: Mention, text: str, has_sides: bool, modifiers: int) -> Meaning:
         assert mention.sense
@@ -115,8 +116,12 @@ def _without_repeats(points: list[Point]) -> list[Point]:
     return [point for point in points if not is_repeat(point)]
 
 
+def _may_have_side(text: str) -> bool:
+    return any(map(text.__contains__, _SIDE_SIGNS))
+
+
 def _side(mention: Mention, text: str) -> str | None:
-    if not _ANY_SIDE.search(text, max(mention.start - _NEARBY, 0), mention.end + _NEARBY):
+    if not _may_have_side(text[max(mention.start - _NEARBY, 0) : mention.end + _NEARBY]):
         return None
     before, own, after = _around(mention, text, _NEARBY)
     side = _SIDE_IN.search(own) or _SIDE_BEFORE.search(before) or _SIDE_AFTER.match(after)

@@ -5,10 +5,10 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import accumulate, chain, islice
+from itertools import chain, islice
 from typing import NamedTuple
 
-from fhirqa.normalizer.text.wordforms import WORD
+from fhirqa.notes.tokens import Tokens
 from fhirqa.overlap.matching.clauses import Clauses
 from fhirqa.overlap.matching.lexicon import EYE, EYES, ORGANS, PLACES, REGIONS, RULES, SIDES, said_by
 from fhirqa.overlap.matching.wordings import Name, Range, Wording, Wordings
@@ -32,42 +32,60 @@ class Found(NamedTuple):
 
 
 class NoteIndex:
-    """Words are known by their number in the text."""
+    """Words are known by their number in the text. Most notes lack the words sought, so the tables are made late."""
 
-    def __init__(self, text: str) -> None:
-        self._text, self._parts = text, WORD.split(text)
+    def __init__(self, tokens: Tokens) -> None:
+        self._text, self._parts = tokens.text, tokens.parts
         self._words = list(map(str.lower, self._parts[1::2]))
-        self._offsets = list(accumulate(map(len, self._parts)))
-        self._clauses = Clauses(self._parts[::2], self._words)
+        self._starts, self._ends = tokens.starts, tokens.ends
         self._said = list(map(said_by, self._words))
-        if not all(map(EYE.isdisjoint, set(self._said))):
+        self._keys = frozenset[int]().union(*set(self._said))
+        if not EYE.isdisjoint(self._keys):
             self._said = list(map(EYES.get, self._parts[1::2], self._said))
-        self._places: dict[frozenset[int], list[int]] = defaultdict(list)  # by all that the word there says
+            self._keys = frozenset[int]().union(*set(self._said))
+        self._distinct = set(self._words)
+        self._slots: dict[frozenset[int], tuple[list[int], frozenset[int]]] = {}
+
+    @cached_property
+    def _clauses(self) -> Clauses:
+        return Clauses(self._parts[::2], self._words)
+
+    @cached_property
+    def _places(self) -> dict[frozenset[int], list[int]]:
+        """By all that the word there says."""
+        places = defaultdict(list)
         for at, said in enumerate(self._said):
-            self._places[said].append(at)
-        self._sayers: dict[int, list[frozenset[int]]] = defaultdict(list)
+            places[said].append(at)
+        return places
+
+    @cached_property
+    def _sayers(self) -> dict[int, list[frozenset[int]]]:
+        sayers = defaultdict(list)
         for said in self._places:
             for key in said:
-                self._sayers[key].append(said)
-        self._slots: dict[frozenset[int], tuple[list[int], frozenset[int]]] = {}
+                sayers[key].append(said)
+        return sayers
 
     def by_key(self, spans: Iterable[Span]) -> dict[int, list[int]]:
         """The words in these spans, under each thing that they say."""
         places = defaultdict(list)
         for start, end in spans:
-            for at in range(bisect_left(self._offsets, start) // 2, (bisect_left(self._offsets, end) + 1) // 2):
+            for at in range(bisect_left(self._ends, start), bisect_left(self._starts, end)):
                 for key in self._said[at]:
                     places[key].append(at)
         return places
 
     def find(self, wordings: Wordings, around: frozenset[int] | None = None) -> list[Found]:
         """Anywhere, or only where one of the words `around` takes part."""
-        found = [Found((span,), True) for name in wordings.names for span in islice(self._named(name, around), _MOST)]
+        names = [name for name in wordings.names if self._distinct.issuperset(name.words)]
+        found = [Found((span,), True) for name in names for span in islice(self._named(name, around), _MOST)]
         if found and len(wordings.names[0].words) >= _LONG_NAME:
             return found
         if wordings.scale:
             found += (Found((span,)) for span in islice(self._values(wordings.scale), _MOST))
-        present = [one for one in wordings.loose if not any(map(self._sayers.keys().isdisjoint, one.slots))]
+        present = [one for one in wordings.loose if not any(map(self._keys.isdisjoint, one.slots))]
+        if not present:
+            return found
         chosen = [words for one in present for words in islice(self._find(one, around), _MOST)]
         if not (found or chosen):
             chosen = [
@@ -77,7 +95,7 @@ class NoteIndex:
 
     def _named(self, name: Name, around: frozenset[int] | None) -> Iterator[Span]:
         count = len(name.words)
-        for at in self._places.get(said_by(name.words[0]), ()) if said_by(name.words[-1]) in self._places else ():
+        for at in self._places.get(said_by(name.words[0]), ()):
             is_wanted = around is None or not around.isdisjoint(range(at, at + count))
             if is_wanted and self._words[at : at + count] == name.words and self._stands_as(name, at):
                 yield self._span(at)[0], self._span(at + count - 1)[1]
@@ -95,7 +113,7 @@ class NoteIndex:
         return at < len(self._words) and self._words[at] in _PURPOSES and self._parts[2 * at] in (" ", "-")
 
     def _span(self, at: int) -> Span:
-        return self._offsets[2 * at], self._offsets[2 * at + 1]
+        return self._starts[at], self._ends[at]
 
     def _values(self, scale: Range) -> Iterator[Span]:
         for match in scale.pattern.finditer(self._text):
@@ -105,7 +123,7 @@ class NoteIndex:
     def _slot(self, slot: frozenset[int]) -> tuple[list[int], frozenset[int]]:
         """The words that fill it, and their sentences."""
         if (known := self._slots.get(slot)) is None:
-            sayers = {said for key in self._sayers.keys() & slot for said in self._sayers[key]}
+            sayers = {said for key in self._keys & slot for said in self._sayers[key]}
             places = sorted(chain.from_iterable(map(self._places.__getitem__, sayers)))
             known = self._slots[slot] = places, frozenset(map(self._clauses.sentences.__getitem__, places))
         return known
