@@ -3,7 +3,7 @@
 codiesp [--part dev|held-out] [--errors]   a case's own codes found in its text, and those of another case
 written                                    the coded events of smart-bulk-10 that are found in no note
 scale [--patients N] [--cases N]           so many patients and ten times as many, each of so many cases
-against --peer FOLDER                      the CPU time of the command here, and in that checkout of another release
+against --peer FOLDER                      the CPU time of the command and of a further patient, here and in that release
 """
 
 import argparse
@@ -106,16 +106,25 @@ def written(notes, folder, given):
 
 def against(notes, folder, given):
     """Give each release a run beforehand, so that its vocabulary is compiled."""
-    records = notes.parent / "records"
-    sets = {name: records / name for name in ("smart-bulk-10", "synthea-r4-notes")}
-    sets["case reports"] = _write(folder / "cases.ndjson", _patients(notes, given.patients, given.cases))
-    for name, data in sets.items():
-        command = [sys.executable, "-m", "fhirqa", "overlap", "--data", data.resolve(), "--jobs", "1", "--json"]
-        own, other = (
-            float(subprocess.check_output([sys.executable, "-c", _MEASURED, *command], cwd=checkout).split()[0])
-            for checkout in (Path(__file__).parents[1], given.peer)
-        )
-        print(f"{name}: {own:.1f} s against {other:.1f} s, so {other / own:.1f} times as fast", flush=True)
+    for name in ("smart-bulk-10", "synthea-r4-notes"):
+        _show(name, *_cpu_times(notes.parent / "records" / name, given.peer))
+    times = []
+    for count in (given.patients, 3 * given.patients):
+        times.append(_cpu_times(_write(folder / "cases.ndjson", _patients(notes, count, given.cases)), given.peer))
+        _show(f"{count} patients of case reports", *times[-1])
+    _show("a further one", *((many - few) / (2 * given.patients) for few, many in zip(*times, strict=True)))
+
+
+def _cpu_times(data, peer):
+    command = [sys.executable, "-m", "fhirqa", "overlap", "--data", data.resolve(), "--jobs", "1", "--json"]
+    return [
+        float(subprocess.check_output([sys.executable, "-c", _MEASURED, *command], cwd=checkout).split()[0])
+        for checkout in (Path(__file__).parents[1], peer)
+    ]
+
+
+def _show(name, own, other):
+    print(f"{name}: {own:.3g} s against {other:.3g} s, so {other / own:.1f} times as fast", flush=True)
 
 
 def _patients(notes, count, cases_each):
