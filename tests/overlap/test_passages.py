@@ -47,6 +47,9 @@ STATED = [
     ("C64.2", "CT shows a mass in the left kidney. Biopsy showed a carcinoma."),
     ("R10.33", "Periumbilical and hypogastric pain."),
     ("Stress", "Problems: asthma, stress."),
+    ("H49.21", "Palsy of the right VI cranial nerve."),
+    ("I61.8", "A spontaneous cerebral hematoma."),
+    ("R19.03", "A mass in the right iliac fossa."),
 ]
 NOT_STATED = [
     ("D49.512", "CT shows a solid mass in the upper pole of the right kidney."),
@@ -116,6 +119,9 @@ NOT_STATED = [
     ("Depression", "Depression screening was done."),
     ("Fracture of wrist", "Wrist pain and ankle fracture."),
     ("Fracture of right wrist", "Left wrist fracture. The fracture of the wrist was cast."),
+    ("H49.21", "Palsy of the right III cranial nerve."),
+    ("H49.21", "Palsy of the left VI cranial nerve."),
+    ("R19.03", "A mass in the left iliac fossa."),
 ]
 
 
