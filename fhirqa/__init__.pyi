@@ -1,6 +1,7 @@
 from .corpus.annotations import Annotation as Annotation
 from .corpus.files import read_corpus as read_corpus
 from .corpus.files import write_corpus as write_corpus
+from .corpus.lines import AnswerKind as AnswerKind
 from .errors import DataError as DataError
 from .errors import FhirqaError as FhirqaError
 from .errors import FormError as FormError

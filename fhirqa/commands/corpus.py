@@ -64,7 +64,7 @@ def import_(
             for one in _completed(files, data)
         ]
         _write(out, annotations, force)
-    if uncoded := sum(not one.kind for one in annotations):
+    if uncoded := sum(not one.is_grounded for one in annotations):
         warn(f"{uncoded:,} questions took no code from an answer resource{'' if data else '; give --data'}.")
 
 
@@ -109,17 +109,23 @@ def validate(
     files: Files,
     data: Data = None,
     now: options.Now = None,
+    vocab: options.Vocab = None,
+    extend_vocab: options.ExtendVocab = None,
+    concept_map: options.ConceptMapFile = None,
     as_json: options.Json = False,
     encoding: options.Encoding = None,
 ) -> None:
-    """Check for an answer, a concept and a valid form; with --data, that the form gives the answer."""
+    """Check for an answer, a concept and a valid form; with --data, that the form gives exactly that answer."""
     from fhirqa.corpus.files import read_corpus
+    from fhirqa.qa.engine import Engine
     from fhirqa.qa.execution.timeframes import parse_now
-    from fhirqa.qa.training.annotating import problems
+    from fhirqa.qa.training.checks import checked
 
-    annotations, moment = read_corpus(*files), parse_now(now)
-    with options.opened(data) as dataset:
-        found = {one.origin: own for one in annotations if (own := problems(one, dataset if data else None, moment))}
+    parse_now(now)
+    annotations, engine = read_corpus(*files), Engine(vocab=vocab or (), extend_vocab=extend_vocab or ())
+    with options.opened(data, concept_map) as dataset:
+        checks = ((one.origin, checked(one, dataset if data else None, now, engine)) for one in annotations)
+        found = {origin: own.problems for origin, own in checks if own.problems}
     if as_json:
         print_json({"questions": len(annotations), "problems": found})
     else:

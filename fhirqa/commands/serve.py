@@ -1,6 +1,5 @@
 """qa serve"""
 
-import getpass
 import os
 from contextlib import suppress
 from functools import partial
@@ -66,7 +65,6 @@ def serve(
         annotations,
         now=now or (None if data else DEMO_NOW),
         listed=tuple(patient or ()),
-        author="" if access.token else _user(),
         is_demo=not data,
         fresh_for=options.fresh_for(data),
         pairs=pairs,
@@ -105,10 +103,3 @@ def _review(review: Path | None, loinc: Path | None, encoder: str | None) -> "Re
         sheet = ReviewSheet(review, index := LoincIndex.open(loinc, progress))
     approved = [Example(row.term, row.loinc) for row in sheet.read() if row.status is Status.APPROVED]
     return Review(sheet, Mapper(index, approved, encoder=encoder or DEFAULT_ENCODER))
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return ""

@@ -53,16 +53,16 @@ def train(
             trainer = training.Trainer(annotations, dataset, settings, encoder, progress)
             model = trainer.model(progress)
         model.save(out)
-        taught, lessons = len(model.terms.pairs) if model.terms else 0, model.lessons
-        learned = f"{len(lessons.phrases):,} new phrases and {len(lessons.wordings):,} new wordings"
+        lessons, wordings = model.lessons, len(model.lessons.wordings) + len(model.lessons.refused)
+        learned = f"{len(lessons.phrases.keys() | lessons.ruled_out):,} new phrases and {wordings:,} new wordings"
         say(f"Trained on {len(annotations):,} questions, with {learned}.\nUse it with --model {out}")
         with progress_bar() as progress:
             wrong = mistakes(trainer.examples, model, dataset, moment, progress)
     say(f"\nIt gets {len(annotations) - len(wrong):,} of them right{', and these wrong:' if wrong else '.'}", bold=True)
     for one in wrong:
         say(f"{one.annotation.origin}: {one.annotation.bracketed}\n  expected: {one.expected}\n  given: {one.given}")
-    if taught < len(annotations):
-        warn(f"{len(annotations) - taught:,} questions have no answer in the data, and taught only the parser.")
+    if unanswered := sum(not one.annotation.is_grounded for one in trainer.examples):
+        warn(f"{unanswered:,} questions have no answer in the data, and taught only the parser.")
 
 
 def evaluate(

@@ -2,15 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
-import orjson
-
+from fhirqa.corpus.lines import FORMAT_VERSION, KEYS, AnswerKind, Line
 from fhirqa.errors import DataError
-from fhirqa.records.model.time import Moment
 
-FORMAT_VERSION = 1
 _BRACKETED = re.compile(r"\[([^\[\]]*)\]")
 
 
@@ -47,6 +44,8 @@ class Annotation:
     id: str = ""
     extra: Mapping[str, Any] = field(default_factory=dict, hash=False)  # other keys, kept as they are
     origin: str = field(default="", compare=False)  # its file and line, for messages
+    answer_kind: AnswerKind = AnswerKind.RECORDS  # any other has no `answer`
+    corrected_roles: tuple[Tag, ...] = ()  # the parser's own roles, where an annotator has set them
 
     @classmethod
     def from_brackets(cls, bracketed: str, simple_form: str, **others: Any) -> Self:
@@ -71,78 +70,35 @@ class Annotation:
 
     @property
     def phrase(self) -> str:
-        return " ".join(self.question[one.start : one.end] for one in self.concepts)
+        return " ".join(map(self.text_of, self.concepts))
+
+    @property
+    def has_answer(self) -> bool:
+        return bool(self.answer) or self.answer_kind is not AnswerKind.RECORDS
+
+    @property
+    def is_grounded(self) -> bool:
+        """Whether its answer has been found in the data, if it is one that names resources."""
+        return bool(self.kind) or self.answer_kind is not AnswerKind.RECORDS
+
+    def text_of(self, span: Mention | Tag) -> str:
+        return self.question[span.start : span.end]
 
     def error(self, cause: object) -> DataError:
         return DataError(f"{self.origin}: {cause}" if self.origin else str(cause))
 
     def to_json(self) -> dict[str, Any]:
-        own = {key: value for key, value in asdict(self).items() if key in _KEYS and value}
+        own = asdict(self) | ({} if self.answer_kind is AnswerKind.RECORDS else {"answer": self.answer_kind.value})
+        own = {key: value for key, value in own.items() if key in KEYS and value}
         return {"version": FORMAT_VERSION} | own | dict(self.extra)
 
     @classmethod
     def from_json(cls, line: Any, origin: str = "") -> Self:
-        given = _checked(line)
-        question, answer = given.pop("question"), tuple(given.pop("answer", ()))
-        if not all(isinstance(one, str) for one in answer):
-            raise DataError('"answer" must list references such as "Observation/1"')
-        concepts = tuple(_span(Mention, one, question) for one in given.pop("concepts", ()))
-        given["tags"] = tuple(_span(Tag, one, question) for one in given.get("tags", ()))
-        given |= {"answer": answer, "origin": origin}
-        given["extra"] = {key: value for key, value in line.items() if key not in _KEYS and key != "version"}
-        try:
-            orjson.dumps(given["extra"])
-        except orjson.JSONEncodeError:
-            raise DataError("its other keys are nested too deeply to be kept") from None
-        simple_form = given.pop("simple_form", "")
-        return (
-            cls(question, simple_form, concepts, **given)
-            if concepts
-            else cls.from_brackets(question, simple_form, **given)
-        )
-
-
-_KEYS = {one.name for one in fields(Annotation)} - {"extra", "origin"}
-
-
-def _checked(line: Any) -> dict[str, Any]:
-    """The keys of a line that are an annotation's own."""
-    if not isinstance(line, dict):
-        raise DataError("not a JSON object")
-    if line.get("version") not in (None, FORMAT_VERSION, str(FORMAT_VERSION)):
-        raise DataError(f"corpus format {line['version']!r}, and this release reads {FORMAT_VERSION}; upgrade fhirqa")
-    if misspelt := [key for key in line if key not in _KEYS and key.strip().lower() in _KEYS]:
-        raise DataError(f'the key "{misspelt[0]}" must be written "{misspelt[0].strip().lower()}"')
-    given = {key: value for key, value in line.items() if key in _KEYS and value is not None}
-    given |= {key: str(given[key]) for key in ("patient", "id") if type(given.get(key)) is int}
-    for key, value in given.items():
-        is_list = key in ("concepts", "tags", "answer")
-        if not isinstance(value, list if is_list else str):
-            raise DataError(f'"{key}" must be {"a list" if is_list else "text"}')
-    if not given.get("question", "").strip() or not (given.get("simple_form") or given.get("form")):
-        raise DataError('a line needs a "question" and a "simple_form" or "form"')
-    _check_time(given.get("asked_at", "").strip())
-    return given
-
-
-def _check_time(asked_at: str) -> None:
-    """A spreadsheet rewrites dates, and 03/04/2025 could be either of two."""
-    try:
-        if asked_at:
-            Moment.parse(asked_at)
-    except ValueError:
-        raise DataError(
-            f"cannot read the time {asked_at[:40]!r}; write it as 2024-06-15 or 2024-06-15T12:00Z"
-        ) from None
-
-
-def _span(kind: Any, given: Any, question: str) -> Any:
-    names = [one.name for one in fields(kind)]
-    try:
-        span = kind(**{key: value for key, value in given.items() if key in names})
-        is_sound = type(span.start) is type(span.end) is int and 0 <= span.start < span.end <= len(question)
-    except (TypeError, AttributeError):
-        is_sound = False
-    if not is_sound or not all(isinstance(getattr(span, name), str) for name in names[2:]):
-        raise DataError(f"a span needs {', '.join(names)}, with start and end inside the question")
-    return span
+        read = Line.of(line)
+        given = dict(read) | {"answer": tuple(read.answer), "origin": origin}
+        for key, kind in (("concepts", Mention), ("tags", Tag), ("corrected_roles", Tag)):
+            given[key] = tuple(kind(**dict(one)) for one in given[key])
+        if given["concepts"]:
+            return cls(**given)
+        del given["concepts"]
+        return cls.from_brackets(given.pop("question"), **given)

@@ -10,6 +10,7 @@ import orjson
 
 from fhirqa.corpus import quehry
 from fhirqa.corpus.annotations import Annotation
+from fhirqa.corpus.lines import AnswerKind, kind_named
 from fhirqa.errors import DataError, UsageError
 from fhirqa.files.reading import read_lines, suffix_of
 from fhirqa.files.tables import TABLE_SUFFIXES, read_table
@@ -80,15 +81,19 @@ def _from_table(path: Path) -> Iterator[Annotation]:
         }
         line |= {column: row[column] for column in _COLUMNS if column != "record"}
         line["patient"] = table.code(row, "patient")
-        line["answer"] = re.findall(r"[^\s,;|]+", row["answer"])
+        if kind_named(row["answer"]) is AnswerKind.RECORDS:
+            line["answer"] = re.findall(r"[^\s,;|]+", row["answer"])
         annotation = _annotation(line, f"{path}, line {row.line}")
-        yield replace(annotation, concepts=tuple(replace(one, name=row["record"]) for one in annotation.concepts))
+        first = (replace(one, name=row["record"]) for one in annotation.concepts[:1])
+        yield replace(annotation, concepts=(*first, *annotation.concepts[1:]))
 
 
 def _row(annotation: Annotation) -> list[str]:
     special = {
         "question": annotation.bracketed,
-        "answer": " ".join(annotation.answer),
+        "answer": " ".join(annotation.answer)
+        if annotation.answer_kind is AnswerKind.RECORDS
+        else annotation.answer_kind,
         "record": next((one.name for one in annotation.concepts), ""),
     }
     return [special[column] if column in special else getattr(annotation, column) for column in _COLUMNS]

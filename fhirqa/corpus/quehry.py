@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, indent, tostring
 
 from fhirqa.corpus.annotations import Annotation, Mention, Tag
+from fhirqa.corpus.lines import AnswerKind, kind_named
 from fhirqa.errors import DataError
 from fhirqa.files.reading import read_bytes
 from fhirqa.grammar.syntax import parse
@@ -44,7 +45,8 @@ def _annotation(node: Element, origin: str) -> Annotation:
             tags.append(Tag(start, end, _ROLES.get(role := concept.get("type", ""), role)))
     form = "".join(map(_form, node.findall("LogicalFormTree/Node")))
     simple_form = (node.findtext("SimpleLogicalForm") or "").strip()
-    if not text.strip() or not (form or simple_form):
+    answer_kind = kind_named(node.findtext("Answer/Kind"))
+    if not text.strip() or not (form or simple_form or answer_kind is AnswerKind.UNANSWERABLE):
         raise ValueError
     return Annotation(
         question=text,
@@ -56,6 +58,7 @@ def _annotation(node: Element, origin: str) -> Annotation:
         patient=(node.findtext("Answer/PatientID") or "").strip(),
         id=node.get("id", ""),
         origin=origin,
+        answer_kind=answer_kind,
     )
 
 
@@ -101,6 +104,8 @@ def _fill(node: Element, annotation: Annotation) -> None:
     SubElement(node, "SimpleLogicalForm").text = annotation.simple_form
     answer = SubElement(node, "Answer")
     SubElement(answer, "PatientID").text = annotation.patient
+    if annotation.answer_kind is not AnswerKind.RECORDS:
+        SubElement(answer, "Kind").text = annotation.answer_kind
     listing = SubElement(answer, "Resources")
     for reference in annotation.answer:
         SubElement(listing, "Resource", id=reference.rpartition("/")[2])

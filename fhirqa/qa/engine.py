@@ -1,6 +1,6 @@
 """Answers questions and runs forms over charts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cache, cached_property, lru_cache, partial
@@ -25,6 +25,7 @@ from fhirqa.qa.model import Model, starter_model
 from fhirqa.qa.parsing.concepts import linking
 from fhirqa.qa.parsing.parser import LEAST_CONFIDENCE, Parse, QuestionParser, labels_of
 from fhirqa.qa.parsing.reading.evidence import named_patient
+from fhirqa.qa.parsing.reading.marks import Stretch
 from fhirqa.qa.parsing.reading.sorts import is_about_many, is_bare_criterion
 from fhirqa.qa.parsing.readings import Reading, refusal
 from fhirqa.qa.parsing.roles import Sort
@@ -228,6 +229,13 @@ class Engine:
 
         answer = despite_gaps(run, chart.section(EVERY_KIND), FetchPlan())
         return _signed(replace(answer, confidence=1.0), chart, moment, started)
+
+    def parse(self, question: str, section: Section, now: datetime | str | None, given: Sequence[Stretch]) -> Parse:
+        """How a question is read, where an annotator has `given` some spans their roles."""
+        scores, moment = self._read(_checked(question)), parse_now(now)
+        parser = TaughtParser(scores, self._model, self._encoder)
+        parser = TaughtParser.corrected(scores, self._model, self._encoder, given) if given else parser
+        return _answer(parser, view_of(section, moment, self._sources), moment, checks_absence=True)[1]
 
     def summarize(self, chart: Chart, now: datetime | str | None = None) -> Summary:
         """One page about the patient, as of `now`. A part that could not be read whole says so."""

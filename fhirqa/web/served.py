@@ -31,7 +31,6 @@ class Site:
     corpus: CorpusFile
     now: str | None = None
     listed: tuple[str, ...] = ()  # the patients to offer; with none, everyone
-    author: str = ""
     is_demo: bool = False
     fresh_for: float = inf  # seconds; a server's charts change while the app runs
     pairs: Path | None = None

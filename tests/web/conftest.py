@@ -31,10 +31,16 @@ def client_of(demo, corpus):
     with ExitStack() as stack:
 
         def make(data=None, access=None, **others):
-            own = {"now": DEMO_NOW, "author": "first"}
+            own = {"now": DEMO_NOW}
             own |= {"open_data": lambda: data or demo}
             site = Site(engine=Engine(), corpus=CorpusFile(corpus), **own | others)
-            return stack.enter_context(TestClient(create_app(site, access or Access()), base_url="http://localhost"))
+            return stack.enter_context(
+                TestClient(
+                    create_app(site, access or Access()),
+                    base_url="http://localhost",
+                    cookies={"fhirqa_author": "first"},
+                )
+            )
 
         yield make
 
@@ -65,6 +71,7 @@ def browser():
 def page(browser):
     """A script's error, or anything that the content policy had to block, fails the test."""
     page, errors = browser.new_page(), []
+    page.context.add_cookies([{"name": "fhirqa_author", "value": "first", "url": "http://127.0.0.1"}])
     page.on("pageerror", lambda error: errors.append(error))
     page.on("console", lambda line: errors.append(line.text) if "Content Security" in line.text else None)
     page.on("dialog", lambda dialog: dialog.accept())

@@ -29,7 +29,7 @@ MANY = "term,volume,review status,loinc,suggested loinc,score,reason\n" + "".joi
 @pytest.fixture(scope="module")
 def server(demo, tmp_path_factory):
     """In this process, as the real command takes seconds to start."""
-    site = Site(lambda: demo, Engine(), CorpusFile(tmp_path_factory.mktemp("site") / "corpus.jsonl"), author="first")
+    site = Site(lambda: demo, Engine(), CorpusFile(tmp_path_factory.mktemp("site") / "corpus.jsonl"))
     running = uvicorn.Server(uvicorn.Config(create_app(site, Access()), ws="none", log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -38,6 +38,8 @@ class Lessons:
     wordings: Mapping[str, Mapping[str, Shape]] = field(default_factory=dict)  # by the family of records; "" for any
     corrections: Mapping[Shape, tuple[Correction, ...]] = field(default_factory=dict)  # by the skeleton that was read
     frames: Mapping[str, Weights] = field(default_factory=dict)
+    refused: frozenset[str] = frozenset()  # wordings that cannot be answered
+    ruled_out: Mapping[str, frozenset[str]] = field(default_factory=dict)  # the names that a phrase does not mean
 
     def to_json(self) -> dict[str, Any]:
         def written(one: Correction) -> dict[str, Any]:
@@ -55,6 +57,8 @@ class Lessons:
             },
             "corrections": {str(shape): list(map(written, own)) for shape, own in self.corrections.items()},
             "frames": self.frames,
+            "refused": sorted(self.refused),
+            "ruled_out": {phrase: sorted(names) for phrase, names in self.ruled_out.items()},
         }
 
     @classmethod
@@ -73,6 +77,8 @@ class Lessons:
             {text: {family: _shape(one) for family, one in own.items()} for text, own in saved["wordings"].items()},
             {_shape(text): tuple(map(read, own)) for text, own in saved["corrections"].items()},
             {frame: _numbers(weights) for frame, weights in saved["frames"].items()},
+            frozenset(saved.get("refused", ())),
+            {phrase: frozenset(names) for phrase, names in saved.get("ruled_out", {}).items()},
         )
 
     def shape_of_wording(self, wording: Wording) -> Shape | None:

@@ -65,5 +65,10 @@ def wording_of(question: str, marking: Marking, concept: Mark | None, subjects: 
     )
 
 
+def unmasked(question: str) -> str:
+    """Its wording with its concept, times and numbers."""
+    return " ".join(_plain(question))
+
+
 def _plain(text: str) -> list[str]:
     return re.findall(r"\w+", PERSON.sub(" ", text).lower())

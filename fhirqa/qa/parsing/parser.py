@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fhirqa.grammar.tree import Form
 from fhirqa.normalizer.linking.catalogue import Catalogue, Link
 from fhirqa.normalizer.models.encoder import Encoder
+from fhirqa.normalizer.models.inventory import plain
 from fhirqa.normalizer.text.words import words
 from fhirqa.qa.answer import Abstention, Explanation, Span
 from fhirqa.qa.execution.timeframes import read_month_first
@@ -125,7 +126,10 @@ class QuestionParser:
                 remarks += [f' (Read "{typed}" as "{meant}".)' for typed, meant in thing.respelled]
                 remarks += [f" Not included: {phrasing.listed(subject.left_out)}."] * bool(subject.left_out)
             if thing and subject.is_absent and checks_absence:
-                absence.check_absence(thing, subject.retrieved, view.catalogue, self._model.likeness, self._encoder)
+                likeness, ruled_out = self._model.likeness, self._model.lessons.ruled_out.get(plain(thing.typed))
+                absence.check_absence(
+                    thing, subject.retrieved, view.catalogue, likeness, self._encoder, ruled_out or frozenset()
+                )
                 remarks += [absence.caveat(thing, view.catalogue), absence.related(thing, subject.retrieved)]
         dates = (read_month_first(one.text) for one in reading.marking.of("date") if view.section.patient.is_in_us)
         remarks += [f" (The date was read as {date}, as this is a US chart.)" for date in dates if date]
@@ -147,15 +151,17 @@ def explanation_of(reading: Reading, ranked: list[tuple[Reading, float]]) -> Exp
     links = dict.fromkeys(link for one in reading.subjects for link in (*one.links, *one.retrieved))
     others = [(one.form, own) for one, own in ranked if one is not reading and one.form]
     return Explanation(
-        spans=tuple(
-            Span(one.start, one.end, one.text, _SHOWN_AS.get(one.role, "operator"), _meaning(one.role)) for one in marks
-        ),
+        spans=tuple(Span(one.start, one.end, one.text, shown_as(one.role), _meaning(one.role)) for one in marks),
         concepts=tuple(
             (link.entry.concept.name, link.entry.group, link.verdict.name.lower())
             for link in sorted(links, key=lambda link: -link.verdict)
         ),
         runners_up=tuple((str(form), round(own, 3)) for form, own in others[:_RUNNERS_UP]),
     )
+
+
+def shown_as(role: str) -> str:
+    return _SHOWN_AS.get(role, "operator")
 
 
 def _meaning(role: str) -> str:

@@ -11,18 +11,17 @@ from threadpoolctl import threadpool_limits
 from fhirqa.corpus.annotations import Annotation
 from fhirqa.errors import UsageError
 from fhirqa.grammar.syntax import parse
-from fhirqa.grammar.tree import Call, Text, nodes
 from fhirqa.normalizer.linking.verify import Verdict
 from fhirqa.normalizer.models.inventory import Inventory, Progress, plain, quietly
 from fhirqa.normalizer.models.trained import Settings
-from fhirqa.qa.execution.timeframes import interval_of, parse_now
+from fhirqa.qa.execution.timeframes import parse_now
 from fhirqa.qa.model import Model
+from fhirqa.qa.training.checks import intervals, windows_in
 from fhirqa.qa.training.examples import Example
-from fhirqa.qa.training.judging import judged, moment_of
+from fhirqa.qa.training.judging import can_be_judged, judged, moment_of
 from fhirqa.qa.training.results import Evaluation, Outcome
 from fhirqa.qa.training.training import Trainer
 from fhirqa.records.dataset import Dataset
-from fhirqa.records.model.time import Interval
 
 _NEURAL_FOLDS = 10
 _SMALL_ENOUGH_FOR_NEURAL_LOO = 30
@@ -89,50 +88,47 @@ def _splits(examples: list[Example], method: Method, settings: Settings) -> tupl
 
 
 def _outcome(example: Example, trainer: Trainer, model: Model, data: Dataset | None, now: datetime) -> Outcome:
-    annotation, gold, moment = example.annotation, example.shape.in_paper, moment_of(example, now)
-    own = example.read_by(model)
-    attempt, parsed = own.attempt(model.lessons.phrases), own.parsed(model.lessons)
-    windows, written = [one.text for one in attempt.read.marking.of("date")], _windows_in(annotation)
-    outcome = Outcome(
+    annotation, own = example.annotation, example.read_by(model)
+    outcome = Outcome(annotation, annotation.answer_kind.value)
+    if example.is_answerable:
+        outcome = _parsing(own, model, moment_of(example, now))
+    if example.corrected:
+        outcome = replace(outcome, has_roles=own.has_corrected_roles(model))
+    if pairs := trainer.pairs(example):
+        outcome = _with_normalizing(outcome, pairs, trainer.inventory, model)
+    if data and can_be_judged(example, data):
+        found = judged(example, model, data, now)
+        outcome = replace(outcome, answer=found.answer, expected=found.expected, patient=found.patient)
+        return replace(outcome, is_answered=found.is_answered, is_right=found.is_right)
+    return outcome if example.is_answerable else replace(outcome, is_right=own.as_asked(model) is None)
+
+
+def _parsing(example: Example, model: Model, now: datetime) -> Outcome:
+    annotation, gold = example.annotation, example.shape.in_paper
+    attempt, parsed = example.attempt(model.lessons.phrases), example.parsed(model.lessons)
+    windows = [one.text for one in attempt.read.marking.of("date")]
+    written = windows_in(parse(annotation.form)) if annotation.form else []
+    return Outcome(
         annotation=annotation,
         answer_type=gold.head,
         parsed=str(parsed or ""),
         is_parsed=parsed == gold,
         is_generated=parsed == gold or example.wanted.in_paper in attempt.shapes,
         is_frame_right=model.lessons.frame(attempt.wording)[0] == example.frame if example.frame else None,
-        is_window_right=_intervals(windows, moment) == _intervals(written, moment) if written else None,
+        is_window_right=intervals(windows, now) == intervals(written, now) if written else None,
     )
-    if code := trainer.code(example):
-        phrase = annotation.phrase
-        best = model.terms.normalizer.best([phrase])[0] if model.terms else _by_the_rules(phrase, trainer.inventory)
-        is_seen = bool(model.terms and any(one == plain(phrase) for one, _ in model.terms.pairs))
-        name = trainer.inventory.entries[best][0].concept.name if best else ""
-        outcome = replace(outcome, normalized=name, is_normalized=best == code, is_unseen=not is_seen)
-    if data and annotation.answer:
-        found = judged(example, model, data, now)
-        outcome = replace(outcome, answer=found.answer, expected=found.expected)
-        outcome = replace(outcome, is_answered=found.is_answered, is_right=found.is_right)
-    return outcome
+
+
+def _with_normalizing(outcome: Outcome, pairs: list[tuple[str, str]], inventory: Inventory, model: Model) -> Outcome:
+    """Right where each of its phrases gets its code."""
+    phrases, codes = (list(one) for one in zip(*pairs, strict=True))
+    best = model.terms.normalizer.best(phrases) if model.terms else [_by_the_rules(one, inventory) for one in phrases]
+    seen = {one for one, _ in model.terms.pairs} if model.terms else set()
+    names = "; ".join(inventory.entries[one][0].concept.name for one in best if one)
+    return replace(outcome, normalized=names, is_normalized=best == codes, is_unseen=not seen >= {*map(plain, phrases)})
 
 
 def _by_the_rules(phrase: str, inventory: Inventory) -> str:
     """The code that the verify step likes best, and of those the commonest."""
     verdicts = {inventory.codes[at]: one for at, one in inventory.verdicts(phrase).items() if one >= Verdict.DOUBTFUL}
     return max(verdicts, key=lambda code: (verdicts[code], inventory.uses[code]), default="")
-
-
-def _windows_in(annotation: Annotation) -> list[str]:
-    calls = (one for one in nodes(parse(annotation.form)) if isinstance(one, Call)) if annotation.form else ()
-    return [
-        one.arguments[1].text for one in calls if one.operator == "time_within" and isinstance(one.arguments[1], Text)
-    ]
-
-
-def _intervals(windows: list[str], now: datetime) -> list[Interval | str]:
-    def read(window: str) -> Interval | str:
-        try:
-            return interval_of(window, now)
-        except UsageError:
-            return window
-
-    return list(map(read, windows))

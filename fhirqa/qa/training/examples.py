@@ -8,6 +8,7 @@ from functools import cache, cached_property
 import orjson
 
 from fhirqa.corpus.annotations import Annotation
+from fhirqa.corpus.lines import AnswerKind
 from fhirqa.errors import FormError
 from fhirqa.normalizer.models.encoder import load_encoder
 from fhirqa.normalizer.models.inventory import Inventory, plain
@@ -21,12 +22,13 @@ from fhirqa.qa.parsing.reading.marks import Mark, Marking, Stretch
 from fhirqa.qa.parsing.reading.network import Reader, Scores
 from fhirqa.qa.parsing.readings import Reading, readings
 from fhirqa.qa.parsing.reshaping import strays
-from fhirqa.qa.parsing.roles import BEYOND, UNANSWERABLE, UNMARKED, Sort
+from fhirqa.qa.parsing.roles import ASIDE, BEYOND, UNANSWERABLE, UNMARKED, Sort
 from fhirqa.qa.parsing.shapes import Shape, shape_of
 from fhirqa.qa.parsing.taught_parser import TaughtParser
 from fhirqa.qa.parsing.taught_readings import ReadQuestion
 from fhirqa.qa.parsing.taught_spans import name_role
 from fhirqa.qa.training.annotating import frame_of, shape_in
+from fhirqa.qa.training.tagging import corrected_spans
 from fhirqa.records.model.chart import Event, Patient, Section
 
 Phrases = tuple[tuple[str, str], ...]  # each with its role
@@ -69,7 +71,8 @@ class Example:
     """`records` are the chart's records of the answer's concept, which stand in for the whole chart."""
 
     def __init__(self, annotation: Annotation, model: Model, records: Sequence[Event] = ()) -> None:
-        self.annotation, self.shape, self.frame = annotation, shape_in(annotation), frame_of(annotation)
+        self.annotation, self.is_answerable = annotation, annotation.answer_kind is not AnswerKind.UNANSWERABLE
+        self.frame, self.corrected = frame_of(annotation) if self.is_answerable else "", corrected_spans(annotation)
         try:
             self._kind = min(kinds_named(annotation.kind), default=None)
         except FormError as error:
@@ -77,16 +80,21 @@ class Example:
         self._records, self._model, self._text = records, model, f" {plain(annotation.question)} "
         self._view = View(Section(Patient(annotation.patient), tuple(records)))
         self._attempt, self._is_right = cache(self._attempted), cache(self._is_read_right)
+        self._wording = cache(self._worded)
         self._read_by = cache(lambda reader: Example(annotation, replace(model, reader=reader), records))
 
     def read_by(self, model: Model) -> "Example":
         return self if model.reader is self._model.reader else self._read_by(model.reader)
 
     @cached_property
+    def shape(self) -> Shape:
+        """Of one that is answerable."""
+        return shape_in(self.annotation)
+
+    @cached_property
     def places(self) -> list[Stretch]:
-        return [(one.start, one.end, UNMARKED) for one in self.annotation.tags if one.role == "location"] * (
-            _AT_LOCATION in self.shape.filters
-        )
+        is_asked = self.is_answerable and _AT_LOCATION in self.shape.filters
+        return [(one.start, one.end, UNMARKED) for one in self.annotation.tags if is_asked and one.role == "location"]
 
     @cached_property
     def wanted(self) -> Shape:
@@ -99,14 +107,16 @@ class Example:
 
     @cached_property
     def given(self) -> list[Stretch]:
-        spans = ((one.start, one.end) for one in self.annotation.concepts)
-        return [*((*span, name_role(self.scores, *span, self._kind)) for span in spans), *self.places]
+        spans = [(one.start, one.end) for one in self.annotation.concepts]
+        kind, corrected = self._kind if len(spans) == 1 else None, {one[:2]: one[2] for one in self.corrected}
+        return [*((*span, corrected.get(span) or name_role(self.scores, *span, kind)) for span in spans), *self.places]
 
     @cached_property
     def _terms(self) -> SiteTerms | None:
-        """Its phrase, taught firmly."""
-        code = next((one.code for one in self.annotation.concepts if self._records), None)
-        return SiteTerms([(plain(self.annotation.phrase), code)] * 2, Inventory([]), None) if code else None
+        """Its phrases, taught firmly."""
+        own = self.annotation
+        pairs = [(plain(own.text_of(one)), one.code) for one in own.concepts if self._records and one.code]
+        return SiteTerms(pairs * 2, Inventory([]), None) if pairs else None
 
     def has(self, phrase: str) -> bool:
         return f" {phrase} " in self._text
@@ -125,6 +135,30 @@ class Example:
     def attempt(self, phrases: Mapping[str, str]) -> Attempt:
         return self._attempt(self._own(phrases))
 
+    def wording(self, phrases: Mapping[str, str]) -> Wording:
+        """As `qa ask` sees it, with no span given."""
+        return self._wording(self._own(phrases))
+
+    def _worded(self, phrases: Phrases) -> Wording:
+        read = self._unaided(replace(self._model, lessons=Lessons(dict(phrases)))).as_read(self._view, None)
+        return read.wording(read.concept)
+
+    def has_corrected_roles(self, model: Model) -> bool:
+        """Whether the model reads each corrected word as the annotator did. An aside is as good as no role."""
+        marks = self._unaided(model).answerable_markings(self._view)[0].marks
+        return all(
+            {one.role for one in marks if one.start < end and start < one.end} == {role} - {UNMARKED, ASIDE}
+            for start, end, role in self.corrected
+        )
+
+    def corrected_marking(self) -> Marking:
+        given = [*self.corrected, *self.given]
+        parser = TaughtParser.corrected(self.scores, self._model, load_encoder(self._model.encoder), given)
+        return parser.answerable_markings(self._view)[0]
+
+    def _unaided(self, model: Model) -> TaughtParser:
+        return TaughtParser(self.annotation.question, model, load_encoder(model.encoder))
+
     def parsed(self, lessons: Lessons) -> Shape | None:
         """Its shape in the paper's language, with the words that are not understood passed over."""
         read = self.attempt(lessons.phrases).read
@@ -136,8 +170,7 @@ class Example:
 
     def as_asked(self, model: Model) -> Shape | None:
         """Its shape as `qa ask` reads it, with no span given."""
-        parser = TaughtParser(self.annotation.question, model, load_encoder(model.encoder))
-        form = parser.parse(self._view, _outcome, checks_absence=False).form
+        form = self._unaided(model).parse(self._view, _outcome, checks_absence=False).form
         return shape_of(form) if form else None
 
     def right_reading(self, lessons: Lessons) -> Reading | None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from math import isclose
 
+from fhirqa.corpus.annotations import Annotation
+from fhirqa.corpus.lines import AnswerKind
 from fhirqa.errors import FhirqaError
 from fhirqa.grammar.syntax import parse
 from fhirqa.qa.answer import Answer, AnswerType, Scalar, Status
@@ -11,22 +13,21 @@ from fhirqa.qa.engine import Engine
 from fhirqa.qa.execution.timeframes import parse_now
 from fhirqa.qa.model import Model
 from fhirqa.qa.parsing.shapes import Shape, shape_of
-from fhirqa.qa.training.annotating import rests_on
+from fhirqa.qa.training.checks import finds_no_record, labelled_answer
 from fhirqa.qa.training.examples import Example
 from fhirqa.records.dataset import Dataset
 
+_WHOLE_SETS = {"count", "trend", "list", "summary", "sum", "mean"}
 _GIVE_RECORDS = {"latest", "earliest", "max", "min", "list", "summary", "trend"}
 
 
 @dataclass(frozen=True)
 class Judgement:
     answer: Answer
-    expected: Answer | None  # of the annotated form, where that gives the chosen resources
+    expected: str  # in words
+    is_answered: bool
     is_right: bool
-
-    @property
-    def is_answered(self) -> bool:
-        return self.answer.status is Status.ANSWERED
+    patient: str  # the name
 
 
 def moment_of(example: Example, now: datetime) -> datetime:
@@ -40,15 +41,38 @@ def judged(example: Example, model: Model, data: Dataset, now: datetime) -> Judg
     """From the raw question. The example must have an answer."""
     engine, annotation, moment = Engine(model, notes=False), example.annotation, moment_of(example, now)
     try:
-        answer = engine.ask(annotation.question, data.chart(annotation.patient), moment)
+        answer = engine.ask(annotation.question, chart := data.chart(annotation.patient), moment)
     except FhirqaError as error:
         raise annotation.error(error) from None
-    expected = _expected(example, engine, data, moment)
-    is_right = answer.status is Status.ANSWERED and _is_of_the_sort(answer, example)
-    is_right = (
-        is_right and rests_on(answer, annotation, example.shape.in_paper) and _has_value(answer, expected, example)
-    )
-    return Judgement(replace(answer, records=()), expected and replace(expected, records=()), is_right)
+    expected = _expected(example, engine, data, moment) if example.is_answerable else None
+    is_answered = answer.status is Status.ANSWERED or (answer.status is Status.NOT_FOUND and not annotation.answer)
+    is_right = is_answered and _is_right(answer, expected, example) if example.is_answerable else not is_answered
+    words = expected.text if expected else labelled_answer(annotation, chart)
+    return Judgement(replace(answer, records=()), words, is_answered, is_right, chart.patient.label)
+
+
+def can_be_judged(example: Example, data: Dataset | None) -> bool:
+    """A question that cannot be answered may be about nobody."""
+    return bool(data and example.annotation.has_answer and (example.is_answerable or example.annotation.patient))
+
+
+def _is_right(answer: Answer, expected: Answer | None, example: Example) -> bool:
+    if not (answer.logical_form and _is_of_the_sort(answer, example)):
+        return False
+    if example.annotation.answer_kind is AnswerKind.NO_RECORD:
+        return finds_no_record(answer) and (expected is None or answer.value == expected.value)
+    return _rests_on(answer, example.annotation, example.shape.in_paper) and _has_value(answer, expected, example)
+
+
+def _rests_on(answer: Answer, annotation: Annotation, shape: Shape) -> bool:
+    """Whether the answer's evidence is the resources chosen: all of them, or for one record, one of those that tie."""
+    chosen, evidence = ({one.rpartition("/")[2] for one in listing} for listing in (annotation.answer, answer.evidence))
+    if shape.head in _WHOLE_SETS:
+        return evidence == chosen
+    is_tied = len({one.time for one in answer.records}) == 1 or shape.head in ("max", "min")
+    if is_tied or answer.type is AnswerType.BOOLEAN:
+        return not chosen.isdisjoint(evidence)
+    return bool(evidence) and answer.evidence[0].rpartition("/")[2] in chosen
 
 
 def _expected(example: Example, engine: Engine, data: Dataset, now: datetime) -> Answer | None:
@@ -57,10 +81,14 @@ def _expected(example: Example, engine: Engine, data: Dataset, now: datetime) ->
         answer = engine.run(annotation.form, data.chart(annotation.patient), now) if annotation.form else None
     except FhirqaError:
         return None
+    if annotation.answer_kind is AnswerKind.NO_RECORD:
+        return answer if answer and finds_no_record(answer) else None
     if not answer or answer.status is not Status.ANSWERED:
         return None
     # Where the form and the chosen resources disagree, the resources are the key.
-    return answer if answer.type is AnswerType.BOOLEAN or rests_on(answer, annotation, example.shape.in_paper) else None
+    return (
+        answer if answer.type is AnswerType.BOOLEAN or _rests_on(answer, annotation, example.shape.in_paper) else None
+    )
 
 
 def _is_of_the_sort(answer: Answer, example: Example) -> bool:

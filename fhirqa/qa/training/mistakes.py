@@ -8,7 +8,7 @@ from fhirqa.corpus.annotations import Annotation
 from fhirqa.normalizer.models.inventory import Progress, quietly
 from fhirqa.qa.model import Model
 from fhirqa.qa.training.examples import Example
-from fhirqa.qa.training.judging import judged
+from fhirqa.qa.training.judging import can_be_judged, judged
 from fhirqa.records.dataset import Dataset
 
 
@@ -26,10 +26,12 @@ def mistakes(
     found = []
     for number, example in enumerate(examples, 1):
         annotation = example.annotation
-        if data and annotation.answer:
+        if data and can_be_judged(example, data):
             if not (own := judged(example, model, data, now)).is_right:
-                expected = own.expected.text if own.expected else ", ".join(annotation.answer[:5])
-                found.append(Mistake(annotation, expected, own.answer.text))
+                found.append(Mistake(annotation, own.expected, own.answer.text))
+        elif not example.is_answerable:
+            if shape := example.as_asked(model):
+                found.append(Mistake(annotation, annotation.answer_kind, str(shape)))
         elif not ((shape := example.as_asked(model)) and shape.agrees_with(example.wanted)):
             found.append(Mistake(annotation, str(example.shape), str(shape or "not understood")))
         progress("Checks", number, len(examples))

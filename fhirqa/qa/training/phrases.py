@@ -18,6 +18,7 @@ from fhirqa.qa.training.reader.marked import marked_questions
 _LONGEST = 3
 # A phrase that the package's own questions use otherwise needs one more annotation for each so many uses.
 _USES_PER_ANNOTATION = 40
+_WEIGHT_OF_A_CORRECTION = 3  # in annotations, which leave it to be guessed which word was misread
 _UNLIKE, _USES_OF_A_FILLER = 4, 5
 _Lesson = tuple[str, str]  # a phrase and its role
 
@@ -40,6 +41,11 @@ def _annotations_needed(phrase: str, role: str) -> int:
     return 1 + contrary // _USES_PER_ANNOTATION + (role == UNMARKED and contrary > 0)
 
 
+def is_rare(word: str) -> bool:
+    """In the package's questions."""
+    return _package_uses().get(word, Counter()).total() < _USES_PER_ANNOTATION
+
+
 def _weight(usual: str, taught: str) -> int:
     """A word that chooses a record may well choose another here. One that names a kind of record seldom does."""
     is_alike = usual in (UNMARKED, BEYOND) or any({usual, taught} <= one for one in (SELECTORS | HEADS, CONDITIONS))
@@ -57,13 +63,13 @@ class PhraseLearner:
 
     def __init__(self, examples: Sequence[Example]) -> None:
         """`examples` are all that `fit` will be given; they only spare it trials that could never count."""
-        self._having = cache(lambda phrase: [one for one in examples if one.has(phrase)])
+        self._having = cache(lambda phrase: [one for one in examples if one.is_answerable and one.has(phrase)])
         self._mending = cache(self._lessons_that_mend)
 
     def fit(self, examples: Sequence[Example]) -> dict[str, str]:
+        learned, examples = self._corrected(examples), [one for one in examples if one.is_answerable]
         wrong, known = [one for one in examples if not one.is_right({})], set(examples)
         votes = Counter(lesson for one in wrong for lesson in self._mending(one))
-        learned: dict[str, str] = {}
         for example in sorted(wrong, key=lambda one: -max(map(votes.__getitem__, self._mending(one)), default=0)):
             for phrase, role in sorted(self._mending(example), key=lambda one: -votes[one]):
                 if phrase in learned or votes[phrase, role] < _annotations_needed(phrase, role):
@@ -75,6 +81,20 @@ class PhraseLearner:
                     learned = trial
                     break
         return dict(sorted(learned.items()))
+
+    def _corrected(self, examples: Sequence[Example]) -> dict[str, str]:
+        """The roles that annotators set. Of two for one phrase, the commoner."""
+        votes = Counter(
+            (plain(one.annotation.question[start:end]), role) for one in examples for start, end, role in one.corrected
+        )
+        learned, known = dict[str, str](), set(examples)
+        for (phrase, role), count in votes.most_common():
+            if not phrase or phrase in learned or not _is_taught_enough(phrase, role, count):
+                continue
+            trial, others = learned | {phrase: role}, filter(known.__contains__, self._having(phrase))
+            if not any(one.is_right(learned) and not one.is_right(trial) for one in others):
+                learned = trial
+        return learned
 
     def _lessons_that_mend(self, example: Example) -> list[_Lesson]:
         """The likeliest first."""
@@ -98,6 +118,12 @@ class PhraseLearner:
             else:
                 found += [(phrase, role) for role in possible if role and example.is_right({phrase: role})]
         return found
+
+
+def _is_taught_enough(phrase: str, role: str, corrections: int) -> bool:
+    if role in (UNMARKED, ASIDE) and _is_an_operator(phrase):
+        return False
+    return _WEIGHT_OF_A_CORRECTION * corrections >= _annotations_needed(phrase, role)
 
 
 def _is_broken(example: Example, before: Mapping[str, str], after: Mapping[str, str]) -> bool:
@@ -132,7 +158,5 @@ def _runs(example: Example) -> Iterator[list[int]]:
         run = [at for at, word in enumerate(own) if mark.start <= word.start < mark.end]
         yield from [run] * all(is_free[at] for at in run)
 
-    def is_rare(at: int) -> bool:
-        return is_free[at] and _package_uses().get(own[at].text, Counter()).total() < _USES_PER_ANNOTATION
-
-    yield from (list(run) for rare, run in groupby(range(len(own)), is_rare) if rare)
+    runs = groupby(range(len(own)), lambda at: is_free[at] and is_rare(own[at].text))
+    yield from (list(run) for rare, run in runs if rare)

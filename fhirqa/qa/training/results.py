@@ -7,6 +7,7 @@ from math import sqrt
 from typing import Any
 
 from fhirqa.corpus.annotations import Annotation
+from fhirqa.corpus.lines import AnswerKind
 from fhirqa.normalizer.models.trained import Settings
 from fhirqa.pages import Axis, Plot, Point, render
 from fhirqa.qa.answer import Answer
@@ -20,18 +21,27 @@ class Outcome:
 
     annotation: Annotation
     answer_type: str
-    parsed: str
-    is_parsed: bool
-    is_generated: bool
-    is_frame_right: bool | None
-    is_window_right: bool | None
+    parsed: str = ""
+    is_parsed: bool | None = None
+    is_generated: bool | None = None
+    is_frame_right: bool | None = None
+    is_window_right: bool | None = None
+    has_roles: bool | None = None  # those that its annotator corrected
     normalized: str = ""
     is_normalized: bool | None = None
     is_unseen: bool = False
     answer: Answer | None = None
-    expected: Answer | None = None
+    expected: str = ""
+    patient: str = ""  # the name
     is_answered: bool | None = None
     is_right: bool | None = None
+
+    def is_right_as(self, kind: AnswerKind) -> bool | None:
+        return self.is_right if self.annotation.answer_kind is kind else None
+
+    @property
+    def is_covered(self) -> bool | None:
+        return None if self.annotation.answer_kind is AnswerKind.UNANSWERABLE else self.is_answered
 
 
 def wilson(right: int, total: int) -> tuple[float, float]:
@@ -56,8 +66,11 @@ _MEASURES: dict[str, tuple[str, Callable[[Outcome], bool | None]]] = {
     "normalizer": ("Normaliser", lambda one: one.is_normalized),
     "normalizer_unseen": ("Normaliser, unseen phrases", lambda one: one.is_normalized if one.is_unseen else None),
     "end_to_end": ("End to end", lambda one: one.is_right),
+    "no_record": ("End to end, no record", lambda one: one.is_right_as(AnswerKind.NO_RECORD)),
+    "unanswerable": ("End to end, cannot be answered", lambda one: one.is_right_as(AnswerKind.UNANSWERABLE)),
+    "corrected_roles": ("Corrected roles", lambda one: one.has_roles),
     "precision": ("Precision (right, of those answered)", lambda one: one.is_right if one.is_answered else None),
-    "coverage": ("Coverage (answered)", lambda one: one.is_answered),
+    "coverage": ("Coverage (answered)", lambda one: one.is_covered),
 }
 _UNTRAINED = [name for name in _MEASURES if name not in ("time_frame", "normalizer_unseen")]
 _BY_GROUP = ("parser", "normalizer", "end_to_end")
@@ -109,6 +122,7 @@ class Evaluation:
         rows: list[tuple[object, ...]] = [
             (label, figures[name]["questions"], _shown(figures[name]), before[name])
             for name, (label, _) in _MEASURES.items()
+            if figures[name]["questions"] or name in _BY_GROUP
         ]
         tables: dict[tuple[str, ...], list[tuple[object, ...]]] = {
             ("Measure", "Questions", "Trained (95% interval)", "Untrained"): rows

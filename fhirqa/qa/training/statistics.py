@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fhirqa.corpus.annotations import Annotation
+from fhirqa.corpus.lines import AnswerKind
 from fhirqa.pages import render
 from fhirqa.qa.training.annotating import shape_in
 
@@ -26,8 +27,11 @@ class Statistics:
 
 
 def _types(annotation: Annotation) -> tuple[str, str]:
+    if annotation.answer_kind is AnswerKind.UNANSWERABLE:
+        return "none", annotation.answer_kind.capitalize()
     shape = shape_in(annotation).in_paper
     resource = next(iter(annotation.answer), "").rpartition("/")[0] or "unknown"
+    resource = resource if annotation.answer_kind is AnswerKind.RECORDS else annotation.answer_kind.value
     return resource, "Is state" if shape.is_yes_or_no else _ANSWER_TYPES.get(shape.head, shape.head.capitalize())
 
 

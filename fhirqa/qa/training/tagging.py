@@ -1,6 +1,7 @@
 """The persons, times, measurements and locations in an annotated question."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from fhirqa.corpus.annotations import Annotation, Tag
 from fhirqa.qa.model import starter_model
@@ -8,9 +9,10 @@ from fhirqa.qa.parsing.composition.queries import is_bare_comparison
 from fhirqa.qa.parsing.masking import PERSON
 from fhirqa.qa.parsing.reading.decoding import NAME, markings, without_sorts
 from fhirqa.qa.parsing.reading.evidence import known_spans
-from fhirqa.qa.parsing.reading.marks import Mark
-from fhirqa.qa.parsing.roles import LIMITS, PEOPLE, UNANSWERABLE
+from fhirqa.qa.parsing.reading.marks import Mark, Stretch
+from fhirqa.qa.parsing.roles import LIMITS, PEOPLE, ROLES, UNANSWERABLE, UNMARKED
 
+NO_ROLE = "none"  # as a corpus writes it
 _TAGS = (
     dict.fromkeys(LIMITS, "measurement")
     | dict.fromkeys(PEOPLE, "person")
@@ -18,10 +20,22 @@ _TAGS = (
 )
 
 
+def corrected_spans(annotation: Annotation) -> list[Stretch]:
+    """Raises DataError for a role that the parser does not have."""
+    if unknown := [one.role for one in annotation.corrected_roles if one.role not in (NO_ROLE, *ROLES)]:
+        raise annotation.error(f"unknown role {unknown[0]!r} among its corrected roles")
+    return [(one.start, one.end, UNMARKED if one.role == NO_ROLE else one.role) for one in annotation.corrected_roles]
+
+
 def marks_in(annotation: Annotation) -> tuple[Mark, ...]:
-    scores = without_sorts(starter_model().reader.read(annotation.question), UNANSWERABLE)
-    given = [*((one.start, one.end, NAME) for one in annotation.concepts), *known_spans(scores)]
-    return markings(scores, given)[0].marks
+    names = ((one.start, one.end, NAME) for one in annotation.concepts)
+    return _marks(annotation.question, (*corrected_spans(annotation), *names))
+
+
+@lru_cache(maxsize=16)
+def _marks(question: str, given: tuple[Stretch, ...]) -> tuple[Mark, ...]:
+    scores = without_sorts(starter_model().reader.read(question), UNANSWERABLE)
+    return markings(scores, [*given, *known_spans(scores)])[0].marks
 
 
 def tags_in(annotation: Annotation) -> tuple[Tag, ...]:

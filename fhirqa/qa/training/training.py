@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 
-from fhirqa.corpus.annotations import Annotation
+from fhirqa.corpus.annotations import Annotation, Mention
 from fhirqa.errors import UsageError
 from fhirqa.normalizer.linking.catalogue import Entry
 from fhirqa.normalizer.models.encoder import load_encoder
@@ -16,8 +16,10 @@ from fhirqa.qa.model import Model, starter_model
 from fhirqa.qa.parsing.concepts.site_terms import SiteTerms
 from fhirqa.qa.parsing.lessons import Lessons
 from fhirqa.qa.training import tuning
-from fhirqa.qa.training.annotating import code_of, completed
+from fhirqa.qa.training.abstentions import doubts_overruled, learn_refusals, merged
+from fhirqa.qa.training.annotating import completed
 from fhirqa.qa.training.classifiers import learn_corrections, learn_frames
+from fhirqa.qa.training.concept_codes import code_of
 from fhirqa.qa.training.examples import Example, RememberingReader, corpus_hash
 from fhirqa.qa.training.phrases import PhraseLearner
 from fhirqa.qa.training.wordings import learn_wordings
@@ -48,19 +50,22 @@ class Trainer:
         for number, annotation in enumerate(annotations, 1):
             whole = completed(annotation, data)
             self.examples.append(example := Example(whole, self.untrained, _like_the_answer(whole, data)))
-            example.attempt({})
+            if example.is_answerable:
+                example.attempt({})
             progress("Questions", number, len(annotations))
-        answered = {one.annotation.patient for one in self.examples if one.annotation.answer}
+        answered = {one.annotation.patient for one in self.examples if _coded(one.annotation)}
         self.inventory = _inventory(data, answered, progress) if data and answered else Inventory([])
+        self._ruled_out = {one: doubts_overruled(one, self.untrained, data) for one in self.examples}
         self._phrases = PhraseLearner(self.examples)
 
-    def code(self, example: Example) -> str | None:
-        """Of its answer, where the data has that."""
-        codes = (one.code for one in example.annotation.concepts if example.annotation.answer)
-        return next((code for code in codes if code in self.inventory.index), None)
+    def pairs(self, example: Example) -> list[tuple[str, str]]:
+        """Each of its phrases with its code, where the data has that."""
+        own = example.annotation
+        return [(own.text_of(one), one.code) for one in _coded(own) if one.code in self.inventory.index]
 
     def fit(self, examples: Sequence[Example], progress: Progress = quietly) -> Model:
         lessons = _lessons(examples, self._phrases.fit(examples))
+        lessons = replace(lessons, ruled_out=merged(map(self._ruled_out.__getitem__, examples)))
         model = replace(self.untrained, settings=self.settings, lessons=lessons, terms=self._terms(examples, progress))
         if not self.settings.tune_reader:
             return model
@@ -68,10 +73,11 @@ class Trainer:
             model, reader=tuning.tuned_reader(model.reader, examples, lessons, self.settings.seed, progress)
         )
         # The phrases stay, as they hold in wording that tuning never saw.
-        return replace(model, lessons=_lessons([one.read_by(model) for one in examples], dict(lessons.phrases)))
+        again = _lessons([one.read_by(model) for one in examples], dict(lessons.phrases))
+        return replace(model, lessons=replace(again, ruled_out=lessons.ruled_out))
 
     def _terms(self, examples: Sequence[Example], progress: Progress) -> SiteTerms | None:
-        if not (pairs := [(plain(one.annotation.phrase), code) for one in examples if (code := self.code(one))]):
+        if not (pairs := [(plain(phrase), code) for one in examples for phrase, code in self.pairs(one)]):
             return None
         encoder = load_encoder(self.untrained.encoder)
         normalizer = normalizer_for(self.settings, self.inventory, pairs, encoder, progress=progress)
@@ -84,15 +90,21 @@ class Trainer:
 
 
 def _lessons(examples: Sequence[Example], phrases: dict[str, str]) -> Lessons:
-    wordings, corrections = learn_wordings(examples, phrases), learn_corrections(examples, phrases)
-    return Lessons(phrases, wordings, corrections, learn_frames(examples, phrases))
+    formed = [one for one in examples if one.is_answerable]
+    wordings, corrections = learn_wordings(formed, phrases), learn_corrections(formed, phrases)
+    return Lessons(phrases, wordings, corrections, learn_frames(formed, phrases), learn_refusals(examples, phrases))
+
+
+def _coded(annotation: Annotation) -> list[Mention]:
+    return [one for one in annotation.concepts if annotation.has_answer and one.code]
 
 
 def _like_the_answer(annotation: Annotation, data: Dataset | None) -> list[Event]:
-    """The chart's records of the answer's concept and kind."""
+    """The chart's records of its concepts: for a single one, of the answer's kind."""
     codes = frozenset(one.code for one in annotation.concepts)
-    events = data.chart(annotation.patient).events if data and annotation.answer else ()
-    return [one for one in events if one.kind == annotation.kind and one.concept.is_in(codes)]
+    events = data.chart(annotation.patient).events if data and annotation.has_answer and any(codes) else ()
+    is_any_kind = len(codes) > 1 or not annotation.answer
+    return [one for one in events if (is_any_kind or one.kind == annotation.kind) and one.concept.is_in(codes)]
 
 
 def _inventory(data: Dataset, patients: set[str], progress: Progress) -> Inventory:

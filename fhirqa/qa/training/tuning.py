@@ -2,12 +2,14 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from fhirqa.errors import DataError
-from fhirqa.normalizer.models.inventory import Progress
+from fhirqa.normalizer.models.inventory import Progress, plain
 from fhirqa.qa.parsing.lessons import Lessons
+from fhirqa.qa.parsing.reading.marks import Marking
 from fhirqa.qa.parsing.reading.network import Reader
-from fhirqa.qa.parsing.roles import NAMES
+from fhirqa.qa.parsing.roles import BEYOND, NAMES, Sort
 from fhirqa.qa.training.examples import Example
 from fhirqa.qa.training.reader.generator import Generator
 from fhirqa.qa.training.reader.marked import MarkedQuestion, Piece, marked_questions
@@ -39,13 +41,22 @@ def tuned_reader(
 
 def as_marked(example: Example, lessons: Lessons) -> MarkedQuestion | None:
     """With the sort and the roles that give its annotated form. None where no marking does."""
-    if not (reading := example.right_reading(lessons)):
+    if not (marking := _marking_of(example, lessons)):
         return None
-    marking, question, pieces, at = reading.marking, example.annotation.question, list[Piece](), 0
+    question, pieces, at = example.annotation.question, list[Piece](), 0
     for mark in sorted((*marking.marks, *marking.asides), key=lambda one: one.start):
         pieces += [Piece(question[at : mark.start]), Piece(mark.text, mark.role)]
         at = mark.end
     return MarkedQuestion(marking.sort, tuple(one for one in (*pieces, Piece(question[at:])) if one.text))
+
+
+def _marking_of(example: Example, lessons: Lessons) -> Marking | None:
+    if not example.is_answerable:
+        has_cause = any(role == BEYOND for _, _, role in example.corrected)
+        return example.corrected_marking() if has_cause else Marking(Sort.OTHER, ())
+    corrected = {plain(example.annotation.question[start:end]): role for start, end, role in example.corrected}
+    reading = example.right_reading(replace(lessons, phrases={**lessons.phrases, **corrected}))
+    return reading and reading.marking
 
 
 def _mixed(own: list[MarkedQuestion], seed: int) -> Iterator[MarkedQuestion]:

@@ -148,6 +148,11 @@ class Patient:
     def name(self) -> str:
         return self.names[0] if self.names else ""
 
+    @property
+    def label(self) -> str:
+        """What people know them by, which an id seldom is."""
+        return self.name or next(iter(self.identifiers), self.id)
+
 
 class Extent(StrEnum):
     """How much is missing, the gravest first."""

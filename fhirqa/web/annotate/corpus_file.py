@@ -1,33 +1,88 @@
 """The corpus that the pages change. Each change reads it under a lock and replaces it whole."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError
 
 from fhirqa.corpus.annotations import Annotation
 from fhirqa.corpus.files import read_corpus, write_corpus
-from fhirqa.errors import UsageError
-from fhirqa.files.reading import read_lines
-from fhirqa.files.writing import locked
+from fhirqa.errors import DataError, UsageError
+from fhirqa.files.reading import read_bytes, read_lines
+from fhirqa.files.writing import locked, write_text
+from fhirqa.web.annotate.reviews import Comparison, first_looks
 from fhirqa.web.conflicts import ConflictError, fingerprint
 
 
-def key_of(annotation: Annotation) -> str:
-    """Names an annotation as it is now, so that no edit overwrites one that its writer has not seen."""
+@dataclass(frozen=True)
+class Key:
+    """Names an annotation, and what a page showed of it, so that no change overwrites one that was not seen."""
+
+    name: str
+    labels: str
+    reviews: str
+
+    @classmethod
+    def of(cls, annotation: Annotation) -> Self:
+        return cls(_name_of(annotation), _labels_of(annotation), fingerprint(annotation.extra.get("reviews")))
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(*[*text.split("-"), "", ""][:3])
+
+    def __str__(self) -> str:
+        return f"{self.name}-{self.labels}-{self.reviews}"
+
+
+def _labels_of(annotation: Annotation) -> str:
     return fingerprint(replace(annotation, extra={}, origin=""))
+
+
+def _id_of(annotation: Annotation) -> str:
+    """One that was imported with no id gets this at its first edit."""
+    return annotation.id or _labels_of(annotation)
+
+
+def _name_of(annotation: Annotation) -> str:
+    return fingerprint((_id_of(annotation), annotation.author))
+
+
+class StaleError(ConflictError):
+    """`current` is the annotation as it is now, or None if it has been deleted."""
+
+    def __init__(self, current: Annotation | None, key: Key) -> None:
+        did = "deleted" if not current else "reviewed" if _labels_of(current) == key.labels else "edited"
+        super().__init__(f"someone has {did} this question since the page showed it")
+        self.current = current
+
+
+class _DeletedReviews(BaseModel):
+    """By the name of each question's key. It holds nothing of the question or the chart."""
+
+    version: Literal[1] = 1
+    questions: dict[str, list[Comparison]] = {}
 
 
 class CorpusFile:
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in (".jsonl", ".ndjson"):
             raise UsageError(f"{path}: the corpus must be a .jsonl file; `qa corpus import` converts others")
-        self.path = path
+        self.path, self._deleted_path = path, path.with_suffix(".reviews.json")
+        self._last: tuple[bytes, list[Annotation]] = b"", []
 
     def read(self) -> list[Annotation]:
-        is_empty = not self.path.exists() or not any(line.strip() for line in read_lines(self.path))
-        return [] if is_empty else read_corpus(self.path)
+        content, (known, annotations) = read_bytes(self.path) if self.path.exists() else b"", self._last
+        if content != known:
+            has_lines = content and any(line.strip() for line in read_lines(self.path))
+            annotations = read_corpus(self.path) if has_lines else []
+            if not has_lines or read_bytes(self.path) == content:  # else it was replaced meanwhile
+                self._last = content, annotations
+        return list(annotations)
 
-    def get(self, key: str) -> Annotation:
+    def get(self, key: Key) -> Annotation:
+        """As it is now."""
         annotations = self.read()
         return annotations[_position(annotations, key)]
 
@@ -38,27 +93,58 @@ class CorpusFile:
                 raise UsageError("you have saved this question for this patient already")
             write_corpus(self.path, [*annotations, new])
 
-    def change(self, key: str, changed: Callable[[Annotation], Annotation]) -> Annotation:
+    def edit(self, key: Key, edited: Callable[[Annotation], Annotation]) -> None:
+        self._change(key, lambda old: replace(edited(old), id=_id_of(old), author=old.author), needs_reviews=True)
+
+    def review(self, key: Key, reviewed: Callable[[Annotation], Annotation]) -> None:
+        """Another's review does not stand in its way."""
+        self._change(key, reviewed, needs_reviews=False)
+
+    def _change(self, key: Key, changed: Callable[[Annotation], Annotation], needs_reviews: bool) -> None:
         with locked(self.path):
             annotations = self.read()
-            at = _position(annotations, key)
+            at = _position_if_seen(annotations, key, needs_reviews)
             annotations[at] = changed(annotations[at])
             write_corpus(self.path, annotations)
-        return annotations[at]
 
-    def delete(self, key: str) -> None:
+    def delete(self, key: Key) -> None:
+        """Its reviews still count. They are put by first, so that a kill between the two writes loses none."""
         with locked(self.path):
             annotations = self.read()
-            del annotations[_position(annotations, key)]
+            if looks := first_looks(annotations.pop(_position_if_seen(annotations, key, needs_reviews=True))):
+                kept = _DeletedReviews(questions=self._deleted().questions | {key.name: looks})
+                write_text(self._deleted_path, kept.model_dump_json())
             write_corpus(self.path, annotations)
 
+    def deleted_reviews(self, corpus: list[Annotation]) -> list[Comparison]:
+        """Those of the questions that are no longer in it."""
+        deleted = self._deleted().questions
+        present = set(map(_name_of, corpus)) if deleted else set()
+        return [one for name, looks in deleted.items() if name not in present for one in looks]
 
-def _gist(annotation: Annotation) -> object:
-    return annotation.question, annotation.patient, annotation.author, annotation.simple_form, set(annotation.answer)
+    def _deleted(self) -> _DeletedReviews:
+        if not self._deleted_path.exists():
+            return _DeletedReviews()
+        try:
+            return _DeletedReviews.model_validate_json(read_bytes(self._deleted_path))
+        except ValidationError:
+            raise DataError(f"{self._deleted_path} should hold deleted questions' reviews; move it away") from None
 
 
-def _position(annotations: list[Annotation], key: str) -> int:
-    for at in reversed(range(len(annotations))):
-        if key_of(annotations[at]) == key:
-            return at
-    raise ConflictError("this question has been changed or deleted since the page was loaded; see Questions")
+def _gist(one: Annotation) -> object:
+    return one.question, one.patient, one.author, one.simple_form, one.answer_kind, set(one.answer)
+
+
+def _position(annotations: list[Annotation], key: Key) -> int:
+    """Ids repeat where corpora have been merged."""
+    named = [at for at, one in enumerate(annotations) if _name_of(one) == key.name]
+    if not named:
+        raise StaleError(None, key)
+    return max(named, key=lambda at: ((own := Key.of(annotations[at])) == key, own.labels == key.labels))
+
+
+def _position_if_seen(annotations: list[Annotation], key: Key, needs_reviews: bool) -> int:
+    now = Key.of(current := annotations[at := _position(annotations, key)])
+    if now.labels != key.labels or (needs_reviews and now != key):
+        raise StaleError(current, key)
+    return at

@@ -9,7 +9,7 @@ from itertools import pairwise
 from statistics import mean, median
 
 from fhirqa.corpus.annotations import Annotation
-from fhirqa.web.annotate.reviews import reviews_of
+from fhirqa.web.annotate.reviews import Comparison
 
 BREAK = 600  # seconds between two questions, beyond which the annotator was doing something else
 
@@ -48,7 +48,7 @@ def _pace(author: str, annotations: list[Annotation]) -> Pace:
 
 @dataclass(frozen=True)
 class Agreement:
-    """Shares of reviews. A rejection disagrees on everything."""
+    """Shares of reviews."""
 
     reviews: int
     overall: float
@@ -58,22 +58,12 @@ class Agreement:
     kappa: float | None  # Cohen's, on the simple form
 
 
-def agreement(annotations: Sequence[Annotation]) -> Agreement | None:
-    """By each reviewer's first look, so that settling a dispute does not hide it."""
-    first = [one for own in annotations for one in {one.by: one for one in [*reviews_of(own)][::-1]}.values()]
-    if not first:
+def agreement(looks: Sequence[Comparison]) -> Agreement | None:
+    if not looks:
         return None
-
-    def share(part: str) -> float:
-        return mean(one.gave is not None and getattr(one.gave, part) == getattr(one.saw, part) for one in first)
-
-    seen = Counter(one.saw.simple_form for one in first)
-    chance = sum(seen[one.gave.simple_form] for one in first if one.gave) / len(first) ** 2
-    return Agreement(
-        len(first),
-        mean(one.gave is not None and one.gave.is_like(one.saw) for one in first),
-        share("question"),
-        share("simple_form"),
-        share("answer"),
-        (share("simple_form") - chance) / (1 - chance) if chance < 1 else None,
-    )
+    seen = Counter(one.seen_form for one in looks)
+    chance = sum(seen[one.given_form] for one in looks if one.given_form is not None) / len(looks) ** 2
+    same = mean(one.seen_form == one.given_form for one in looks)
+    shares = (mean(getattr(one, part) for one in looks) for part in ("overall", "concept", "form", "answer"))
+    overall, concept, form, answer = shares
+    return Agreement(len(looks), overall, concept, form, answer, (same - chance) / (1 - chance) if chance < 1 else None)

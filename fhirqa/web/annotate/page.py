@@ -2,41 +2,37 @@
 
 from collections import Counter
 from dataclasses import replace
-from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Any, Literal
-from uuid import uuid4
 
 from fastapi import APIRouter, Form, Query
-from fastapi.responses import RedirectResponse, Response
+from fastapi.responses import JSONResponse, RedirectResponse, Response
 
 from fhirqa.corpus.annotations import Annotation
+from fhirqa.corpus.lines import AnswerKind
 from fhirqa.errors import FhirqaError, UsageError
+from fhirqa.qa.answer import Status
+from fhirqa.qa.phrasing.records import sentence
+from fhirqa.qa.training.checks import Check, finds_no_record, gives, takes_one_record
 from fhirqa.records.model.chart import EVERY_KIND
-from fhirqa.web.annotate import reviews
-from fhirqa.web.annotate.corpus_file import key_of
-from fhirqa.web.annotate.drafts import Checked, Draft, checked
+from fhirqa.web.annotate import reviews, saving
+from fhirqa.web.annotate.corpus_file import Key, StaleError
+from fhirqa.web.annotate.drafts import Draft, worked_out
+from fhirqa.web.annotate.questions import answer_in_words
 from fhirqa.web.annotate.resources import rows_of
-from fhirqa.web.authors import Author
+from fhirqa.web.annotate.saving import Mode, Submission
+from fhirqa.web.annotate.words import role_menu, words_of
+from fhirqa.web.authors import Author, Signer
 from fhirqa.web.paging import matching, paged
 from fhirqa.web.picker import picker
 from fhirqa.web.rendering import html, link, page
 from fhirqa.web.served import Served, Site
 
 router = APIRouter(prefix="/annotate")
-Mode = Literal["new", "edit", "review"]
-_CHOSEN_SHOWN = 4
+_CHOSEN_SHOWN = 50
 
 
-class Submission(Draft):
-    mode: Mode = "new"
-    key: str = ""
-    despite_mismatch: bool = False
-    reject: bool = False
-
-
-def _page(
-    site: Site, author: str, draft: Draft, mode: Mode = "new", saved: Annotation | None = None, is_wrong: bool = False
-) -> Response:
+def _page(site: Site, author: str, draft: Draft, mode: Mode = "new", saved: Annotation | None = None) -> Response:
     corpus = site.corpus.read()
     bar = picker(site, draft.patient, draft.now, Counter(one.patient for one in corpus))
     types = Counter(row.type for row in rows_of(bar.chart).values()) if bar.chart else Counter()
@@ -47,14 +43,19 @@ def _page(
         picker=bar,
         types=types,
         gaps=bar.chart.section(EVERY_KIND).gaps if bar.chart else (),
-        draft=draft,
+        draft=draft.model_copy(update={"patient": bar.chart.patient.id}) if bar.chart else draft,
         mode=mode,
         saved=saved,
-        key=key_of(saved) if saved else "",
-        is_wrong=is_wrong,
-        count=sum(one.author == author for one in corpus),
+        key=Key.of(saved) if saved else "",
+        reviews=reviews,
+        role_menu=role_menu(),
+        count=_count(corpus, author),
         waiting=sum(reviews.awaits(one, author) for one in corpus),
     )
+
+
+def _count(corpus: list[Annotation], author: str) -> int:
+    return sum(one.author == author != "" for one in corpus)
 
 
 @router.get("")
@@ -64,7 +65,7 @@ def new(site: Served, author: Author, patient: str = "", now: str = "") -> Respo
 
 @router.post("")
 def from_wrong_answer(site: Served, author: Author, draft: Annotated[Draft, Form()]) -> Response:
-    return _page(site, author, draft, is_wrong=True)
+    return _page(site, author, draft.model_copy(update={"is_wrong": True}))
 
 
 @router.get("/edit")
@@ -95,7 +96,7 @@ def _has_chart(site: Site, annotation: Annotation) -> bool:
 
 
 def _saved(site: Site, key: str) -> Annotation:
-    if not (saved := site.corpus.get(key)).patient:
+    if not (saved := site.corpus.get(Key.parse(key))).patient:
         raise UsageError("this question names no patient, so it has no chart to be shown with")
     return saved
 
@@ -106,7 +107,7 @@ def resources(
     patient: str,
     resource_type: str = "",
     search: str = "",
-    sort: Literal["type", "name", "id", "time", "value", "status", "code"] = "time",
+    sort: Literal["type", "name", "time", "value", "status", "code"] = "time",
     ascending: bool = False,
     size: Annotated[int, Query(ge=1, le=500)] = 10,
     number: int = 1,
@@ -121,50 +122,57 @@ def resources(
 
 @router.post("/check")
 def check(site: Served, draft: Draft) -> dict[str, Any]:
-    found, rows = checked(draft, site), rows_of(site.chart(draft.patient))
-    annotation = found.annotation
-    chosen = [rows[one] for one in annotation.answer[:_CHOSEN_SHOWN] if one in rows]
+    found, rows = worked_out(draft, site), rows_of(site.chart(draft.patient))
+    annotation, result = found.check.annotation, _other_answer(found.check)
     return {
-        "question": annotation.bracketed,
         "form": annotation.simple_form,
-        "answer": annotation.answer,
-        "evidence": found.result.evidence if found.result else (),
-        "is_sound": not (found.faults or found.mismatch),
-        "html": html("check", found=found, chosen=chosen),
+        "answer": annotation.answer if annotation.answer_kind is AnswerKind.RECORDS else annotation.answer_kind,
+        "result": result,
+        "is_single": takes_one_record(annotation),
+        "is_sound": not found.check.problems,
+        "html": html(
+            "check",
+            check=found.check,
+            words=words_of(found.proposal) if found.proposal else [],
+            asked=found.proposal and found.proposal.asked,
+            chosen=[rows[one] for one in annotation.answer[:_CHOSEN_SHOWN] if one in rows],
+            result=result,
+        ),
     }
+
+
+def _other_answer(check: Check) -> tuple[str, ...] | AnswerKind:
+    """The form's, where that is not the labelled one. An abstention has none."""
+    if not check.result or gives(check.result, check.annotation):
+        return ()
+    if finds_no_record(check.result):
+        return AnswerKind.NO_RECORD
+    return check.result.evidence if check.result.status is Status.ANSWERED else ()
 
 
 @router.post("/save")
-def save(site: Served, author: Author, sent: Submission) -> dict[str, Any]:
-    if not author:
-        raise UsageError("give your name, at the top of the page")
-    stamp, comment = datetime.now(UTC).isoformat(timespec="seconds"), sent.comment.strip()
+def save(site: Served, author: Signer, sent: Submission) -> Response:
+    try:
+        return JSONResponse(_saved_by(author, sent, site))
+    except StaleError as error:
+        key = str(Key.of(error.current)) if error.current else ""
+        shown = {"current": error.current, "key": key, "mode": sent.mode, "text": sentence(str(error))}
+        notice = html("conflict", reviews=reviews, answer_of=partial(answer_in_words, site), **shown)
+        return JSONResponse({"text": sentence(str(error)), "key": key, "html": notice}, 409)
+
+
+def _saved_by(author: str, sent: Submission, site: Site) -> dict[str, Any]:
     if sent.mode == "review":
-        own = None if sent.reject else _sound(sent, site).annotation
-        if sent.reject and not comment:
-            raise UsageError("say in the comment why the question is rejected")
-        site.corpus.change(sent.key, lambda old: reviews.reviewed(old, author, stamp, own, comment))
+        saving.review(sent, author, site)
         return {"next": "/annotate/review"}
-    found = _sound(sent, site)
-    notes = {"as_proposed": found.is_as_proposed, "mismatch": bool(found.mismatch)}
     if sent.mode == "edit":
-        edited = notes | {"updated": stamp, "updated_by": author}
-        site.corpus.change(
-            sent.key, lambda old: replace(found.annotation, id=old.id, author=old.author, extra={**old.extra, **edited})
-        )
+        saving.edit(sent, author, site)
         return {"next": "/questions"}
-    annotation = replace(found.annotation, id=uuid4().hex, author=author, extra={"created": stamp, **notes})
-    site.corpus.add(annotation)
+    check = saving.add(sent, author, site).check
+    edit, answer = link("/annotate/edit", key=Key.of(check.annotation)), answer_in_words(site, check.annotation)
     corpus = site.corpus.read()
     return {
-        "count": sum(one.author == author for one in corpus),
-        "of_patient": sum(one.patient == annotation.patient for one in corpus),
-        "html": html("saved", found=found, edit=link("/annotate/edit", key=key_of(annotation))),
+        "count": _count(corpus, author),
+        "of_patient": sum(one.patient == check.annotation.patient for one in corpus),
+        "html": html("saved", check=check, edit=edit, answer=answer),
     }
-
-
-def _sound(sent: Submission, site: Site) -> Checked:
-    found = checked(sent, site)
-    if found.faults or (found.mismatch and not sent.despite_mismatch):
-        raise UsageError(f"not saved: {'; '.join(found.faults) or found.mismatch}")
-    return found

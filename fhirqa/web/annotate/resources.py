@@ -42,8 +42,9 @@ class Row:
         return self.reference.partition("/")[0]
 
     @property
-    def id(self) -> str:
-        return self.reference.partition("/")[2]
+    def when(self) -> str:
+        """With the time of day, which tells one day's results apart."""
+        return self.time[:16].replace("T", " ")
 
     @property
     def words(self) -> str:
@@ -64,7 +65,7 @@ def rows_of(chart: Chart) -> dict[str, Row]:
 def _rows(section: Section) -> dict[str, Row]:
     patient = section.patient
     born = patient.birth.date if patient.birth else ""
-    own = Row(f"Patient/{patient.id}", patient.name or patient.id, born, born, patient.gender)
+    own = Row(f"Patient/{patient.id}", patient.label, born, born, patient.gender)
     return {own.reference: own} | {row.reference: row for row in _one_each(section.events)}
 
 

@@ -13,8 +13,8 @@ from fhirqa.errors import UsageError
 from fhirqa.files.reading import read_bytes
 from fhirqa.mapper.loinc.table import is_code
 from fhirqa.mapper.review.exports import concept_map_export
-from fhirqa.mapper.review.rows import BY_NOBODY_NAMED, BY_SCORE, Status, tally
-from fhirqa.web.authors import Author
+from fhirqa.mapper.review.rows import BY_SCORE, Status, tally
+from fhirqa.web.authors import Author, Signer
 from fhirqa.web.conflicts import fingerprint
 from fhirqa.web.paging import paged
 from fhirqa.web.rendering import page
@@ -47,7 +47,7 @@ Viewed = Annotated[View, Depends(_view)]
 def mappings_page(site: Served, view: Viewed, author: Author) -> Response:
     if site.review is None:
         return page("mappings", path=None)
-    deciders = {row.decider for row in site.review.sheet.read()} | {view.by, author or BY_NOBODY_NAMED}
+    deciders = {row.decider for row in site.review.sheet.read()} | {view.by, author}
     return page(
         "mappings",
         path=site.review.sheet.path,
@@ -81,7 +81,7 @@ def desk(review: Reviewed, view: Viewed, at: int | None = None) -> Response:
 
 
 @router.post("/desk")
-def decide(review: Reviewed, view: Viewed, author: Author, decision: Decision) -> Response:
+def decide(review: Reviewed, view: Viewed, author: Signer, decision: Decision) -> Response:
     before = Listing(view, review.sheet.read(), review.index)  # the decision may move the row in the order
     outcome = review.decide(decision, author)
     if decision.action in ("comment", "reopen"):
@@ -90,7 +90,7 @@ def decide(review: Reviewed, view: Viewed, author: Author, decision: Decision) -
 
 
 @router.post("/selection")
-def approve_selected(review: Reviewed, view: Viewed, author: Author, selected: list[Seen]) -> Response:
+def approve_selected(review: Reviewed, view: Viewed, author: Signer, selected: list[Seen]) -> Response:
     return _desk(review, view, None, "approve all", review.approve_selected(selected, author))
 
 

@@ -14,6 +14,7 @@ from fhirqa.files.writing import locked
 from fhirqa.overlap.report.page import impurity_plot
 from fhirqa.overlap.study.calibration import calibrate
 from fhirqa.overlap.study.pairs import Pair, distinct, read_pairs
+from fhirqa.web.authors import Author, Signer
 from fhirqa.web.conflicts import ConflictError, fingerprint
 from fhirqa.web.paging import Place
 from fhirqa.web.rendering import page
@@ -21,6 +22,7 @@ from fhirqa.web.served import Served, Site
 
 router = APIRouter(prefix="/pairs")
 _Answer = Literal["yes", "no", "none"]
+_COLUMNS = {"concept": ["concept"], "similar": ["similar", "label"], "decided by": ["decided by"]}
 _ANSWERS = {True: "yes", False: "no", None: "none"}
 
 
@@ -47,8 +49,8 @@ def _shuffled(pairs: list[Pair]) -> list[Pair]:
 
 
 @router.get("")
-def pairs_page(site: Served) -> Response:
-    return page("pairs", path=site.pairs)
+def pairs_page(site: Served, author: Author) -> Response:
+    return page("pairs", path=site.pairs, author=author)
 
 
 @router.get("/desk")
@@ -84,15 +86,17 @@ class Label(BaseModel):
 
 
 @router.post("/desk")
-def label(site: Served, given: Label) -> Response:
+def label(site: Served, author: Signer, given: Label) -> Response:
     with locked(path := _file(site)):
         own = {row: pair for row, pair in enumerate(read_pairs(path)) if _key(pair) == given.key}
         if not own:
             raise ConflictError(f"{path.name} has other pairs than when the page was loaded, so nothing was saved")
+        file = TableFile.parse(read_bytes(path), path, _COLUMNS, ["decided by"])
         labels = [_ANSWERS[pair.similar] for pair in distinct(own.values())]
         if given.seen not in labels and (now := labels[0]) != given.similar:
             did = "cleared this pair's label" if now == "none" else f"labelled this pair {now}"
-            raise ConflictError(f"someone else has just {did}, so yours was not saved. Answer again to overrule them")
-        file = TableFile.parse(read_bytes(path), path, {"concept": ["concept"], "similar": ["similar", "label"]})
-        file.edited({row: {"similar": "" if given.similar == "none" else given.similar} for row in own}).save()
+            who = file.table.rows[min(own)]["decided by"] or "someone else"
+            raise ConflictError(f"{who} has just {did}, so yours was not saved. Answer again to overrule them")
+        similar, by = ("", "") if given.similar == "none" else (given.similar, author)
+        file.edited({row: {"similar": similar, "decided by": by} for row in own}).save()
     return desk(site, given.at) if given.similar == "none" else desk(site, after=given.at)

@@ -17,7 +17,7 @@ export async function request(url, options = {}, read = bodyOf) {
   });
   if (response.ok) return read(response);
   const body = await bodyOf(response);
-  throw new Error(body.text ?? body);
+  throw new Error(body.text ?? body, { cause: body });
 }
 
 export const post = (url, value) =>
@@ -87,12 +87,7 @@ on("click", "[data-resource], tr.opens", (target) => {
 });
 on("click", "dialog", (dialog, event) => event.target === dialog && dialog.close());
 
-on("change", "#author", (input) => {
-  document.cookie = `fhirqa_author=${encodeURIComponent(input.value.trim())}; path=/; max-age=31536000; samesite=strict`;
-  if (!$("#editor")?.elements.question.value) location.replace(location.pathname + location.search);
-});
 on("submit", ".leave", () => sessionStorage.clear());
-on("submit", "[data-confirm]", (form, event) => confirm(form.dataset.confirm) || event.preventDefault());
 
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || $("dialog[open]")) return;

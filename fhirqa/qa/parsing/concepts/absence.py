@@ -40,9 +40,17 @@ def is_a_term(thing: NamedThing) -> bool:
 
 
 def check_absence(
-    thing: NamedThing, links: Sequence[Link], catalogue: Catalogue, likeness: Likeness, encoder: Encoder
+    thing: NamedThing,
+    links: Sequence[Link],
+    catalogue: Catalogue,
+    likeness: Likeness,
+    encoder: Encoder,
+    ruled_out: frozenset[str] = frozenset(),
 ) -> None:
-    """Abstains unless the phrase names one clinical thing and no record may be that thing."""
+    """Abstains unless the phrase names one clinical thing and no record may be that thing.
+
+    `ruled_out` names the concepts that a site has said it is not.
+    """
     phrase = thing.phrase
     if not is_understood(phrase.words, catalogue.sources or DEFAULT_SOURCES):
         _check_clinical(thing, catalogue, encoder)
@@ -50,12 +58,14 @@ def check_absence(
     judged = {link.entry for link in links if link.verdict >= Verdict.PAST}
     kinds = {kind for kind in Kind if kind is not Kind.PERSON and may_be(kind, thing)}
     entries = [one for one in catalogue.entries if one.group in kinds and not one.is_category and one not in judged]
-    fitting = allowed(list(links), thing)
+    entries = [one for one in entries if one.concept.name not in ruled_out]
+    links = [one for one in links if one.entry.concept.name not in ruled_out]
+    fitting = allowed(links, thing)
     doubts = (
         [link.entry for link in fitting if link.verdict is Verdict.DOUBTFUL and not link.entry.is_category]
         # "Her last tetanus" is more likely the vaccine than the disease.
         or [link.entry for link in links if link.entry in judged and _may_be_clipped(thing, link)]
-        or _bearing_on(phrase, catalogue, "panels")
+        or [one for one in _bearing_on(phrase, catalogue, "panels") if one.concept.name not in ruled_out]
         or _unplaced(phrase, entries, encoder)
         or _alike(thing, entries, likeness, encoder)
     )
