@@ -230,11 +230,14 @@ class Engine:
         answer = despite_gaps(run, chart.section(EVERY_KIND), FetchPlan())
         return _signed(replace(answer, confidence=1.0), chart, moment, started)
 
-    def parse(self, question: str, section: Section, now: datetime | str | None, given: Sequence[Stretch]) -> Parse:
-        """How a question is read, where an annotator has `given` some spans their roles."""
+    def parse(
+        self, question: str, section: Section, now: datetime | str | None, given: Sequence[Stretch] | None = None
+    ) -> Parse:
+        """How a question is read. An annotator who has `given` roles, if only none, has said that it is answerable."""
         scores, moment = self._read(_checked(question)), parse_now(now)
         parser = TaughtParser(scores, self._model, self._encoder)
-        parser = TaughtParser.corrected(scores, self._model, self._encoder, given) if given else parser
+        if given is not None:
+            parser = TaughtParser.corrected(scores, self._model, self._encoder, given)
         return _answer(parser, view_of(section, moment, self._sources), moment, checks_absence=True)[1]
 
     def summarize(self, chart: Chart, now: datetime | str | None = None) -> Summary:

@@ -1,17 +1,22 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from fhirqa.corpus.annotations import Annotation
 from fhirqa.corpus.files import read_corpus
-from fhirqa.qa.training.annotating import problems
-from fhirqa.web.annotate.corpus_file import key_of
+from fhirqa.qa.training.checks import checked
+from fhirqa.web.annotate.corpus_file import Key
 from fhirqa.web.annotate.figures import agreement, paces
-from fhirqa.web.annotate.reviews import reviewed, state_of
+from fhirqa.web.annotate.reviews import first_looks, reviewed, state_of
 from tests.web.samples import found
 
 HIGHEST = "What was her highest A1c in the past 2 years?"
 RIGHT, OTHER = "Observation/demo-1-observation-75", "Observation/demo-1-observation-5"
+
+
+def key_of(annotation):
+    return str(Key.of(annotation))
 
 
 def save(client, by="first", **fields):
@@ -30,7 +35,7 @@ def test_a_question_alone_makes_a_whole_annotation(client, corpus, demo):
     assert saved.bracketed == "What was her highest [A1c] in the past 2 years?"
     assert (saved.simple_form, saved.answer) == ("max(lambda(concept ^ time_within))", (RIGHT,))
     assert (saved.concepts[0].code, saved.author, saved.comment) == ("loinc|4548-4", "first", "a note")
-    assert saved.extra["created"] and saved.extra["as_proposed"] and problems(saved, demo) == []
+    assert saved.extra["created"] and saved.extra["as_proposed"] and not checked(saved, demo).problems
     assert corpus.stat().st_mode & 0o777 == 0o600
     assert 'id="of-patient">1<' in client.get("/annotate").text
     assert "already" in save(client).text and len(read_corpus(corpus)) == 1
@@ -60,13 +65,13 @@ def test_checks_that_bar_saving(client, corpus, fields, cause):
 
 
 def test_a_mismatch_is_saved_only_on_purpose(client, corpus):
-    assert f"the form gives {RIGHT}" in save(client, answer=[OTHER]).text and not corpus.exists()
+    assert "A1c 7.7% on 2023" in save(client, answer=[OTHER]).text and not corpus.exists()
     save(client, answer=[OTHER], despite_mismatch=True)
     assert read_corpus(corpus)[0].extra["mismatch"] is True
 
 
 def test_a_name_is_needed(client_of):
-    assert "your name" in save(client_of(author=""), by="").text.lower()
+    assert "your name" in save(client_of(), by="").text.lower()
 
 
 def test_edit_and_delete(client, corpus):
@@ -76,21 +81,22 @@ def test_edit_and_delete(client, corpus):
     edit = opened(client, "/annotate/edit", key=key_of(before)) | {"mode": "edit", "key": key_of(before)}
     assert save(client, by="second", **edit | {"comment": "one"}).status_code == 200
     assert save(client, **edit | {"comment": "two"}).status_code == 409
-    assert client.post("/questions/delete", data={"key": key_of(before)}).status_code == 409
+    assert client.post("/questions/delete", json={"key": key_of(before)}).status_code == 409
     after = read_corpus(corpus)[1]
     assert (after.comment, after.id, after.author, after.form) == ("one", before.id, "first", before.form)
     assert (after.extra["created"], after.extra["updated_by"]) == (before.extra["created"], "second")
 
-    client.post("/questions/delete", data={"key": key_of(after)})
+    client.post("/questions/delete", json={"key": key_of(after)})
     (other,) = read_corpus(corpus)
     assert other.extra == {"ward": 7}
-    assert "No question is saved" in client.post("/questions/delete", data={"key": key_of(other)}).text
+    client.post("/questions/delete", json={"key": key_of(other)})
+    assert "No question is saved" in client.get("/questions").text
 
 
 def test_editing_keeps_a_full_form_that_was_written_out(client, corpus):
-    save(client, form="max(λx.has_concept(x, loinc|4548-4) ^ time_within(x, 'since June 2023'))")
+    save(client, form="max(λx.has_concept(x, loinc|4548-4) ^ time_within(x, 'past 24 months'))")
     (saved,) = read_corpus(corpus)
-    assert "June 2023" in opened(client, "/annotate/edit", key=key_of(saved))["form"]
+    assert "24 months" in opened(client, "/annotate/edit", key=key_of(saved))["form"]
 
 
 def test_cross_review(client, corpus):
@@ -105,13 +111,14 @@ def test_cross_review(client, corpus):
     assert "it is the highest" in client.get("/questions/rows?state=disputed").text
     assert "Nothing to show" in client.get("/questions/rows?state=agreed").text
 
+    key = key_of(read_corpus(corpus)[0])
     save(client, mode="edit", key=key, **opened(client, "/annotate/edit", key=key, adopt="second"))
     assert state() == "agreed" and read_corpus(corpus)[0].answer == (RIGHT,)
     save(client, mode="edit", key=key_of(read_corpus(corpus)[0]), question="What is her A1c?")
     assert state() == "unreviewed"
 
     rejection = {"by": "second", "mode": "review", "key": key_of(read_corpus(corpus)[0]), "reject": True}
-    assert "say in the comment" in save(client, **rejection).text.lower()
+    assert "say why" in save(client, **rejection).text.lower()
     save(client, comment="too vague", **rejection)
     assert state() == "disputed"
 
@@ -123,6 +130,31 @@ def test_an_imported_question_is_reviewed_past_one_with_no_chart(client, corpus)
     assert list(map(state_of, read_corpus(corpus))) == ["unreviewed", "agreed"]
 
 
+@pytest.mark.parametrize(
+    ("question", "state"),
+    [
+        ("Has her A1c ever been over 6%?", "agreed"),
+        ("Was her A1c ever above 5%?", "disputed"),  # the same records, and another question
+        ("Was her LDL ever above 6?", "disputed"),
+    ],
+)
+def test_rewording_agrees_unless_the_meaning_changes(client, corpus, question, state):
+    save(client, question="Was her A1c ever above 6%?")
+    save(client, by="second", mode="review", key=key_of(read_corpus(corpus)[0]), question=question)
+    assert state_of(read_corpus(corpus)[0]) == state
+
+
+def test_saves_and_reviews_at_once_lose_nothing(client, corpus):
+    save(client)
+    key = key_of(read_corpus(corpus)[0])
+    sent = [{"by": f"a{number}"} for number in range(4)]
+    sent += [{"by": f"r{number}", "mode": "review", "key": key} for number in range(4)]
+    with ThreadPoolExecutor(8) as pool:
+        assert {one.status_code for one in pool.map(lambda own: save(client, **own), sent)} == {200}
+    saved = read_corpus(corpus)
+    assert (len(saved), len(saved[0].extra["reviews"])) == (5, 4)
+
+
 def test_agreement():
     def one(form):
         return Annotation.from_brackets("Her [A1c]?", form, answer=("Observation/1",), author="first")
@@ -130,9 +162,10 @@ def test_agreement():
     verdicts = [("a", "a"), ("a", "a"), ("a", "b"), ("b", "b")]
     corpus = [reviewed(one(saw), "second", "", one(gave), "") for saw, gave in verdicts]
     corpus[2] = reviewed(corpus[2], "second", "", one("a"), "")  # giving way later does not count
-    figures = agreement(corpus)
+    looks = [own for one in corpus for own in first_looks(one)]
+    figures = agreement(looks)
     assert (figures.reviews, figures.overall, figures.form, figures.answer, figures.kappa) == (4, 0.75, 0.75, 1, 0.5)
-    assert agreement(corpus[:2]).kappa is None and agreement([one("a")]) is None
+    assert agreement(looks[:2]).kappa is None and agreement([]) is None
 
 
 def test_pace_leaves_out_breaks():

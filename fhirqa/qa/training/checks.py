@@ -19,6 +19,7 @@ from fhirqa.qa.execution.timeframes import interval_of, parse_now
 from fhirqa.qa.parsing.shapes import shape_of
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.qa.training.annotating import answer_records, completed, shape_in
+from fhirqa.qa.training.concept_codes import code_of, concepts_of
 from fhirqa.qa.training.tagging import tags_in
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.model.chart import Chart, Event, Kind
@@ -58,8 +59,8 @@ def checked(
         result = (engine or Engine()).run(whole.form, chart, whole.asked_at or now)
     except FhirqaError as error:
         return Check(annotation, (*faults, str(error)))
-    mismatch = _other_answer(whole, records, result) or _other_question(whole, parse_now(result.as_of))
-    return Check(whole, (), mismatch or _other_code(annotation, whole), result)
+    mismatch = _other_question(whole, parse_now(result.as_of)) or _other_answer(whole, records, result)
+    return Check(whole, (), mismatch or _rival_tests(whole, records) or _other_code(annotation, whole), result)
 
 
 def _lacks(annotation: Annotation) -> Iterator[str]:
@@ -140,6 +141,14 @@ def _other_question(annotation: Annotation, now: datetime) -> str:
     meant = [one for one in intervals(times, now) if isinstance(one, Interval)]
     if len(meant) == len(times) == len(windows) == 1 and intervals(windows, now) != meant:
         return f"the question says {times[0]}, and the form has {windows[0]}."
+    return ""
+
+
+def _rival_tests(annotation: Annotation, chosen: Sequence[Event]) -> str:
+    """Two tests of one sample tie as the latest, and only one of them is what was asked for."""
+    tests = {code_of(one.concept): one for one in chosen if one.kind is Kind.OBSERVATION}
+    if len(tests) > 1 and takes_one_record(annotation) and len(concepts_of(parse(annotation.form))) == 1:
+        return f"it asks for one result, and the answer has different tests: {described([*tests.values()])}."
     return ""
 
 

@@ -87,6 +87,7 @@ def coded_mentions(
     annotation: Annotation, form: Form | None, records: Sequence[Event], chart: Chart
 ) -> tuple[Mention, ...]:
     """Each with the code of its own concept, or with none where that is not clear. `records` are the answer's."""
+    records = [one for one in records if one.kind is not Kind.PERSON]  # the Patient resource has no one concept
     groups = _groups(form, records, chart, len(annotation.concepts))
     named = {
         mention: found for mention in annotation.concepts if (found := _named_in(annotation.text_of(mention), groups))

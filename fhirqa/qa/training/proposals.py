@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from fhirqa.corpus.annotations import Annotation, Mention
 from fhirqa.corpus.lines import AnswerKind
@@ -24,6 +24,8 @@ from fhirqa.qa.training.checks import finds_no_record, gives
 from fhirqa.qa.training.concept_codes import concepts_of, subject_of, with_concept_of
 from fhirqa.qa.training.tagging import corrected_spans
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Section
+
+_FACTS = ("age", "aged", "death", "alive", "female", "male")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def _is_from_the_codes(answer: Answer) -> bool:
 
 def _mentions_in(marking: Marking) -> tuple[Mention, ...]:
     """In "how old is she?", the operator is all the concept that there is."""
-    return tuple(Mention(one.start, one.end) for one in concepts_in(marking) or marking.marks[:1])
+    return tuple(Mention(one.start, one.end) for one in concepts_in(marking) or marking.of(*_FACTS))
 
 
 class _Proposer:
@@ -72,7 +74,12 @@ class _Proposer:
             self.parse = self._parsed(chart.section(EVERY_KIND))
 
     def _parsed(self, section: Section) -> Parse:
-        return self._engine.parse(self._typed.question, section, self._typed.asked_at, self._given)
+        asking = partial(self._engine.parse, self._typed.question, section, self._typed.asked_at)
+        if self._given:
+            return asking(self._given)
+        is_answerable = self._typed.simple_form or self._typed.answer or self._typed.answer_kind is AnswerKind.NO_RECORD
+        found = asking()
+        return asking(()) if is_answerable and not found.reading.marking.marks else found
 
     @property
     def is_overruled(self) -> bool:
@@ -146,4 +153,9 @@ class _Proposer:
         if finds_no_record(result):
             return replace(annotation, answer_kind=AnswerKind.NO_RECORD) if self.parse.form else annotation
         is_meant = result.status is Status.ANSWERED and (self.parse.form or self._typed.simple_form)
-        return replace(annotation, answer=result.evidence) if is_meant else annotation
+        if not is_meant:
+            return annotation
+        form = parse(annotation.form)
+        if self._reading.form is None and all(isinstance(one, Text) for one in concepts_of(form)):
+            form = with_concept_of(form, result.records)
+        return replace(annotation, form=str(form), answer=result.evidence)
