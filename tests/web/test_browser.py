@@ -69,8 +69,9 @@ def test_markup_stays_text_from_signing_in_to_deleting(page, files, corpus, monk
 
     def be(name):
         page.goto(f"{url}questions")
+        page.locator("#author").click()
         with page.expect_navigation():
-            enter(page, "Annotator", name)
+            enter(page, "Your name", name)
 
     monkeypatch.setenv("FHIRQA_WEB_TOKEN", "sixteen-or-more-characters")
     page.set_viewport_size({"width": 390, "height": 800})

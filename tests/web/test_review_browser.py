@@ -1,21 +1,15 @@
 """The Mappings and Pairs pages in a real browser."""
 
-import socket
-from threading import Thread
-
 import pytest
-import uvicorn
 from playwright.sync_api import expect
 
 from fhirqa import Engine
 from fhirqa.mapper.review.sheet import read_review
 from fhirqa.overlap.study.calibration import calibrate
 from fhirqa.overlap.study.pairs import read_pairs
-from fhirqa.web.access import Access
 from fhirqa.web.annotate.corpus_file import CorpusFile
-from fhirqa.web.app import create_app
 from fhirqa.web.served import Site
-from tests.web.running import BROWSER
+from tests.web.running import BROWSER, in_process
 from tests.web.samples import MARKUP, review_of
 
 pytestmark = pytest.mark.skipif(not BROWSER, reason="no Chromium on PATH; on Debian, apt-get install chromium")
@@ -28,15 +22,9 @@ MANY = "term,volume,review status,loinc,suggested loinc,score,reason\n" + "".joi
 
 @pytest.fixture(scope="module")
 def server(demo, tmp_path_factory):
-    """In this process, as the real command takes seconds to start."""
     site = Site(lambda: demo, Engine(), CorpusFile(tmp_path_factory.mktemp("site") / "corpus.jsonl"))
-    running = uvicorn.Server(uvicorn.Config(create_app(site, Access()), ws="none", log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        (thread := Thread(target=running.run, args=([listener],))).start()
-        yield site, f"http://127.0.0.1:{listener.getsockname()[1]}"
-        running.should_exit = True
-        thread.join()
+    with in_process(site) as url:
+        yield site, url
 
 
 @pytest.fixture
