@@ -66,6 +66,7 @@ def waits(corpus, source, patient, now):
     options = "--data", source, "--patient", patient, "--now", now, "--corpus", corpus
     with serving(*options) as (url, _), sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=BROWSER).new_page()
+        page.context.add_cookies([{"name": "fhirqa_author", "value": "benchmark", "url": url}])
         page.on("dialog", lambda dialog: dialog.accept())
 
         def timed(name, path, action):

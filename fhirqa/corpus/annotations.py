@@ -95,7 +95,7 @@ class Annotation:
     @classmethod
     def from_json(cls, line: Any, origin: str = "") -> Self:
         read = Line.of(line)
-        given = dict(read) | {"answer": tuple(read.answer), "origin": origin}
+        given: dict[str, Any] = dict(read) | {"answer": tuple(read.answer), "origin": origin}
         for key, kind in (("concepts", Mention), ("tags", Tag), ("corrected_roles", Tag)):
             given[key] = tuple(kind(**dict(one)) for one in given[key])
         if given["concepts"]:

@@ -43,7 +43,7 @@ class _RoleSpan(_Span):
     role: str
 
 
-class Line(BaseModel, strict=True):
+class Line(BaseModel):
     question: str = ""
     simple_form: str = ""
     concepts: list[_ConceptSpan] = []

@@ -41,6 +41,14 @@ def test_a_question_alone_makes_a_whole_annotation(client, corpus, demo):
     assert "already" in save(client).text and len(read_corpus(corpus)) == 1
 
 
+def test_a_tick_on_something_that_the_phrase_is_not_gets_a_warning(client):
+    def warns(question):
+        sent = {"patient": "demo-1", "question": question, "answer": [OTHER]}
+        return 'id="slip"' in client.post("/annotate/check", json=sent).json()["html"]
+
+    assert [warns(f"Her first [{name}]?") for name in ("sodium", "A1c", "zorb index")] == [True, False, False]
+
+
 def test_the_code_comes_from_the_chosen_answer(client, corpus):
     save(client, question="What was her first [cholesterol]?", answer=[OTHER])
     (saved,) = read_corpus(corpus)

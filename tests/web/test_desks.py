@@ -41,6 +41,9 @@ def test_a_label_can_be_cleared_and_never_lands_on_another_pair(client_of, files
 
     assert "1 of 3 labelled" in label("none", "no").text
     assert [label("none", one).status_code for one in ("yes", "no")] == [409, 200]
+    assert "First has just labelled" in label("none", "yes").text and ",first" in (files / "pairs.csv").read_text()
+    nameless = client.post("/pairs/desk", json=pair | {"seen": "no", "similar": "yes"}, headers={"cookie": ""})
+    assert "give your name" in nameless.text
     label("no", "none")
     assert {one.similar for one in read_pairs(files / "pairs.csv")} == {None}
     assert label("none", "no", key="gone").status_code == 409

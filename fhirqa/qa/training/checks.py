@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from fhirqa.corpus.annotations import Annotation
+from fhirqa.corpus.annotations import Annotation, Mention
 from fhirqa.corpus.lines import AnswerKind
 from fhirqa.errors import DataError, FhirqaError, UsageError
 from fhirqa.grammar.syntax import parse
@@ -19,7 +19,7 @@ from fhirqa.qa.execution.timeframes import interval_of, parse_now
 from fhirqa.qa.parsing.shapes import shape_of
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.qa.training.annotating import answer_records, completed, shape_in
-from fhirqa.qa.training.concept_codes import code_of, concepts_of
+from fhirqa.qa.training.concept_codes import asked_for, code_of, is_known_apart
 from fhirqa.qa.training.tagging import tags_in
 from fhirqa.records.dataset import Dataset
 from fhirqa.records.model.chart import Chart, Event, Kind
@@ -107,6 +107,14 @@ def _brief(record: Event) -> str:
     return " ".join(filter(None, (phrasing.name(record), phrasing.result(record), phrasing.on(record.time, True))))
 
 
+def likely_slips(annotation: Annotation, chart: Chart, asked: Answer) -> list[Mention]:
+    """The phrases that are known names for something other than their answer. `asked` is the parser's answer."""
+    records = {code_of(one.concept): one for one in answer_records(annotation, chart)}
+    linked = {code_of(one.concept) for one in asked.records}
+    coded = (one for one in annotation.concepts if one.code in records.keys() - linked)
+    return [one for one in coded if is_known_apart(annotation.text_of(one), records[one.code])]
+
+
 def labelled_answer(annotation: Annotation, chart: Chart) -> str:
     if annotation.answer_kind is not AnswerKind.RECORDS:
         return annotation.answer_kind.capitalize()
@@ -145,9 +153,11 @@ def _other_question(annotation: Annotation, now: datetime) -> str:
 
 
 def _rival_tests(annotation: Annotation, chosen: Sequence[Event]) -> str:
-    """Two tests of one sample tie as the latest, and only one of them is what was asked for."""
-    tests = {code_of(one.concept): one for one in chosen if one.kind is Kind.OBSERVATION}
-    if len(tests) > 1 and takes_one_record(annotation) and len(concepts_of(parse(annotation.form))) == 1:
+    """Two tests of one sample tie as the latest, and only one of them is what was asked for. Cultures go together."""
+    tests = {
+        code_of(one.concept): one for one in chosen if one.kind is Kind.OBSERVATION and "microbiology" not in one.flags
+    }
+    if len(tests) > 1 and takes_one_record(annotation) and len({*asked_for(parse(annotation.form))}) == 1:
         return f"it asks for one result, and the answer has different tests: {described([*tests.values()])}."
     return ""
 

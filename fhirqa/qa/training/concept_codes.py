@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fhirqa.corpus.annotations import Annotation, Mention
 from fhirqa.grammar.tree import Call, Codes, Form, Lambda, Name, nodes
-from fhirqa.normalizer.linking.verify import Phrase, Verdict, verify
+from fhirqa.normalizer.linking.verify import Phrase, Verdict, contradicts, known_apart, verify
 from fhirqa.normalizer.text.words import words
 from fhirqa.qa.execution.operators import OPERATORS
 from fhirqa.qa.execution.views import entry_for
@@ -22,6 +22,13 @@ def code_of(concept: Concept) -> str:
 def is_named(phrase: str, event: Event) -> bool:
     own, entry = Phrase(words(phrase)), entry_for(event.kind, event.concept)
     return bool(own.words) and verify(own, entry.profile, entry.domain) >= Verdict.KIND
+
+
+def is_known_apart(phrase: str, event: Event) -> bool:
+    """Whether the terms know the phrase as something else."""
+    own, entry = Phrase(words(phrase)), entry_for(event.kind, event.concept)
+    is_other = known_apart(own, entry.profile, entry.domain) or contradicts(own, entry.profile, entry.domain)
+    return is_other and not is_named(phrase, event)
 
 
 def names_a_concept(form: Form) -> bool:
@@ -52,22 +59,22 @@ def _covers(concept: Form, event: Event) -> bool:
 
 def with_concept_of(form: Form, records: Sequence[Event]) -> Form:
     """About these records' concept in place of the one that it asks for, if it is clear which that is."""
-    asked = list(dict.fromkeys(_asked_for(form)))
+    asked = list(dict.fromkeys(asked_for(form)))
     if len(asked) > 1:
         free = [own for own in asked if not any(_covers(own, one) for one in records)]
         asked, records = free, [one for one in records if not any(_covers(own, one) for own in asked)]
     return _replaced(form, asked[0], subject_of(records)) if len(asked) == 1 and records else form
 
 
-def _asked_for(form: Form) -> Iterator[Form]:
+def asked_for(form: Form) -> Iterator[Form]:
     """The concepts whose records can be the answer, which a landmark's cannot."""
     if isinstance(form, Call):
-        yield from (own for one in form.arguments for own in _asked_for(one))
+        yield from (own for one in form.arguments for own in asked_for(one))
     for condition in form.conditions if isinstance(form, Lambda) else ():
         if isinstance(condition, Call) and names_a_concept(condition):
             yield condition.arguments[1]
         elif isinstance(condition, Call) and condition.operator == "among":
-            yield from _asked_for(condition)
+            yield from asked_for(condition)
 
 
 def _replaced(form: Form, concept: Form, subject: tuple[Call, Call]) -> Form:

@@ -12,12 +12,11 @@ from fhirqa.grammar.tree import Call, Codes, Form, Text, with_leaves
 from fhirqa.grammar.types import is_simple
 from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.engine import Engine
-from fhirqa.qa.parsing.masking import concepts_in
 from fhirqa.qa.parsing.parser import Parse
 from fhirqa.qa.parsing.reading.decoding import NAME
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch
 from fhirqa.qa.parsing.readings import Reading
-from fhirqa.qa.parsing.roles import NAMES
+from fhirqa.qa.parsing.roles import CUES, NAMES
 from fhirqa.qa.parsing.shapes import Shape, shape_of
 from fhirqa.qa.training.annotating import answer_records, chained, flat_form, shape_in, subject_named
 from fhirqa.qa.training.checks import finds_no_record, gives
@@ -25,7 +24,7 @@ from fhirqa.qa.training.concept_codes import concepts_of, subject_of, with_conce
 from fhirqa.qa.training.tagging import corrected_spans
 from fhirqa.records.model.chart import EVERY_KIND, Chart, Section
 
-_FACTS = ("age", "aged", "death", "alive", "female", "male")
+_FACTS = ("age", "aged", "death", "alive", "female", "male", "specimen", "organism")
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,9 @@ def _is_from_the_codes(answer: Answer) -> bool:
 
 
 def _mentions_in(marking: Marking) -> tuple[Mention, ...]:
-    """In "how old is she?", the operator is all the concept that there is."""
-    return tuple(Mention(one.start, one.end) for one in concepts_in(marking) or marking.of(*_FACTS))
+    """Its names. With none, a kind of record is all the concept that there is, or else a word such as "how old"."""
+    kinds = sorted(marking.of(*CUES), key=lambda one: not (CUES[one.role].label or CUES[one.role].within))
+    return tuple(Mention(one.start, one.end) for one in marking.of(*NAMES) or kinds[:1] or marking.of(*_FACTS)[:1])
 
 
 class _Proposer:

@@ -56,7 +56,7 @@ def _marking_of(example: Example, lessons: Lessons) -> Marking | None:
         return example.corrected_marking() if has_cause else Marking(Sort.OTHER, ())
     corrected = {plain(example.annotation.question[start:end]): role for start, end, role in example.corrected}
     reading = example.right_reading(replace(lessons, phrases={**lessons.phrases, **corrected}))
-    return reading and reading.marking
+    return reading.marking if reading else None
 
 
 def _mixed(own: list[MarkedQuestion], seed: int) -> Iterator[MarkedQuestion]:

@@ -13,7 +13,7 @@ from fhirqa.corpus.lines import AnswerKind
 from fhirqa.errors import FhirqaError, UsageError
 from fhirqa.qa.answer import Status
 from fhirqa.qa.phrasing.records import sentence
-from fhirqa.qa.training.checks import Check, finds_no_record, gives, takes_one_record
+from fhirqa.qa.training.checks import Check, checked, finds_no_record, gives, likely_slips, takes_one_record
 from fhirqa.records.model.chart import EVERY_KIND
 from fhirqa.web.annotate import reviews, saving
 from fhirqa.web.annotate.corpus_file import Key, StaleError
@@ -47,6 +47,7 @@ def _page(site: Site, author: str, draft: Draft, mode: Mode = "new", saved: Anno
         mode=mode,
         saved=saved,
         key=Key.of(saved) if saved else "",
+        problems=checked(saved, site.data, site.now, site.engine).problems if saved else (),
         reviews=reviews,
         role_menu=role_menu(),
         count=_count(corpus, author),
@@ -122,7 +123,7 @@ def resources(
 
 @router.post("/check")
 def check(site: Served, draft: Draft) -> dict[str, Any]:
-    found, rows = worked_out(draft, site), rows_of(site.chart(draft.patient))
+    found, rows = worked_out(draft, site), rows_of(chart := site.chart(draft.patient))
     annotation, result = found.check.annotation, _other_answer(found.check)
     return {
         "form": annotation.simple_form,
@@ -137,6 +138,7 @@ def check(site: Served, draft: Draft) -> dict[str, Any]:
             asked=found.proposal and found.proposal.asked,
             chosen=[rows[one] for one in annotation.answer[:_CHOSEN_SHOWN] if one in rows],
             result=result,
+            slips=likely_slips(annotation, chart, found.proposal.asked) if found.proposal else [],
         ),
     }
 

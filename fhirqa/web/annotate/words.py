@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
+from fhirqa.corpus.annotations import Tag
+from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.package_data import read_toml
 from fhirqa.qa.parsing.parser import shown_as
 from fhirqa.qa.parsing.roles import OVER_PATIENTS, ROLES
@@ -32,7 +34,8 @@ class RoledWord:
 
 
 def words_of(found: Proposal) -> list[RoledWord]:
-    marks, words = (*found.annotation.corrected_roles, *found.marking.marks, *found.marking.asides), []
+    marks: list[Tag | Mark] = [*found.annotation.corrected_roles, *found.marking.marks, *found.marking.asides]
+    words: list[RoledWord] = []
     for match in _WORD.finditer(found.annotation.question):
         start, end = match.span()
         mark = next((one for one in marks if one.start < end and start < one.end), None)
