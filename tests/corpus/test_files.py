@@ -129,7 +129,7 @@ def test_a_released_corpus_opens_whole_and_its_wrong_labels_are_named(tmp_path):
     assert before == after and annotations[0].extra == {"ward": 7, "answer_kind": "mine", "extra": [1], "roles": "x"}
     assert [str(state_of(one)) for one in annotations[:4]] == ["unreviewed", "agreed", "disputed", "agreed"]
     found = [checked(one, open_data()).mismatch for one in annotations[1:]]
-    assert found[:4] == ["", "", "", '"metformin" has the code of "A1c".'] and "the answer lacks" in found[4]
+    assert found[:4] == ["", "", "", '"metformin" has the code of "A1c".'] and "the form has 6 %" in found[4]
 
 
 def test_the_published_dump_converts_to_the_same_charts(shared):

@@ -102,7 +102,7 @@ def test_each_kind_of_label(desk, page):
     assert (refused.answer_kind, refused.form, refused.answer) == ("cannot be answered", "", ())
 
     desk.ask("Has she had a CBC?", "does not rule out")
-    desk.press("No record")
+    page.get_by_role("button", name="No record").dblclick()
     assert desk.save().answer_kind == "no record"
 
     desk.ask("What were her last A1c and LDL?", "exactly")

@@ -30,7 +30,7 @@ def test_from_annotating_through_training_to_asking(page, corpus, tmp_path):
         question = page.locator("#editor [name=question]")
         expect(question).to_have_value("What was her last zorb index?")
         question.press("Enter")
-        expect(page.locator("#outcome")).to_contain_text("Nothing is corrected")
+        expect(page.locator("#outcome")).to_have_text("Not saved.")
 
         question.fill("What was her last [zorb index]?")
         page.get_by_label("Simple form").fill("latest(lambda(concept))")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from fhirqa.corpus.annotations import Tag
-from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.package_data import read_toml
 from fhirqa.qa.parsing.parser import shown_as
+from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import OVER_PATIENTS, ROLES
 from fhirqa.qa.training.proposals import Proposal
 from fhirqa.qa.training.tagging import NO_ROLE

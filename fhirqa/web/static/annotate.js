@@ -152,6 +152,13 @@ function start(editor) {
     event.preventDefault();
     if (!event.repeat) save({ despite_mismatch: event.shiftKey });
   });
+  // The second click of a double click would land on the next question, or on what a closed menu hid.
+  const dropSecondClick = (event) => {
+    if (event.detail < 2 || !event.target.closest("button, [data-tick]") || event.target.closest(".listing button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  addEventListener("click", dropSecondClick, { capture: true });
   on("submit", "#editor", (_, event) => {
     event.preventDefault();
     save();
