@@ -249,7 +249,7 @@ def test_the_right_record_with_the_wrong_value_is_wrong():
     )
     trainer = Trainer([stopped], DATA, Settings())
     judgement = judged(trainer.examples[0], trainer.untrained, DATA, parse_now(DEMO_NOW))
-    assert (judgement.answer.value[:4], judgement.expected.value[:4], judgement.is_right) == ("2017", "2018", False)
+    assert (judgement.answer.value[:4], "2018" in judgement.expected, judgement.is_right) == ("2017", True, False)
     assert judged(trainer.examples[0], trainer.model(), DATA, parse_now(DEMO_NOW)).is_right
 
 
