@@ -1,16 +1,22 @@
 """qa ask"""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from fhirqa.commands import options
 from fhirqa.commands.terminal import say, warn
 from fhirqa.errors import DataError, FhirqaError, UsageError
+
+if TYPE_CHECKING:
+    from fhirqa.qa.answer import Answer
+    from fhirqa.qa.engine import Engine
+    from fhirqa.records.dataset import Dataset
+    from fhirqa.records.model.chart import Chart
 
 
 def ask(
@@ -32,12 +38,9 @@ def ask(
     encoding: options.Encoding = None,
 ) -> None:
     """Ask a chart, or all the patients, a question in English."""
-    from fhirqa.commands.display import show
-    from fhirqa.qa.answer import Answer, Status
     from fhirqa.qa.engine import Engine
     from fhirqa.qa.execution.timeframes import parse_now
     from fhirqa.qa.parsing.reading.evidence import named_patient
-    from fhirqa.records.dataset import Dataset
 
     if question is not None and batch:
         raise UsageError("give a question or --batch, not both")
@@ -47,33 +50,50 @@ def ask(
     engine = Engine(model, encoder, vocab or (), extend_vocab or (), notes)
     with options.opened(data, concept_map) as dataset:
         if batch:
-            lines = failed = 0
-            for answer in engine.ask_batch(batch, dataset, patient, now):
-                lines, failed = lines + 1, failed + (answer.status is Status.ERROR)
-                show(answer, as_json, explain)
-                if not as_json:
-                    say("")
-            if failed == lines:
-                raise DataError(f"{batch}: every line failed. {answer.text}")
-            if failed:
-                warn(f"Lines with an error: {failed}.")
-            return
-        chart = dataset.chart(patient) if patient else dataset
-        if question is None:
-            whom = "the patients" if isinstance(chart, Dataset) else chart.patient.name or chart.patient.id
-            warn(f"Ask about {whom}. Type quit or press Ctrl-D to leave.")
-        last = None
-        for typed in _prompted(quiet=as_json) if question is None else [question]:
-            try:
-                answer = engine.ask(typed, chart, now, follows=last)
-                last = answer if answer.can_be_followed else last
-                show(answer, as_json, explain)
-            except FhirqaError as error:
-                if as_json:
-                    show(Answer(Status.ERROR, str(error)), as_json)
-                if question is not None:
-                    raise
-                warn(f"Error: {error}")
+            _show_batch(engine.ask_batch(batch, dataset, patient, now), batch, as_json, explain)
+        else:
+            _converse(engine, dataset.chart(patient) if patient else dataset, question, now, as_json, explain)
+
+
+def _show_batch(answers: Iterable["Answer"], batch: Path, as_json: bool, explain: bool) -> None:
+    from fhirqa.commands.display import show
+    from fhirqa.qa.answer import Status
+
+    lines = failed = 0
+    for answer in answers:
+        lines, failed = lines + 1, failed + (answer.status is Status.ERROR)
+        show(answer, as_json, explain)
+        if not as_json:
+            say("")
+    if failed == lines:
+        raise DataError(f"{batch}: every line failed. {answer.text}")
+    if failed:
+        warn(f"Lines with an error: {failed}.")
+
+
+def _converse(
+    engine: "Engine", chart: "Chart | Dataset", question: str | None, now: str | None, as_json: bool, explain: bool
+) -> None:
+    """Answers the one question or, with none, all that are typed. An error ends only the former."""
+    from fhirqa.commands.display import show
+    from fhirqa.qa.answer import Answer, Status
+    from fhirqa.records.dataset import Dataset
+
+    if question is None:
+        whom = "the patients" if isinstance(chart, Dataset) else chart.patient.name or chart.patient.id
+        warn(f"Ask about {whom}. Type quit or press Ctrl-D to leave.")
+    last = None
+    for typed in _prompted(quiet=as_json) if question is None else [question]:
+        try:
+            answer = engine.ask(typed, chart, now, follows=last)
+            last = answer if answer.can_be_followed else last
+            show(answer, as_json, explain)
+        except FhirqaError as error:
+            if as_json:
+                show(Answer(Status.ERROR, str(error)), as_json)
+            if question is not None:
+                raise
+            warn(f"Error: {error}")
 
 
 def _prompted(quiet: bool) -> Iterator[str]:
