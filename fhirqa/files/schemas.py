@@ -14,12 +14,19 @@ def conforming(schema: type[_Value], document: object, place: str) -> _Value:
     try:
         return TypeAdapter(schema).validate_python(document)
     except ValidationError as error:
-        fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"]))
-        if fault["type"] == "missing":
-            raise DataError(f"{place}: it has no {key!r}") from None
-        if fault["type"] in ("model_type", "dataclass_type"):  # pydantic would name our class
-            cause = "should be a JSON object"
-        else:
-            cause = fault["msg"].removeprefix("Input ").removeprefix("Value error, ")
-        raise DataError(f"{place}: {key or 'it'} {cause}") from None
+        raise DataError(f"{place}: {_cause(error)}") from None
+
+
+def _cause(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    key = ".".join(str(part) for part in fault["loc"] if part != "[key]") or "it"
+    match fault["type"]:
+        case "missing":
+            return f"it has no {key!r}"
+        case "unexpected_keyword_argument":
+            return f"the key {key!r} is not known"
+        case "model_type" | "dataclass_type":  # pydantic would name our class
+            return f"{key} should be a JSON object"
+        case "value_error":
+            return f"in {key}, {fault['ctx']['error']}"
+    return f"{key} {fault['msg'].removeprefix('Input ')}"

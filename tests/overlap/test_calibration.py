@@ -37,6 +37,21 @@ def test_the_least_impure_threshold_and_one_for_each_domain_with_enough(tmp_path
 
 
 @pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"threshold": 7}, "threshold should be less than or equal to 1"),
+        ({"by_domain": {"drugs": 0.5}}, "'drugs' is not a valid Domain"),
+        ({"by_domains": {}}, "the key 'by_domains' is not known"),
+    ],
+)
+def test_the_fault_in_a_thresholds_file_is_named(tmp_path, change, cause):
+    saved = {"format_version": 1, "encoder": "e", "method": "paper", "threshold": 0.5}
+    (path := tmp_path / "t.json").write_text(json.dumps(saved | change))
+    with pytest.raises(DataError, match=cause):
+        Thresholds.read(path)
+
+
+@pytest.mark.parametrize(
     ("labelled", "cause"),
     [
         (pairs([], [0.9]), "needs both"),

@@ -5,11 +5,13 @@ from dataclasses import asdict, dataclass, field, replace
 from hashlib import file_digest
 from importlib.resources import files
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 import orjson
+from pydantic import AfterValidator, ConfigDict, Field
 
 from fhirqa.errors import DataError, UsageError
+from fhirqa.files.schemas import conforming
 from fhirqa.files.writing import write_text
 from fhirqa.normalizer.vocabulary.compiled import Domain
 from fhirqa.package_data import read_toml
@@ -19,6 +21,8 @@ FORMAT_VERSION = 1
 SHIPPED = "overlap/data/thresholds"
 
 _ALIASES: dict[str, str] = read_toml("overlap/data/encoders.toml")
+_Share = Annotated[float, Field(ge=0, le=1)]
+_DomainName = Annotated[str, AfterValidator(lambda name: Domain(name).value)]
 
 
 def encoder_id(name: str) -> str:
@@ -39,10 +43,12 @@ def encoder_id(name: str) -> str:
 class Thresholds:
     """`impurity` holds, for each sample of labelled pairs, thresholds with their weighted Gini impurity."""
 
+    __pydantic_config__ = ConfigDict(extra="forbid")  # a misspelt "by_domain" must not be passed over
+
     encoder: str
     method: str
-    threshold: float
-    by_domain: Mapping[str, float] = field(default_factory=dict)
+    threshold: _Share
+    by_domain: Mapping[_DomainName, _Share] = field(default_factory=dict)
     origin: str = ""
     impurity: Mapping[str, list[tuple[float, float]]] = field(default_factory=dict)
 
@@ -59,13 +65,7 @@ class Thresholds:
             raise DataError(f"{path}: not a file written by `qa overlap calibrate`")
         if own.pop("format_version") != FORMAT_VERSION:
             raise DataError(f"{path}: this release reads thresholds of format {FORMAT_VERSION}; calibrate again")
-        try:
-            read = cls(**own)
-            by_domain = {Domain(domain).value: _checked(value) for domain, value in read.by_domain.items()}
-            curves = {name: [(float(x), float(y)) for x, y in curve] for name, curve in read.impurity.items()}
-            return cls(read.encoder, read.method, _checked(read.threshold), by_domain, str(read.origin), curves)
-        except (TypeError, ValueError, AttributeError, UsageError) as error:
-            raise DataError(f"{path}: the thresholds are damaged ({error})") from None
+        return conforming(cls, own, f"{path}: the thresholds are damaged")
 
 
 def _checked(threshold: float) -> float:
