@@ -1,10 +1,12 @@
 import shutil
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 
 from fhirqa import package_data
 from fhirqa.errors import DataError
+from fhirqa.normalizer.text.words import fold
 from fhirqa.normalizer.vocabulary import loading
 from fhirqa.normalizer.vocabulary.compiled import Domain, Sense, Vocabulary
 from fhirqa.notes.extraction import Extractor, rule_sets
@@ -196,3 +198,10 @@ def test_another_release_compiles_its_own_vocabulary(tmp_path, cache, monkeypatc
 def test_a_bad_vocabulary(tmp_path, cache, files, cause):
     with pytest.raises(DataError, match=cause):
         Extractor.load([written(tmp_path, files)])
+
+
+@pytest.mark.parametrize(("name", "code"), [("Ménière's disease", "H81.0"), ("Sjögren's syndrome", "M35.0")])
+def test_accents_do_not_change_the_concept(extractor, name, code):
+    found = extractor.extract(f"{name}. {normalize('NFD', name)}. {fold(name)}.")
+    assert [one.sense.code for one in found] == [code] * 3
+    assert found[0].sense == found[1].sense

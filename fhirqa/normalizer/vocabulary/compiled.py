@@ -1,6 +1,7 @@
 """Concepts with their names, compiled into sorted arrays that processes share and running text is looked up in."""
 
 import re
+import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -182,7 +183,7 @@ def _phrase_key(phrase_words: Iterable[str]) -> int:
 
 
 def _spelling(words: list[str], demands: int) -> int:
-    text = " ".join(words)
+    text = unicodedata.normalize("NFC", " ".join(words))
     return crc32((singular_acronym(text) if demands & _SAME_CASE else text.lower()).encode())
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 from fhirqa.normalizer.text.wordforms import LISTS, RULES, content_words, key_of
+from fhirqa.normalizer.text.words import fold
 from fhirqa.normalizer.vocabulary import published
 from fhirqa.normalizer.vocabulary.codes import CATEGORY, ICD, dotted
 from fhirqa.normalizer.vocabulary.compiled import Domain, Sense
@@ -70,15 +71,15 @@ def _citable(codes: tuple[str, ...]) -> list[tuple[str, str]]:
 def _own(diagnoses: list[Sense]) -> Iterable[Sense]:
     """Each under the code of the diagnosis with its name, or its own code, or else its name."""
     # The last one wins: a concept's own name before another's synonym.
-    by_name = {name.lower(): sense for sense in reversed(diagnoses) for name in sense.aliases}
-    by_name |= {sense.name.lower(): sense for sense in reversed(diagnoses)}
+    by_name = {fold(name): sense for sense in reversed(diagnoses) for name in sense.aliases}
+    by_name |= {fold(sense.name): sense for sense in reversed(diagnoses)}
     for file, domain in RULES["own_terms"].items():
         for term in (term for term in read_terms(file) if LISTS["not_in_notes"].isdisjoint(term.parents)):
             names = _names_in_notes(term)
             if file == "immunization":
                 names = [f"{name} {word}" for name in names for word in ("vaccine", "vaccination")]
             codes = _citable(term.codes)
-            if domain == Domain.CONDITION and (same := by_name.get(term.name.lower())):
+            if domain == Domain.CONDITION and (same := by_name.get(fold(term.name))):
                 codes.insert(0, (same.system, same.code))
             system, code = codes[0] if codes else ("fhirqa", names[0])
             yield Sense(
