@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
+from unicodedata import normalize
 
 from fhirqa.errors import DataError
 from fhirqa.files.tables import MissingColumnError, Row, Table, read_table, whole_number
@@ -43,9 +44,9 @@ class Term:
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """The same for the same test, whatever a spreadsheet did to its case and its code's zeros."""
+        """The same for the same test, whatever a spreadsheet did to its case, its accents and its code's zeros."""
         cells = self.code.lstrip("0"), self.name, self.specimen, self.modality, "" if self.code else self.units or ""
-        return tuple(" ".join(cell.casefold().split()) for cell in cells)
+        return tuple(" ".join(normalize("NFC", cell).casefold().split()) for cell in cells)
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,3 +56,7 @@ def test_a_row_is_not_taken_for_the_header(file, text):
 )
 def test_a_title_is_passed_over(file, top):
     assert [one.name for one in read_terms(file("t.csv", f"{top}\nSodium\n"))] == ["Sodium"]
+
+
+def test_a_term_is_the_same_with_its_accents_saved_apart():
+    assert Term("Cre\u0301atinine", "7").identity == Term("Cr\u00e9atinine", "7").identity
