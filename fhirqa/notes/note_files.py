@@ -95,13 +95,18 @@ def _files(source: Path, skipped: Counter[str]) -> Sequence[tuple[Path, _Format]
             raise DataError(f"{source}: this kind of document is not read; save it as plain text")
         return [(source, _format(source) if source.is_file() else _Format.LINES)]  # a pipe can be read only once
     paths = (one for one in sorted(source.rglob("*")) if one.is_file())
-    files = [(one, _format(one)) for one in paths if not any(part[0] == "." for part in one.relative_to(source).parts)]
+    files = [(one, _format(one)) for one in paths if not _is_hidden(one.relative_to(source))]
     skipped.update(
         "file that is not text, a table, lines of notes or FHIR" for _, form in files if form is _Format.OTHER
     )
     if not (files := [(one, form) for one, form in files if form is not _Format.OTHER]):
         raise DataError(f"{source}: no notes found (.txt, .jsonl, .csv, .xlsx or FHIR)")
     return files
+
+
+def _is_hidden(path: Path) -> bool:
+    """Excel keeps a hidden ~$ file beside each workbook that is open."""
+    return any(part.startswith((".", "~$")) for part in path.parts)
 
 
 def _format(path: Path) -> _Format:
@@ -144,13 +149,15 @@ def _notes_in_folder(path: Path, form: _Format, name: str, columns: Columns) -> 
 
 def _rows(path: Path, columns: Columns) -> Iterator[GivenNote]:
     """With no column of ids, rows are numbered from 1. A column that the user named must be there."""
-    optional = ["id"] * (columns["id"] == COLUMNS["id"])
+    optional, number = ["id"] * (columns["id"] == COLUMNS["id"]), 0
     try:
         for number, (text, own_id) in enumerate(_cells(path, columns, optional), 1):
             yield GivenNote(own_id.strip() or number, text, f"{path}, row {number}")
     except MissingColumnError as error:  # its own words may quote a note
         wanted = " or ".join(columns[error.column][:3])
         raise DataError(f"{path}: no column is headed {wanted}; name it with --{error.column}-column") from None
+    if not number:
+        raise DataError(f"{path}: no rows under the header")
 
 
 def _cells(path: Path, columns: Columns, optional: list[str]) -> Iterator[Sequence[str]]:

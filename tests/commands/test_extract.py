@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from fhirqa.files.workbooks import write_workbook
 from tests.overlap.builders import attachment, document, write
 
 
@@ -84,6 +85,19 @@ def test_a_table(qa, tmp_path):
     path.write_text("secret,gout\n")
     result = qa("extract", path)
     assert result.exit_code == 1 and "--text-column" in result.stderr and "secret" not in result.output
+
+
+def test_a_table_without_rows_is_an_error(qa, tmp_path):
+    (path := tmp_path / "n.csv").write_text("id,text\n")
+    result = qa("extract", path)
+    assert result.exit_code == 1 and "no rows under the header" in result.stderr
+
+
+def test_a_workbook_in_a_folder_may_be_open_in_excel(qa, tmp_path):
+    write_workbook(tmp_path / "n.xlsx", {"id": ["007"], "text": ["No gout."]}, {})
+    (tmp_path / "~$n.xlsx").write_bytes(b"\x05owner")
+    result = qa("extract", tmp_path, "--json")
+    assert (result.exit_code, found(result)) == (0, [("007", [("gout", True)])])
 
 
 def test_fhir_gives_the_patient_and_the_text_and_names_what_is_unread(qa, tmp_path):
