@@ -48,12 +48,13 @@ class Axis:
     ticks: Mapping[float, str]
 
     @classmethod
-    def over(cls, title: str, values: Sequence[float], style: str = "g") -> "Axis":
-        """With round ticks, written in the format `style`."""
+    def over(cls, title: str, values: Sequence[float], as_percent: bool = False) -> "Axis":
+        """With round ticks."""
         low, high = min(values, default=0), max(values, default=1)
         margin = (high - low) / 25 or abs(high) / 10 or 1
         low, high = low - margin, high + margin
-        return cls(title, low, high, {tick: format(tick, style) for tick in _round_numbers(low, high)})
+        ticks = _round_numbers(low, high)
+        return cls(title, low, high, {one: f"{100 * one:g}%" if as_percent else f"{one:g}" for one in ticks})
 
     @classmethod
     def over_time(cls, walls: Sequence[float]) -> "Axis":

@@ -43,8 +43,8 @@ class LogicalForm(_Call):
     form: str = Field(description="A full logical form.", examples=["count(lambda x.has_concept(x, loinc|4548-4))"])
 
 
-class Whose(_Call):
-    pass
+class ChartCall(_Call):
+    """It needs one patient."""
 
 
 class Answer(BaseModel):
@@ -93,7 +93,7 @@ def run(call: LogicalForm, site: Served) -> Response:
 
 
 @router.post("/api/summary", response_model=dict[str, Any])
-def summary(call: Whose, site: Served) -> Response:
+def summary(call: ChartCall, site: Served) -> Response:
     """Summarise one patient's chart."""
     return JSONResponse(site.summarize(site.typed_chart(call.patient), call.now).to_json())
 

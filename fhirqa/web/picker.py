@@ -55,13 +55,12 @@ def _without_a_choice(site: Site) -> Chart | None:
 @router.post("/patients")  # so that names stay out of addresses
 def matches(site: Served, typed: Annotated[str, Form()] = "", to: Annotated[Destination, Form()] = "/") -> Response:
     found = _found(site, typed)
-    wholly = [one for one in found if one.id == typed.strip()] + matching(found, typed.strip())
     return page(
         "matches",
         typed=typed,
         patients=found[:_MATCHES_SHOWN],
         has_more=len(found) > _MATCHES_SHOWN,
-        meant=wholly[0] if len(set(wholly)) == 1 else None,
+        meant=_meant(found, typed.strip()),
         questions=Counter(one.patient for one in site.corpus.read()) if to == "/annotate" else None,
         to=to,
     )
@@ -70,6 +69,13 @@ def matches(site: Served, typed: Annotated[str, Form()] = "", to: Annotated[Dest
 def _found(site: Site, typed: str) -> list[Patient]:
     listed = resembling(site.patients, typed) if site.listed else []
     return listed or site.data.search(typed, _MATCHES_SHOWN + 1)
+
+
+def _meant(found: list[Patient], typed: str) -> Patient | None:
+    """The one patient whom the text names in full. A list that was cut short may hide another of the same name."""
+    numbered = [one for one in found if typed in (one.id, *one.identifiers)]
+    named = numbered or (matching(found, typed) if len(found) <= _MATCHES_SHOWN else [])
+    return named[0] if len(named) == 1 else None
 
 
 @router.get("/open")

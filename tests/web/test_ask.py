@@ -14,7 +14,7 @@ from fhirqa.records.model.chart import EVERY_KIND
 from fhirqa.web.ask.choices import choices
 from fhirqa.web.ask.form_steps import steps
 from fhirqa.web.ask.history import plots_of
-from tests.web.samples import found, odd_chart, result
+from tests.web.samples import found, odd_chart, result, shifted_charts
 
 NOW = parse_now(DEMO_NOW)
 UUID = "0f3c1001-5ada-4b6e-9c1d-2e7f8a9b0c1d"
@@ -165,3 +165,10 @@ def test_searching_for_patients(typed, ids):
     ]
     data = Dataset.from_resources({"resourceType": "Patient"} | one for one in people)
     assert [one.id for one in data.search(typed, 5)] == ids
+
+
+def test_a_time_counted_from_now_is_shaded_on_the_records_clock():
+    chart, now = Dataset.from_resources(shifted_charts()).chart("early"), parse_now("2150-01-12T04:00:00Z")
+    answer = Engine().run("mean(λx.has_concept(x, 'potassium') ^ time_within(x, 'past 20 hours'))", chart, now)
+    (plot,) = plots_of(answer, chart.section(EVERY_KIND), now)
+    assert plot.shaded == tuple(wall_seconds(datetime(2150, 1, 11, hour)) for hour in (3, 23))

@@ -46,7 +46,7 @@ def write_report(path: Path, result: Overlap) -> None:
         characteristics=_characteristics(result, columns),
         impurity=impurity_plot(result.thresholds.impurity, threshold),
         examples=_examples(result.pairs()),
-        curves={by: _plot(own, Axis.over("Matched", (0, 1), ".0%"), threshold) for by, own in curves.items()},
+        curves={by: _plot(own, Axis.over("Matched", (0, 1), as_percent=True), threshold) for by, own in curves.items()},
     )
     write_text(path, page)
 

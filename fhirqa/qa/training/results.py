@@ -149,5 +149,9 @@ class Evaluation:
             confidence: Point(count / len(asked), right / count, f"confidence of {confidence} or more")
             for count, ((confidence, _), right) in enumerate(zip(answered, right_so_far, strict=True), 1)
         }
-        precision = Axis.over("Precision", [1, 0.96, *(one.y for one in points.values())], ".0%")
-        return Plot(Axis.over("Coverage", [0, 1], ".0%"), precision, {"": list(points.values())}) if points else None
+        precision = Axis.over("Precision", [1, 0.96, *(one.y for one in points.values())], as_percent=True)
+        return (
+            Plot(Axis.over("Coverage", [0, 1], as_percent=True), precision, {"": list(points.values())})
+            if points
+            else None
+        )

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from fhirqa.grammar.syntax import parse
 from fhirqa.grammar.tree import Call, Codes, Lambda, Text, nodes
@@ -130,7 +130,14 @@ def _window(answer: Answer, now: datetime, month_first: bool) -> _Stretch | None
     match [one.arguments[1] for one in _calls(answer) if one.operator == "time_within"]:
         case [Text(text)] if answer.status is Status.ANSWERED:
             interval = interval_of(text, now, month_first)
-            return wall_seconds(interval.first), wall_seconds(interval.last)
+            offset = next((one.time.offset for one in answer.records if one.time), None)
+            # A time that is counted from now is on now's clock, which may not be the records'.
+            shift = (
+                (offset - (now.utcoffset() or timedelta())).total_seconds()
+                if interval.zone and offset is not None
+                else 0
+            )
+            return wall_seconds(interval.first) + shift, wall_seconds(interval.last) + shift
     return None
 
 
