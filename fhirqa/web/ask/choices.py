@@ -83,7 +83,7 @@ def _settles(answer: Answer, name: str) -> bool:
 def suggestions(patient: Patient, events: tuple[Event, ...], ask: Ask) -> Iterator[str]:
     """About what the chart has most of. Each has been asked, and answered with evidence."""
     she, her = _PRONOUNS.get(patient.gender, ("the patient", "the patient's"))
-    own = (one for one in reversed(events) if not one.is_component and (one.kind not in _RESULT or amount(one)))
+    own = (one for one in reversed(events) if not one.is_component and (one.kind not in _RESULT or _is_a_test(one)))
     # A result counts once for each value, so that a height which never changes is not the first choice.
     distinct = dict.fromkeys((one.kind, one.concept.name, amount(one) if one.kind in _RESULT else one) for one in own)
     counts = Counter((kind, name) for kind, name, _ in distinct)
@@ -96,6 +96,11 @@ def suggestions(patient: Patient, events: tuple[Event, ...], ask: Ask) -> Iterat
                     unused.remove((kind, name))
                 yield question
                 break
+
+
+def _is_a_test(result: Event) -> bool:
+    """With a number, and not filed as something else, such as a drain's output."""
+    return result.is_test is not False and amount(result) is not None
 
 
 def _short(name: str) -> str:
