@@ -19,9 +19,9 @@ BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "
 
 
 @contextmanager
-def in_process(site):
+def in_process(site, token=""):
     """Gives the URL. The real command takes seconds to start."""
-    running = uvicorn.Server(uvicorn.Config(create_app(site, Access()), ws="none", log_config=None))
+    running = uvicorn.Server(uvicorn.Config(create_app(site, Access(token=token)), ws="none", log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         (thread := Thread(target=running.run, args=([listener],))).start()

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import socket
 import threading
 from contextlib import ExitStack
 from copy import deepcopy
@@ -10,18 +9,15 @@ from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
-import uvicorn
 from openpyxl import load_workbook
 from playwright.sync_api import expect
 
 from benchmarks.servers import Loopback
 from fhirqa import Dataset, Engine, open_data
 from fhirqa.records.demo import DEMO_NOW, demo_resources
-from fhirqa.web.access import Access
 from fhirqa.web.annotate.corpus_file import CorpusFile
-from fhirqa.web.app import create_app
 from fhirqa.web.served import Site
-from tests.web.running import BROWSER
+from tests.web.running import BROWSER, in_process
 from tests.web.samples import MARKUP, odd_chart, shifted_charts
 
 pytestmark = pytest.mark.skipif(not BROWSER, reason="no Chromium on PATH; on Debian, apt-get install chromium")
@@ -40,13 +36,7 @@ def serve(corpus):
     with ExitStack() as stack:
 
         def start(data, now=None, token=""):
-            app = create_app(Site(lambda: data, Engine(), CorpusFile(corpus), now), Access(token=token))
-            server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", loop="asyncio"))
-            listener = socket.create_server(("127.0.0.1", 0))
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            threading.Thread(target=server.run, args=([listener],), daemon=True).start()
-            stack.callback(setattr, server, "should_exit", True)
-            return f"http://127.0.0.1:{listener.getsockname()[1]}/"
+            return stack.enter_context(in_process(Site(lambda: data, Engine(), CorpusFile(corpus), now), token)) + "/"
 
         yield start
 

@@ -130,15 +130,17 @@ def _window(answer: Answer, now: datetime, month_first: bool) -> _Stretch | None
     match [one.arguments[1] for one in _calls(answer) if one.operator == "time_within"]:
         case [Text(text)] if answer.status is Status.ANSWERED:
             interval = interval_of(text, now, month_first)
-            offset = next((one.time.offset for one in answer.records if one.time), None)
             # A time that is counted from now is on now's clock, which may not be the records'.
-            shift = (
-                (offset - (now.utcoffset() or timedelta())).total_seconds()
-                if interval.zone and offset is not None
-                else 0
-            )
-            return wall_seconds(interval.first) + shift, wall_seconds(interval.last) + shift
+            ahead = _ahead_of(now, answer.records)
+            shift, end = ahead if interval.zone else 0, wall_seconds(now) + ahead
+            return wall_seconds(interval.first) + shift, min(wall_seconds(interval.last) + shift, end)
     return None
+
+
+def _ahead_of(now: datetime, records: Sequence[Event]) -> float:
+    """By how many seconds the records' clock is."""
+    offset = next((one.time.offset for one in records if one.time), None)
+    return 0 if offset is None else (offset - (now.utcoffset() or timedelta())).total_seconds()
 
 
 def _numbers(event: Event, number: Quantity) -> list[tuple[str, Quantity]]:
