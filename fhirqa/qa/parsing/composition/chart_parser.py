@@ -175,17 +175,26 @@ class _Chart:
             for right, right_cost in self.queries(resumed, end):
                 if not joint.text and (left + right).is_coherent and not _are_rivals(left, right):
                     continue
-                group, odd = Group(joint, (left, right), (None, sort)), costs.unlikeness(left, right)
-                odd += sum(costs.as_a_part(one) for one in (left, right) if not one.head)
-                if joint.role == "or" and costs.is_denied(left) and not costs.is_denied(right):
-                    odd += VERY_ODD  # "neither A nor B" and "no A or B" deny both
-                inner = right.groups[0] if len(right.groups) == 1 and not right.marks + right.modifiers else None
-                if inner and (inner.role == joint.role or (not joint.text and inner.role != "not")):
-                    group = Group(inner.joint, (left, *inner.parts), (None, sort, *inner.sorts[1:]))
-                    odd = costs.unlikeness(left, inner.parts[0]) - ODD
+                group, odd = _longer_list(left, joint, right, sort) or _pair(left, joint, right, sort)
                 if sort or (opening.role in HEADS and opening in right.marks and left.head):
                     odd = VERY_ODD * ((start > 0) + (end < len(self._marks)) / 2)  # two clauses share nothing
                 yield group, cost + left_cost + right_cost + odd
+
+
+def _longer_list(left: Query, joint: Mark, right: Query, sort: Sort | None) -> tuple[Group, float] | None:
+    """Where `right` is a list that `left` opens: "A, B or C"."""
+    inner = right.groups[0] if len(right.groups) == 1 and not right.marks + right.modifiers else None
+    if not inner or not (inner.role == joint.role or (not joint.text and inner.role != "not")):
+        return None
+    group = Group(inner.joint, (left, *inner.parts), (None, sort, *inner.sorts[1:]))
+    return group, costs.unlikeness(left, inner.parts[0]) - ODD
+
+
+def _pair(left: Query, joint: Mark, right: Query, sort: Sort | None) -> tuple[Group, float]:
+    odd = costs.unlikeness(left, right) + sum(costs.as_a_part(one) for one in (left, right) if not one.head)
+    if joint.role == "or" and costs.is_denied(left) and not costs.is_denied(right):
+        odd += VERY_ODD  # "neither A nor B" and "no A or B" deny both
+    return Group(joint, (left, right), (None, sort)), odd
 
 
 def _continues_a_list(before: Mark, mark: Mark) -> bool:

@@ -36,10 +36,15 @@ def _are_asked_apart(query: Query, group: Group, sort: Sort) -> bool:
         return False
     if roles & TESTS:
         return sort is Sort.EVER and not query.has(SELECTORS, "every") and any(one <= roles for one in _OPPOSITES)
+    return sort is not Sort.LIST and not _is_one_stretch(group)
+
+
+def _is_one_stretch(group: Group) -> bool:
+    """ "After the fall and before the surgery" is one, and "before and after the surgery" is two."""
     relations = [own for one in group.parts for own in one.modifiers]
-    is_one_stretch = len({one.role for one in relations}) == len(relations) > 0
+    are_unlike = len({one.role for one in relations}) == len(relations) > 0
     is_around_one = len(relations) > 1 and len({one.query.head and one.query.head.plain for one in relations}) == 1
-    return sort is not Sort.LIST and (not is_one_stretch or (is_around_one and not _are_apart(group)))
+    return are_unlike and (not is_around_one or _are_apart(group))
 
 
 def _are_apart(group: Group) -> bool:

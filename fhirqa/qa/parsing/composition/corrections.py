@@ -37,24 +37,31 @@ def _as_its_words_say(mark: Mark) -> list[Mark]:
     if mark.role in ("intake", "output") and mark.plain.replace(" ", "") in small_words("both_flows"):
         return [replace(mark, role=role, gap=mark.gap * (role == "intake")) for role in ("intake", "and", "output")]
     opening, _, rest = mark.text.partition(" ")
-    for role, listing in WORDING["openings"].get(mark.role, {}).items():
-        if rest and opening.lower() in phrases(listing):
-            return [replace(mark, role=role, text=opening, last=mark.first), _after_its_opening(mark, rest)]
-    for role, listing in WORDING["impossible"].get(mark.role, {}).items():
-        if mark.plain in phrases(listing):
-            return [replace(mark, role=role)]
+    if rest and (role := _role_listed("openings", mark.role, opening.lower())):
+        return [replace(mark, role=role, text=opening, last=mark.first), _after_its_opening(mark, rest)]
+    if role := _role_listed("impossible", mark.role, mark.plain):
+        return [replace(mark, role=role)]
     if mark.role == "test" and (extreme := WORDING["extremes"].get(mark.plain)):
         return [replace(mark, role=extreme, text=""), replace(mark, gap=())]
-    if mark.role == "any_culture" and not has_word(mark.text, "of_a_culture"):
-        return [replace(mark, role="test")]
-    if mark.role == "first_n" and _ORDINAL.fullmatch(mark.plain):
-        return [replace(mark, role="nth")]
     if mark.role in ("female", "male"):
         return [replace(mark, role="fact", text=mark.role)]
+    return [replace(mark, role=role) if (role := _role_stated(mark)) else mark]
+
+
+def _role_listed(table: str, given: str, text: str) -> str | None:
+    """The role that a table of the wording has for this text, where the reader has `given` another."""
+    return next((role for role, listing in WORDING[table].get(given, {}).items() if text in phrases(listing)), None)
+
+
+def _role_stated(mark: Mark) -> str | None:
+    if mark.role == "any_culture" and not has_word(mark.text, "of_a_culture"):
+        return "test"
+    if mark.role == "first_n" and _ORDINAL.fullmatch(mark.plain):
+        return "nth"
     limit = read_limit(mark.text) if mark.role in LIMITS | {"length"} and not has_word(mark.text, ("never",)) else None
-    if mark.role == "length" and not (limit and limit.role in ("above", "at_least")):
-        return [mark]
-    return [replace(mark, role=limit.role) if limit and limit.role and limit.measures else mark]
+    if not limit or not limit.measures or (mark.role == "length" and limit.role not in ("above", "at_least")):
+        return None
+    return limit.role
 
 
 def _after_its_opening(mark: Mark, rest: str) -> Mark:
@@ -65,30 +72,41 @@ def _with_pairs_joined(marks: list[Mark]) -> list[Mark]:
     found: list[Mark] = []
     for mark in marks:
         roles = [one.role for one in (*found[-3:], mark)]
-        if (
-            roles[-2:] == [mark.role] * 2
-            and mark.role in _IN_PIECES
-            and small_words("inside_a_name").issuperset(mark.gap)
-        ):
-            found[-1] = replace(found[-1], text=" ".join((found[-1].text, *mark.gap, mark.text)), last=mark.last)
-        elif roles[-2:] == [mark.role] * 2 and is_bare_comparison(found[-1]) and not mark.gap:
-            found[-1:] = [mark]  # a verb that the reader took for the start of the limit
+        if found and (whole := _as_one(found[-1], mark) or _as_one_date(found[-1], mark)):
+            found[-1] = whole
         elif roles[-3:-1] in (["prescribed", "for"], ["any_order", "for"]) and mark.role in ("drug", "any_drug"):
-            found[-1:] = [mark]  # an order for a drug is that drug's
+            found[-1] = mark  # an order for a drug is that drug's
         elif roles[1:] == ["before", "or", "after"] and is_length(found[-3]):
             found[-2:] = [replace(mark, role="near")]
         elif roles[-2:-1] == ["except"] and mark.role in TESTS | RELATIONS | {"via", "end", "current"}:
             found[-1:] = [replace(found[-1], role="not"), mark]
-        elif roles[-2:-1] == ["date"] and small_words("before_a_date").issuperset(found[-1].plain.split()):
-            found[-1:] = [mark]  # only a preposition, which the reader has parted from its date
-        elif found and mark.role == "date" and found[-1].plain in small_words("onwards") and not mark.gap:
-            found[-1:] = [replace(mark, text=f"{found[-1].text} {mark.text}")]
-        elif roles[-2:-1] == ["date"] and mark.plain in small_words("from_then_on") and not mark.gap:
-            found[-1] = replace(found[-1], text=f"{found[-1].text} {mark.text}", last=mark.last)
-        elif roles[-2:-1] in (["first"], ["last"]) and mark.role in SLICES and mark.plain.isdigit() and not mark.gap:
-            found[-1] = replace(found[-1], role=f"{roles[-2]}_n", text=f"{found[-1].text} {mark.text}", last=mark.last)
         elif roles[-2:] == ["discharge", "from"] and mark.plain == "from" and "from" in roles[:-2]:
             continue  # "between discharge from the first stay and ..."
         elif found or mark.role != "and":
             found.append(mark)
     return found
+
+
+def _as_one(first: Mark, second: Mark) -> Mark | None:
+    """Where the reader has cut one route, place in order, limit or slice in two."""
+    if first.role == second.role and first.role in _IN_PIECES and small_words("inside_a_name").issuperset(second.gap):
+        return _run_on(first, second)
+    if first.role == second.role and is_bare_comparison(first) and not second.gap:
+        return second  # a verb that the reader took for the start of the limit
+    if first.role in ("first", "last") and second.role in SLICES and second.plain.isdigit() and not second.gap:
+        return replace(_run_on(first, second), role=f"{first.role}_n")
+    return None
+
+
+def _as_one_date(first: Mark, second: Mark) -> Mark | None:
+    if first.role == "date" and small_words("before_a_date").issuperset(first.plain.split()):
+        return second  # only a preposition, which the reader has parted from its date
+    if second.role == "date" and first.plain in small_words("onwards") and not second.gap:
+        return replace(second, text=f"{first.text} {second.text}")
+    if first.role == "date" and second.plain in small_words("from_then_on") and not second.gap:
+        return _run_on(first, second)
+    return None
+
+
+def _run_on(first: Mark, second: Mark) -> Mark:
+    return replace(first, text=" ".join((first.text, *second.gap, second.text)), last=second.last)

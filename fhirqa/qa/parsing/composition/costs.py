@@ -1,6 +1,6 @@
 """How oddly a derivation attaches its words. Words go with the nearest subject, and lists have parts that are alike."""
 
-from fhirqa.qa.parsing.composition.queries import CHOICES, HEADS, ORDERS, SUBJECTS, TESTS, Query
+from fhirqa.qa.parsing.composition.queries import CHOICES, HEADS, ORDERS, SUBJECTS, TESTS, Modifier, Query
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, NAMES, SELECTORS, SLICES, STAYS
 from fhirqa.qa.parsing.wording import small_words
@@ -21,8 +21,7 @@ def attachment(query: Query, marks: tuple[Mark, ...]) -> float:
     cost += (VERY_ODD - SLIGHT) * sum(
         _trails_unlike_things(one, query) for one in (*query.of("date", TESTS, "start", "end"), *joints)
     )
-    denied = (one for one in query.groups if one.role == "not" and one.parts[0].head and "but" in one.joint.gap)
-    cost += VERY_ODD * any(own.first < one.joint.first for one in denied for own in query.of(TESTS))
+    cost += VERY_ODD * _carries_a_test_past_but_not(query)
     if (head := query.head) is None:
         return cost
     heads = [own for one in query.groups for part in one.parts if (own := part.head)] if head not in query.marks else []
@@ -34,13 +33,26 @@ def attachment(query: Query, marks: tuple[Mark, ...]) -> float:
         between = _between(mark, nearest, marks)
         cost += WORD * mark.distance(nearest) + SLIGHT * any("," in one.gap for one in between)
         cost += 2 * SLIGHT * (mark.first > nearest.first and mark.role in _BEFORE_A_NAME)
-        are_two_stays = mark.role in STAYS and mark.role != head.role and "discharge" not in (mark.role, head.role)
-        cost += ODD * (are_two_stays and len(between) > 1)
+        cost += ODD * (len(between) > 1 and _are_two_stays(mark, head))
     for modifier in query.modified("during") if head.role in STAYS | {"visit"} else ():
-        # "Admitted to the ICU" is one stay, and not an admission during a stay there.
-        is_one_stay = not modifier.query.has(ORDERS, "current") or modifier.query.has(head.role, "icu", "ward")
-        cost += ODD * ((modifier.is_implied and is_one_stay) + (head.role == "discharge"))
+        cost += _as_a_stay_in_a_stay(head, modifier)
     return cost
+
+
+def _carries_a_test_past_but_not(query: Query) -> bool:
+    """In "high sodium but no diuretic", it is not the diuretic that is high."""
+    denied = (one for one in query.groups if one.role == "not" and one.parts[0].head and "but" in one.joint.gap)
+    return any(own.first < one.joint.first for one in denied for own in query.of(TESTS))
+
+
+def _are_two_stays(mark: Mark, head: Mark) -> bool:
+    return mark.role in STAYS and mark.role != head.role and "discharge" not in (mark.role, head.role)
+
+
+def _as_a_stay_in_a_stay(inner: Mark, outer: Modifier) -> float:
+    """ "Admitted to the ICU" is one stay, and not an admission during a stay there."""
+    is_one_stay = not outer.query.has(ORDERS, "current") or outer.query.has(inner.role, "icu", "ward")
+    return ODD * ((outer.is_implied and is_one_stay) + (inner.role == "discharge"))
 
 
 def _trails_unlike_things(mark: Mark, query: Query) -> bool:

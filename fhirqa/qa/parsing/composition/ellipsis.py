@@ -39,26 +39,51 @@ def _landmark_after(marks: list[Mark], at: int) -> list[Mark]:
 
 def _with_landmark(marks: list[Mark], at: int, earlier: Understood | None) -> list[Mark]:
     joint, before, after = marks[at], marks[:at], marks[at + 1 :]
-    others = [
-        own for number, one in enumerate(marks) if one.role in RELATIONS and (own := _landmark_after(marks, number))
-    ]
-    if others and joint.role != "for":  # "before and after the surgery"
-        own = [one for one in others[0] if not (after and after[0].role == "end" and one.role == "start")]
-        moved = [replace(one, first=joint.last + 1 + n, last=joint.last + 1 + n, gap=()) for n, one in enumerate(own)]
-        return [*before, joint, *moved, *after]
-    joins = [number for number, one in enumerate(before) if one.role == "and"]
-    if joint.role in _TOGETHER and joins:  # "A and B on the same day"
-        length = [before.pop()] if joint.role == "near" and is_length(before[-1]) else []
-        second = before[joins[-1] + 1 :]
-        second = [replace(one, gap=(*one.gap, "any")) for one in second[:1]] + second[1:]
-        return [*before[: joins[-1]], *length, joint, *second, *after]
-    subjects = [number for number, one in enumerate(before) if one.role in NAMES.keys() | STAYS]
-    is_alone = not any(one.role in CONNECTIVES for one in before)
-    if subjects and is_alone and any(one.role in SUBJECTS for one in (*before[subjects[0] + 1 :], *after)):
-        # "I had a colonoscopy. What was my weight after that?"
-        start = max((number + 1 for number, one in enumerate(before[: subjects[0]]) if one.role in HEADS), default=0)
-        length = [before.pop()] if is_length(before[-1]) else []
-        return [*before[:start], *length, joint, *before[start:], *after]
+    if joint.role != "for" and (shared := _shared_landmark(marks, at)):
+        return [*before, joint, *shared, *after]
+    if joint.role in _TOGETHER and any(one.role == "and" for one in before):
+        return [*_in_place_of_and(joint, before), *after]
+    if _points_back(before, after):
+        return [*_before_its_landmark(joint, before), *after]
     if earlier and joint.role == "for":
         return [*before, joint, *earlier.query.of("problem"), *after]
     return [*before, replace(joint, role=_STEPS.get(joint.role, joint.role)), *after] if earlier else marks
+
+
+def _shared_landmark(marks: list[Mark], at: int) -> list[Mark]:
+    """Another joint's, as if it followed this one too: "before and after the surgery"."""
+    landmarks = (_landmark_after(marks, number) for number, one in enumerate(marks) if one.role in RELATIONS)
+    is_of_the_end, place = at + 1 < len(marks) and marks[at + 1].role == "end", marks[at].last + 1
+    own = [one for one in next(filter(None, landmarks), []) if not (is_of_the_end and one.role == "start")]
+    return [replace(one, first=number, last=number, gap=()) for number, one in enumerate(own, place)]
+
+
+def _in_place_of_and(joint: Mark, before: list[Mark]) -> list[Mark]:
+    """ "A and B on the same day" is A on the same day as any B."""
+    at = max(number for number, one in enumerate(before) if one.role == "and")
+    second, length = _without_length(before[at + 1 :]) if joint.role == "near" else (before[at + 1 :], [])
+    return [*before[:at], *length, joint, *(replace(one, gap=(*one.gap, "any")) for one in second[:1]), *second[1:]]
+
+
+def _points_back(before: list[Mark], after: list[Mark]) -> bool:
+    """ "I had a colonoscopy. What was my weight after that?"."""
+    at = _first_subject(before)
+    if at is None or any(one.role in CONNECTIVES for one in before):
+        return False
+    return any(one.role in SUBJECTS for one in (*before[at + 1 :], *after))
+
+
+def _before_its_landmark(joint: Mark, before: list[Mark]) -> list[Mark]:
+    opening = before[: _first_subject(before)]
+    start = max((number + 1 for number, one in enumerate(opening) if one.role in HEADS), default=0)
+    landmark, length = _without_length(before[start:])
+    return [*before[:start], *length, joint, *landmark]
+
+
+def _first_subject(marks: list[Mark]) -> int | None:
+    return next((number for number, one in enumerate(marks) if one.role in NAMES.keys() | STAYS), None)
+
+
+def _without_length(marks: list[Mark]) -> tuple[list[Mark], list[Mark]]:
+    """A length at their end belongs to the joint after it, and moves with that."""
+    return (marks[:-1], marks[-1:]) if marks and is_length(marks[-1]) else (marks, [])

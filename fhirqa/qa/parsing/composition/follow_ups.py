@@ -43,25 +43,43 @@ def continued(earlier: Understood, query: Query, sort: Sort) -> Understood:
     query = replace(query, marks=tuple(replace(one, first=one.first + 100, last=one.last + 100) for one in query.marks))
     if query.head and query.head.role not in _HOW_GIVEN:
         kept, query = _with_subject(kept, query)
-    if sort is not Sort.SAME:
-        is_of_the_set = query.has("count", "share", "mean", "median", "sum", "trend", "up", "down", "change", "every")
-        kept = kept.without(_ASKED, SELECTORS if is_of_the_set or sort in (Sort.LIST, Sort.LIST_NOW) else ())
-        if sort in YES_OR_NO and not is_of_the_set and not kept.has(_CHOICES) and kept.has("test"):
-            kept = kept.implying("last") if not query.has("ever") else kept
-    elif query.has(HEADS) or (query.has(SELECTORS) and not kept.has(PERIODS)):
-        kept = kept.without(HEADS if query.has(HEADS) else ("mean", "median", "sum"))
-        kept = kept.without(SELECTORS) if query.has("mean", "median", "sum", "count") else kept
+    kept = _for_the_same_question(kept, query) if sort is Sort.SAME else _for_a_new_question(kept, query, sort)
     if steps := query.of(_STEPS):
         kept, query = _stepped(kept, steps[0].role), query.without(*steps)
+    whole = _without_what_is_said_anew(kept, query) + query
+    return Understood(whole, _carried_sort(earlier.sort, query) if sort is Sort.SAME else sort)
+
+
+def _for_a_new_question(kept: Query, query: Query, sort: Sort) -> Query:
+    """The records stay, and what was asked of them goes."""
+    is_of_the_set = query.has("count", "share", "mean", "median", "sum", "trend", "up", "down", "change", "every")
+    kept = kept.without(_ASKED, SELECTORS if is_of_the_set or sort in (Sort.LIST, Sort.LIST_NOW) else ())
+    is_of_one_result = sort in YES_OR_NO and not is_of_the_set and not kept.has(_CHOICES) and kept.has("test")
+    return kept.implying("last") if is_of_one_result and not query.has("ever") else kept
+
+
+def _for_the_same_question(kept: Query, query: Query) -> Query:
+    """ "And the highest?" takes the place of the mean, and "and the mean?" that of the highest."""
+    if not (query.has(HEADS) or (query.has(SELECTORS) and not kept.has(PERIODS))):
+        return kept
+    kept = kept.without(HEADS if query.has(HEADS) else ("mean", "median", "sum"))
+    return kept.without(SELECTORS) if query.has("mean", "median", "sum", "count") else kept
+
+
+def _without_what_is_said_anew(kept: Query, query: Query) -> Query:
     for roles in (_CHOICES, TESTS, {"unit"}, {"via"}, _HOW_GIVEN):
         kept = kept.without(roles) if query.has(roles) else kept
     kept = kept.without("start") if query.has("end") else kept.without("end") if query.has("start") else kept
     if query.has("date", "ever") or query.modified("during", "before", "after", "since", "from"):
         kept = kept.without("date", "current", *(one for one in kept.modifiers if one.role not in ("for", "except")))
-    is_past = earlier.sort in (Sort.IS, Sort.LIST_NOW) and query.has("date", "ever")
-    same = {Sort.IS: Sort.EVER, Sort.LIST_NOW: Sort.LIST}[earlier.sort] if is_past else earlier.sort
-    same = Sort.LIST if query.has(SLICES) and same is Sort.VALUE else same
-    return Understood(kept + query, same if sort is Sort.SAME else sort)
+    return kept
+
+
+def _carried_sort(sort: Sort, query: Query) -> Sort:
+    """The earlier one, unless the new words move it into the past or ask for several."""
+    if query.has("date", "ever"):
+        sort = {Sort.IS: Sort.EVER, Sort.LIST_NOW: Sort.LIST}.get(sort, sort)
+    return Sort.LIST if query.has(SLICES) and sort is Sort.VALUE else sort
 
 
 def _with_subject(kept: Query, query: Query) -> tuple[Query, Query]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from fhirqa.grammar.tree import Form
-from fhirqa.qa.parsing.composition.comparisons import comparison_form, order_form, sides_of
+from fhirqa.qa.parsing.composition.comparisons import comparison_form, order_form
 from fhirqa.qa.parsing.composition.coordination import expanded_form, group_to_expand
 from fhirqa.qa.parsing.composition.follow_ups import Understood
 from fhirqa.qa.parsing.composition.heads import amounts, tidied
@@ -12,26 +12,21 @@ from fhirqa.qa.parsing.composition.limits import against
 from fhirqa.qa.parsing.composition.queries import HEADS, Group, Misfit, Query
 from fhirqa.qa.parsing.composition.selecting import Selector
 from fhirqa.qa.parsing.composition.selections import call
+from fhirqa.qa.parsing.composition.sides import sides_of
 from fhirqa.qa.parsing.composition.values import value_form
 from fhirqa.qa.parsing.composition.verdicts import verdict_form
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, LISTS, NAMES, YES_OR_NO, Sort
 from fhirqa.qa.parsing.wording import has_word, small_words
 
-_CAUSE = Mark("test", "cause of death")  # a chart holds it as a result
+_CAUSE = Mark("test", "cause of death")
 
 
 def form_of(selector: Selector, query: Query, sort: Sort) -> Form:
     """Raises Misfit where the operators' types leave a mark with nothing to do."""
-    for count in query.of("count") if query.has("test", "drug", "intake", "output") else ():
-        if has_word(count.text, "of_an_amount"):  # "the amount of urine" is no count
-            query, sort = query.recast(count, "dose" if query.has("drug") else "sum"), Sort.VALUE
-    for problem in query.of("problem") if sort is Sort.VALUE and not query.has(HEADS) else ():
-        if any(map(selector.linker.says, small_words("of_a_size"))):  # a diagnosis does not say how big
-            query = query.recast(problem, "test")
-    if query.roles == {"why", "death"} and selector.linker.links(_CAUSE.text, "test", frozenset())[1]:
-        query = query.without("why", "death") + Query((_CAUSE,))
-    query, build = _with_members(selector, tidied(query, sort), sort), partial(form_of, selector)
+    query, sort = _with_amounts(query, sort)
+    query = tidied(_as_a_result(selector, query, sort), sort)
+    query, build = _with_members(selector, query, sort), partial(form_of, selector)
     if query.has("earlier", "later"):
         return order_form(selector, build, query, sort)
     if sides := sides_of(query):
@@ -44,14 +39,35 @@ def form_of(selector: Selector, query: Query, sort: Sort) -> Form:
     if sort in YES_OR_NO:
         selector.claims[form := verdict_form(selector, query, sort)] = Understood(query, sort)
         return form
-    if not moves:
-        return value_form(selector, query, sort)
+    return _move_form(selector, query, moves, sort) if moves else value_form(selector, query, sort)
+
+
+def _move_form(selector: Selector, query: Query, moves: list[Mark], sort: Sort) -> Form:
+    """Which way it went, or how far."""
     if len({one.role for one in moves}) > 1 or sort in LISTS:  # "up or down?"
         if not query.has(NAMES):
             raise Misfit(*moves)
         return value_form(selector, query.without(*moves).implying("trend"), sort)
-    change = build(query.without(*moves).implying("change"), sort)
+    change = form_of(selector, query.without(*moves).implying("change"), sort)
     return call("fall", change) if moves[0].role == "down" else change
+
+
+def _with_amounts(query: Query, sort: Sort) -> tuple[Query, Sort]:
+    """ "The amount of urine" is no count."""
+    for count in query.of("count") if query.has("test", "drug", "intake", "output") else ():
+        if has_word(count.text, "of_an_amount"):
+            query, sort = query.recast(count, "dose" if query.has("drug") else "sum"), Sort.VALUE
+    return query, sort
+
+
+def _as_a_result(selector: Selector, query: Query, sort: Sort) -> Query:
+    """The size of a lesion and the cause of a death are results: a diagnosis does not say how big."""
+    for problem in query.of("problem") if sort is Sort.VALUE and not query.has(HEADS) else ():
+        if any(map(selector.linker.says, small_words("of_a_size"))):
+            query = query.recast(problem, "test")
+    if query.roles == {"why", "death"} and selector.linker.links(_CAUSE.text, "test", frozenset())[1]:
+        return query.without("why", "death") + Query((_CAUSE,))
+    return query
 
 
 def _with_members(selector: Selector, query: Query, sort: Sort) -> Query:

@@ -14,12 +14,22 @@ _SAME_WAY = {"up": {"above", "at_least", "high", "max"}, "down": {"below", "at_m
 
 
 def tidied(query: Query, sort: Sort) -> Query:
+    _check_measurable(query, sort)
+    _check_stays(query, sort)
+    query = _with_choice_implied(_with_head_implied(query, sort), sort)
+    return _about_its_stay(_without_repeats(_without_idle_marks(query, sort), sort))
+
+
+def _check_measurable(query: Query, sort: Sort) -> None:
     if relative := [one for one in query.of("change") if has_word(one.text, "relative_change")]:
         raise Misfit(*relative)
     if sort not in YES_OR_NO and query.has("recently") and query.has(AGGREGATES - {"trend"}, EXTREMES):
         raise Misfit(*query.of("recently"))
     if query.has("current") and query.has("max", "min") and query.has("test"):
         raise Misfit(*query.of("current", "max", "min"))  # "how low is it now?" is not about the lowest
+
+
+def _check_stays(query: Query, sort: Sort) -> None:
     if (
         (sort in YES_OR_NO or sort is Sort.COUNT)
         and query.roles & SUBJECTS <= STAYS | _GOING
@@ -28,10 +38,9 @@ def tidied(query: Query, sort: Sort) -> Query:
         raise Misfit(*homes)  # not every discharge is to home
     if sort not in YES_OR_NO and sort not in HEAD_OF and query.modified("during") and not (query.marks or query.groups):
         raise Misfit(*(one.joint for one in query.modified("during")))  # "what was done during it?" names nothing
-    return _about_its_stay(_without_repeats(_with_implied(query, sort), sort))
 
 
-def _with_implied(query: Query, sort: Sort) -> Query:
+def _with_head_implied(query: Query, sort: Sort) -> Query:
     are_counted = query.head and query.head.role in _COUNTED and is_plural(query.head.text)
     if are_counted and query.roles & HEADS == {"sum"} and not query.has("unit") and sort is not Sort.DURATION:
         query = query.recast(query.of("sum")[0], "count")  # "total visits"
@@ -40,17 +49,26 @@ def _with_implied(query: Query, sort: Sort) -> Query:
         query = query.implying(HEAD_OF[sort])
     if not query.head and not query.modifiers and any(has_word(one.text, "of_a_stay") for one in query.of("how_long")):
         query = query.implying("admission")
+    return query
+
+
+def _with_choice_implied(query: Query, sort: Sort) -> Query:
+    """ "Just before" means the last one before, and "right after" the first."""
     for step in query.modified("before", "after") if sort not in YES_OR_NO and not query.is_chosen else ():
         if has_word(step.joint.text, "at_once") and query.head and not is_plural(query.head.text):
             return query.implying("last" if step.role == "before" else "first")
     return query
 
 
-def _without_repeats(query: Query, sort: Sort) -> Query:
-    is_a_count = sort is Sort.COUNT and not query.has("how_long", "since")
-    is_repeated = {
+def _is_a_count(query: Query, sort: Sort) -> bool:
+    return sort is Sort.COUNT and not query.has("how_long", "since")
+
+
+def _without_idle_marks(query: Query, sort: Sort) -> Query:
+    """Without those that add nothing to its subject and its sort."""
+    is_idle = {
         "dose": query.has("test") and not query.has("drug"),  # "how much does she weigh?"
-        "sum": is_a_count and not query.groups,  # "how many in total?"
+        "sum": _is_a_count(query, sort) and not query.groups,  # "how many in total?"
         "route": query.has("via") and (query.has(HEADS - {"route"}) or sort is not Sort.VALUE),
         "where": any(has_word(one.text, "part_of_a_name") for one in query.of("where")),  # "what stage is it?"
         "when": sort in (Sort.VALUE, Sort.COUNT) and any(_ends_a_landmark(one, query) for one in query.of("when")),
@@ -58,9 +76,14 @@ def _without_repeats(query: Query, sort: Sort) -> Query:
         "previous": sort in (Sort.LIST, Sort.COUNT),
         **dict.fromkeys(PERIODS, sort is Sort.TIME and not query.has(EXTREMES, AGGREGATES, LIMITS)),  # "which year?"
     }
+    return query.without([role for role, is_so in is_idle.items() if is_so])
+
+
+def _without_repeats(query: Query, sort: Sort) -> Query:
+    """Without the marks whose meaning another mark holds."""
+    is_a_count = _is_a_count(query, sort)
     for length in query.of("how_long") if query.has("since") else ():  # "hours since" still says the unit
         query = query.recast(length, "unit") if read_unit(length.text) else query
-    query = query.without([role for role, is_so in is_repeated.items() if is_so])
     for role, others in SAID_BY.items():
         if query.has(role) and query.has(others) and not (role == "count" and (is_a_count or query.has(PERIODS))):
             query = query.without(role)

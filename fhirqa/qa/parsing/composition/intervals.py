@@ -5,13 +5,15 @@ from dataclasses import replace
 from fhirqa.grammar.tree import Call, Form, Name
 from fhirqa.qa.execution.measurements import read_unit
 from fhirqa.qa.execution.numbers import whole_number
-from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, Build, Misfit, Query, with_shared_subject
+from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, Build, Misfit, Modifier, Query, with_shared_subject
 from fhirqa.qa.parsing.composition.selecting import Selector
 from fhirqa.qa.parsing.composition.selections import call
 from fhirqa.qa.parsing.concepts.subjects import X
+from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import AGGREGATES, EXTREMES, PERIODS, SLICES, STAYS, Sort
 
 _UNITS_OF_TIME = ("minutes", "hours", "days", "weeks", "months", "years")
+_Ends = tuple[Call, Call]
 
 
 def unit_of(query: Query) -> list[Name]:
@@ -26,8 +28,8 @@ def interval_form(selector: Selector, build: Build, query: Query) -> Form | None
     lengths, modifiers = query.of("how_long"), query.modified("from", "after", "since", "before", "to")
     if not lengths or not modifiers or query.has(AGGREGATES, PERIODS):
         return None
-    if [one.role for one in sorted(modifiers, key=lambda one: one.role)] == ["from", "to"]:  # "time to X from Y"
-        start, end = sorted(modifiers, key=lambda one: one.role)
+    if sorted(one.role for one in modifiers) == ["from", "to"]:  # "time to X from Y"
+        start, end = query.modified("from")[0], query.modified("to")[0]
         return build(query.without(start, end) + Query(modifiers=(replace(start, second=end.query),)), Sort.DURATION)
     modifier, units = modifiers[0], unit_of(query)
     rest = query.without("how_long", "since", "unit", modifier)
@@ -35,27 +37,46 @@ def interval_form(selector: Selector, build: Build, query: Query) -> Form | None
         raise Misfit(*lengths, *odd)
     if modifier.role == "to" and not rest.head and modifier.query.modified("after", "since", "from"):
         return build(query.without(modifier) + modifier.query, Sort.DURATION)  # "time to X after Y"
+    ends = _ends_of_a_stretch(selector, modifier, rest)
+    if rest.head:
+        ends = ends or _ends_with_a_subject(selector, modifier, rest, lengths[0])
+        return call("time_between", *ends, *units) if ends else None
+    if ends := ends or _ends_without_a_subject(selector, modifier, rest):
+        return call("time_between", *ends, *units)
+    return build(query.without(modifier, "since").recast(lengths[0], "since") + modifier.query, Sort.DURATION)
+
+
+def _ends_of_a_stretch(selector: Selector, modifier: Modifier, rest: Query) -> _Ends | None:
+    """Where the modifier names both: "from A to B"."""
     if modifier.role == "from" and not modifier.second and not rest.head and _is_a_pair(modifier.query):
         both = selector.select(modifier.query).records()
-        return call("time_between", call("earliest", both), call("latest", both), *units)
+        return call("earliest", both), call("latest", both)
     if modifier.second and not (rest.head and (modifier.query.head or modifier.second.head)):
-        return call("time_between", *_ends(selector, modifier.query + rest, modifier.second + rest), *units)
-    if not rest.head:
-        if (modifier.role in ("before", "to") and not rest.has("arrival")) or modifier.joint.plain == "between":
-            raise Misfit(modifier.joint)
-        if rest.has("arrival", "at_discharge") or (rest.has(ORDERS) and modifier.query.has(ORDERS)):
-            other = rest if rest.has("arrival", "at_discharge") else rest + modifier.query.without(ORDERS, "end")
-            return call("time_between", *_ends(selector, modifier.query, other), *units)
-        return build(query.without(modifier, "since").recast(lengths[0], "since") + modifier.query, Sort.DURATION)
-    is_adjacent = modifier.joint.distance(lengths[0]) <= 1 and modifier.joint.first > lengths[0].first
-    is_a_moment = rest.has("start", "end", "discharge", "death", ORDERS) or not rest.has(
-        STAYS, "drug", "any_drug", "device", "visit"
-    )
+        return _ends(selector, modifier.query + rest, modifier.second + rest)
+    return None
+
+
+def _ends_without_a_subject(selector: Selector, modifier: Modifier, rest: Query) -> _Ends | None:
+    """ "How long after the first was the second?". None where the other end is now."""
+    if (modifier.role in ("before", "to") and not rest.has("arrival")) or modifier.joint.plain == "between":
+        raise Misfit(modifier.joint)
+    if rest.has("arrival", "at_discharge"):
+        return _ends(selector, modifier.query, rest)
+    if rest.has(ORDERS) and modifier.query.has(ORDERS):
+        return _ends(selector, modifier.query, rest + modifier.query.without(ORDERS, "end"))
+    return None
+
+
+def _ends_with_a_subject(selector: Selector, modifier: Modifier, rest: Query, length: Mark) -> _Ends | None:
+    """ "How long after the fall was the surgery?". None where the subject's own length is asked for."""
+    is_adjacent = modifier.joint.distance(length) <= 1 and modifier.joint.first > length.first
+    may_last = rest.has(STAYS, "drug", "any_drug", "device", "visit")
+    is_a_moment = rest.has("start", "end", "discharge", "death", ORDERS) or not may_last
     if modifier.length or modifier.second or not (is_adjacent or is_a_moment):
         return None
     if modifier.role in ("before", "to"):
-        return call("time_between", *_ends(selector, rest, modifier.query), *units)
-    return call("time_between", *_ends(selector, modifier.query, rest, is_later=True), *units)
+        return _ends(selector, rest, modifier.query)
+    return _ends(selector, modifier.query, rest, is_later=True)
 
 
 def _is_a_pair(query: Query) -> bool:
@@ -63,7 +84,7 @@ def _is_a_pair(query: Query) -> bool:
     return any(whole_number(one.text) == 2 for one in query.of(SLICES)) or any("two" in one.gap for one in query.marks)
 
 
-def _ends(selector: Selector, first: Query, second: Query, is_later: bool = False) -> tuple[Call, Call]:
+def _ends(selector: Selector, first: Query, second: Query, is_later: bool = False) -> _Ends:
     """Each may leave out what the other says, and one that no word chooses is found from the other."""
     first, second = with_shared_subject(first, second)
     if _is_any_stay(first) and _is_any_stay(second):

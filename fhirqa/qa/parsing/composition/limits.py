@@ -40,23 +40,31 @@ def limit_form(selector: Selector, query: Query, sort: Sort) -> Form | None:
     limits = [one for one in query.of(LIMITS) if not is_bare_comparison(one)]
     if not limits or (query.has("up", "down") and not query.has(MEASURES)):
         return None
+    return _on_how_many(selector, query, limits) or _on_a_measure(selector, query, limits, sort)
+
+
+def _on_how_many(selector: Selector, query: Query, limits: list[Mark]) -> Form | None:
     for limit in limits:
         if _is_a_share(limit, query):
             return against(limit, value_form(selector, query.without(limit).implying("share"), Sort.VALUE))
         if _is_of_number(limit, query):
             counted = query.without(limit, "dose", () if query.has(PERIODS) else "sum").implying("count")
             return against(limit, value_form(selector, counted, Sort.COUNT))
+    return None
+
+
+def _on_a_measure(selector: Selector, query: Query, limits: list[Mark], sort: Sort) -> Form | None:
     lengths = [one for one in limits if _is_of_time(one, query)]
     if lengths and not query.has(MEASURES):
         query = query.implying("since" if has_word(lengths[0].text, "elapsed") else "how_long")
-    if not query.has(MEASURES) or tests_each_length(query, sort) or _tests_each_period(query):
+    if not query.has(MEASURES) or _tests_each_length(query, sort) or _tests_each_period(query):
         return None
     limit = (lengths or limits)[-1]
     rest = query.without(limit, "current" if query.has("since") else ())
     return against(limit, value_form(selector, rest, Sort.VALUE), query.has("age"))
 
 
-def tests_each_length(query: Query, sort: Sort) -> bool:
+def _tests_each_length(query: Query, sort: Sort) -> bool:
     """ "Was any stay longer than a week?"."""
     is_of_one = query.has(ORDERS, EXTREMES, "current", "sum", "mean", "since", "drug")
     is_of_any = sort is Sort.EVER and not is_of_one and not query.modified("from", "after", "since")

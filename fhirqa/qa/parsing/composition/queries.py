@@ -176,33 +176,38 @@ class Query:
             not self.marks or all((Query(self.marks) + part).is_coherent for part in parts)
         )
 
-    def _has_no_rivals(self) -> bool:
-        names = {(one.role, one.plain) for one in self.of(NAMES)}
-        named = {role for role, _ in names}
-        if len(names) > 1 and (len(named) < len(names) or not named <= _OF_A_CULTURE):
-            return False
-        # A stay is a subject of its own. Beside another subject it says when, but for "physio visits".
-        others = self.roles & SUBJECTS - STAYS - {"visit"}
-        if others and self.has(STAYS - {"any_visit"}):
-            return False
-        if others and self.has("any_visit") and self.of("any_visit")[0].first != self.of(others)[-1].last + 1:
-            return False
-        apart = (one for one in self.of("any_procedure") for own in self.of("problem") if one.distance(own))
-        if self.has("problem") and (self.has("any_drug") or any(apart)):
-            return False
-        orders = self.roles & ORDERS
-        if self.has(STAYS) and self.has("current") and orders - {"last"}:
-            return False
-        places = (orders - {"last"} if orders == {"nth", "last"} else orders, PERIODS)
-        numbered = [one.role for one in self.of("nth", "nth_last", SLICES)]
-        if len(self.of(SLICES)) > 1 + self.has("among"):
-            return False
-        return all(len(self.roles & own) <= 1 for own in places) and len(numbered) == len(set(numbered))
-
 
 @lru_cache(maxsize=4096)
 def _fit_together(marks: tuple[Mark, ...]) -> bool:
-    return len(marks) < 2 or Query(marks)._has_no_rivals()
+    query = Query(marks)
+    return len(marks) < 2 or not (_has_rival_names(query) or _has_rival_subjects(query) or _has_rival_choices(query))
+
+
+def _has_rival_names(query: Query) -> bool:
+    names = {(one.role, one.plain) for one in query.of(NAMES)}
+    named = {role for role, _ in names}
+    return len(names) > 1 and (len(named) < len(names) or not named <= _OF_A_CULTURE)
+
+
+def _has_rival_subjects(query: Query) -> bool:
+    # A stay is a subject of its own. Beside another subject it says when, but for "physio visits".
+    others = query.roles & SUBJECTS - STAYS - {"visit"}
+    if others and query.has(STAYS - {"any_visit"}):
+        return True
+    if others and query.has("any_visit") and query.of("any_visit")[0].first != query.of(others)[-1].last + 1:
+        return True
+    apart = (one for one in query.of("any_procedure") for own in query.of("problem") if one.distance(own))
+    return query.has("problem") and (query.has("any_drug") or any(apart))
+
+
+def _has_rival_choices(query: Query) -> bool:
+    orders = query.roles & ORDERS
+    if query.has(STAYS) and query.has("current") and orders - {"last"}:
+        return True
+    if len(query.of(SLICES)) > 1 + query.has("among") or len(query.roles & PERIODS) > 1:
+        return True
+    numbered = [one.role for one in query.of("nth", "nth_last", SLICES)]
+    return (len(orders) > 1 and orders != {"nth", "last"}) or len(numbered) > len(set(numbered))
 
 
 Build = Callable[[Query, Sort], Form]

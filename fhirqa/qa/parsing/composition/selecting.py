@@ -3,14 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fhirqa.grammar.tree import Call, Form, Name, Text
-from fhirqa.normalizer.text.words import words
-from fhirqa.package_data import phrases
-from fhirqa.qa.parsing.composition.conditions import at_an_age, relative_in, within_limit
+from fhirqa.grammar.tree import Call, Form, Text
+from fhirqa.qa.parsing.composition.conditions import (
+    against_a_drug,
+    at_a_date,
+    at_an_age,
+    by_a_date,
+    for_a_reason,
+    names_in,
+    of_the_record,
+)
 from fhirqa.qa.parsing.composition.follow_ups import Understood
+from fhirqa.qa.parsing.composition.naming import linked_subject, with_own_use
 from fhirqa.qa.parsing.composition.queries import (
     LANDMARKS,
-    LIFE,
     ORDERS,
     SUBJECTS,
     Group,
@@ -21,12 +27,10 @@ from fhirqa.qa.parsing.composition.queries import (
     with_shared_subject,
 )
 from fhirqa.qa.parsing.composition.selections import Condition, Selection, call, joined, route_in
-from fhirqa.qa.parsing.concepts.linking import files_naming
-from fhirqa.qa.parsing.concepts.subjects import Linker, NoSuchSubject, Subject, Use, X
-from fhirqa.qa.parsing.reading.evidence import is_charted
+from fhirqa.qa.parsing.concepts.subjects import Linker, Subject, Use, X
 from fhirqa.qa.parsing.reading.marks import Mark
-from fhirqa.qa.parsing.roles import CONDITIONS, CUES, LIMITS, NAMES, OPERATOR_OF, SELECTORS, SLICES, STAYS
-from fhirqa.qa.parsing.wording import WORDING, has_word, is_plural, small_words
+from fhirqa.qa.parsing.roles import CONDITIONS, CUES, NAMES, SELECTORS, SLICES, STAYS
+from fhirqa.qa.parsing.wording import has_word, is_plural, small_words
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, RESULTS, Kind
 
 _DIRECTIONS = {"since": "after", "from": "after", "to": "before"}
@@ -47,24 +51,12 @@ class Selector:
         """`is_about_the_start`: a time takes in only what began in it."""
         if joined := [one for one in query.groups if not one.is_condition]:
             return self._union(query, joined[0], use, is_about_the_start)
-        tested = (one for one in query.everything() if one in query.marks or _is_in_a_condition(one, query))
-        own = {OPERATOR_OF[one.role] for one in tested if one.role in CONDITIONS and not _is_of_length(one)}
-        numbers = use.needs_numbers or not own.isdisjoint(map(OPERATOR_OF.get, LIMITS))
-        use = replace(
-            use,
-            operators=use.operators | own,
-            needs_numbers=numbers,
-            is_existence=use.is_existence and not numbers,
-            is_now=use.is_now or query.has("current"),
-            is_windowed=query.has("date") or bool(query.modifiers),
-            needs_course=use.needs_course or query.has("end", "at_discharge"),
-        )
-        selection = Selection(query, self._subject(query, use), ())
-        if query.has("end") and query.head and _is_an_insertion(selection.subject):
-            self.subjects.pop()
+        subject = linked_subject(self.linker, query, with_own_use(use, query))
+        if query.has("end") and query.head and _is_an_insertion(subject):
             removal = replace(query.head, role="procedure", text=f"removal of {query.head.text}")
             return self.select(query.without("end", query.head) + Query((removal,)), is_about_the_start=True)
-        return self._with_conditions(selection, is_about_the_start)
+        self.subjects.append(subject)
+        return self._with_conditions(Selection(query, subject, ()), is_about_the_start)
 
     def _with_conditions(self, selection: Selection, is_about_the_start: bool) -> Selection:
         query = selection.query
@@ -92,41 +84,6 @@ class Selector:
         )
         return self._with_conditions(Selection(query.without(group), subject, (), source), is_about_the_start)
 
-    def _subject(self, query: Query, use: Use) -> Subject:
-        names, cues = query.of(NAMES), query.roles.intersection(CUES)
-        if query.has("germ") or len({one.role for one in names}) > 1 or query.has("resistant", "susceptible"):
-            names = query.of("germ") or query.of("sample") or query.of(NAMES.keys() - {"drug"})
-            cues = cues - {"any_culture"} if query.has("germ") else cues | {"any_culture"}
-        elif query.has("organism", "specimen", "susceptibility") and not query.has("test", "any_lab"):
-            cues |= {"any_culture"}
-            names = [one for one in names if one.role != "drug"]
-        if query.has(LIFE):
-            names, cues = [Mark("fact", "death")], frozenset()
-        if (
-            query.has("drug")
-            and not use.operators.isdisjoint({"count", "time", "time_since"})
-            and self.linker.says("dose")
-            and "prescribed" not in cues
-        ):
-            cues |= {"given"}
-        if use.is_now:
-            cues -= {"given"}  # an order says whether it goes on, and a dose does not
-        if query.has("visit"):
-            cues -= STAYS
-        if (
-            not names
-            and not cues
-            and query.has("arrival", "at_discharge", "admission_type", "admitted_from", "discharged_to")
-        ):
-            cues = frozenset({"admission"})
-        try:
-            subject = self.linker.subject(*((names[0].text, names[0].role) if names else ("", "")), cues, use)
-        except NoSuchSubject as error:
-            asked = (one for one in query.marks if OPERATOR_OF.get(one.role) in use.operators)
-            raise Misfit(*asked, of=error.family) from None
-        self.subjects.append(subject)
-        return subject
-
     def _conditions(self, query: Query, selection: Selection, is_about_the_start: bool) -> Iterator[Condition]:
         for mark in query.marks:
             if own := self._of_mark(mark, selection, is_about_the_start):
@@ -147,44 +104,18 @@ class Selector:
             yield Condition(whole, parts[-1][-1].place, any(one.is_of_value for own in parts for one in own))
 
     def _of_mark(self, mark: Mark, selection: Selection, is_about_the_start: bool) -> Call | None:
-        query, subject = selection.query, selection.subject
         match mark.role:
             case "date":
-                opening, _, day = mark.text.partition(" ")  # "the stay starting 25 Jan" is one stay
-                is_of_one = query.head and query.head.role in STAYS and not is_plural(query.head.text)
-                if is_of_one and opening.lower() in small_words("onwards") and day:
-                    return call("time_within", X, Text(day))
-                return call(selection.window_operator(is_about_the_start), X, Text(mark.text))
+                return at_a_date(mark, selection, is_about_the_start)
             case "via":
                 return call("has_route", X, route_in(mark, self.linker.view.index.routes))
-            case "relative":
-                return call("of_relative", X, Name(relative_in(mark)))
-            case "current":
-                return None if subject.kinds <= RESULTS | {Kind.PERSON} else call("is_current", X)
-            case "end" if mark not in query.marks:
-                return call("is_healed", X)
-            case "readmission":
-                within = [Text(limit_of(one).measures[0]) for one in query.of("length") if limit_of(one).measures]
-                return call("is_readmission", X, *within)
-            case "length" if not query.has("readmission"):
+            case "length" if not selection.query.has("readmission"):
                 return self._of_modifier(Modifier(replace(mark, role="after"), ADMISSION, _opening(mark)), selection)
-            case "aged":
-                return at_an_age("during", mark)
-            case "sample" if query.has("germ"):
+            case "sample" if selection.query.has("germ"):
                 return call("grew_in", X, self.select(Query((mark,))).records())
-            case "drug" if subject.kinds <= RESULTS and query.has("resistant", "susceptible", "susceptibility"):
-                return call("tested_against", X, Text(mark.text))
-            case "drug" if subject.kinds <= RESULTS and query.has("germ", "sample"):
-                raise Misfit(mark)
-            case "resistant" | "susceptible":
-                if not query.has("drug"):
-                    raise Misfit(mark)
-                return call(OPERATOR_OF[mark.role], X, Text(query.of("drug")[0].text))
-            case "positive" if query.has("germ"):
-                return None
-        if mark.role in LIMITS:
-            return within_limit(mark, subject)
-        return call(OPERATOR_OF[mark.role], X) if mark.role in CONDITIONS else None
+            case "drug" | "resistant" | "susceptible":
+                return against_a_drug(mark, selection)
+        return of_the_record(mark, selection)
 
     def _of_a_stay(self, selection: Selection) -> Iterator[Condition]:
         """ "On arrival" and "at discharge" are of the last admission, unless a stay is named."""
@@ -215,48 +146,39 @@ class Selector:
         if query.roles == {"aged"} and not modifier.length:
             return at_an_age(modifier.role, query.marks[0])
         if role == "for":
-            catalogue = self.linker.view.catalogue
-            for one in _names_in(modifier):  # an unknown name would match no reason, and so give "no record"
-                if not (files_naming(words(_treated(one))) or is_charted(one.text, catalogue)):
-                    raise Misfit(one)
-            return joined("either", [call("has_reason", X, Text(_treated(one))) for one in _names_in(modifier)])
-        if role == "except" and query.has("date", STAYS) and not query.has(NAMES):
-            inner = (
-                query
-                if query.roles == {"date"}
-                else Query(modifiers=(Modifier(replace(modifier.joint, role="during"), query),))
-            )
-            return call("negation", joined("both", [one.call for one in self._conditions(inner, selection, False)]))
+            return for_a_reason(modifier, self.linker.view.catalogue)
         if role == "except":
-            if query.has("germ"):  # it would leave out cultures, and not organisms
-                raise Misfit(modifier.joint)
-            others = (
-                self.select(Query((one,)) + selection.query.only(CUES), Use(is_existence=True))
-                for one in _names_in(modifier)
-            )
-            return joined("both", [call("other_than", X, one.subject.conditions[0].arguments[1]) for one in others])
+            return self._except(modifier, selection)
         if role not in LANDMARKS or (modifier.joint.plain == "while" and query.has("end") and query.has("drug")):
             raise Misfit(modifier.joint)  # no operator says when a pause is over
-        if (
-            query.roles == {"date"}
-            and not (modifier.length or query.modifiers)
-            and role in ("before", "after", "during")
-        ):
-            word = {"during": "", "from": "since ", "to": "until "}.get(modifier.role, f"{modifier.role} ")
-            return call("time_within", X, Text(word + query.marks[0].text))
+        is_a_date = query.roles == {"date"} and not (modifier.length or query.modifiers)
+        if is_a_date and role in ("before", "after", "during"):
+            return by_a_date(modifier)
+        return self._by_a_landmark(modifier, role, selection)
+
+    def _except(self, modifier: Modifier, selection: Selection) -> Call:
+        query = modifier.query
+        if query.has("date", STAYS) and not query.has(NAMES):
+            during = Query(modifiers=(Modifier(replace(modifier.joint, role="during"), query),))
+            conditions = self._conditions(query if query.roles == {"date"} else during, selection, False)
+            return call("negation", joined("both", [one.call for one in conditions]))
+        if query.has("germ"):  # it would leave out cultures, and not organisms
+            raise Misfit(modifier.joint)
+        cues = selection.query.only(CUES)
+        others = (self.select(Query((one,)) + cues, Use(is_existence=True)) for one in names_in(modifier))
+        return joined("both", [call("other_than", X, one.subject.conditions[0].arguments[1]) for one in others])
+
+    def _by_a_landmark(self, modifier: Modifier, role: str, selection: Selection) -> Call:
+        query, length = modifier.query, modifier.length
         if not query.head and not query.has("arrival", "at_discharge"):  # "the one before the first positive"
             query += selection.query.only(SUBJECTS)
             modifier = replace(modifier, query=query)
-        if (
-            selection.query.has("readmission")
-            and modifier.length
-            and query.roles <= {"discharge", "admission", "previous"}
-        ):
-            return call("is_readmission", X, Text(limit_of(modifier.length).measures[0]))
-        if role == "after" and not modifier.length and query.roles <= _ARRIVAL and selection.is_results:
+        if selection.query.has("readmission") and length and query.roles <= {"discharge", "admission", "previous"}:
+            return call("is_readmission", X, Text(limit_of(length).measures[0]))
+        if role == "after" and not length and query.roles <= _ARRIVAL and selection.is_results:
             stay = self.landmark(query.without("arrival", "start").implying("admission"))
             return call("either", call("during", X, stay), call("after", X, stay))  # with the emergency department's
-        if role == "during" and not modifier.length:
+        if role == "during" and not length:
             return self._during(query, selection)
         return self._relation(modifier, role)
 
@@ -357,14 +279,6 @@ def _checked(query: Query) -> Query:
     return query
 
 
-def _is_in_a_condition(mark: Mark, query: Query) -> bool:
-    return any(mark in part.marks or _is_in_a_condition(mark, part) for one in query.groups for part in one.parts)
-
-
-def _is_of_length(mark: Mark) -> bool:
-    return mark.role in LIMITS and limit_of(mark).is_length
-
-
 def _is_indefinite(modifier: Modifier) -> bool:
     first = min(modifier.query.everything(), key=lambda one: one.first)
     return not small_words("indefinite").isdisjoint(first.gap) and not modifier.query.has(ORDERS)
@@ -375,14 +289,3 @@ def _opening(length: Mark) -> Mark:
     if not has_word(length.text, ("first", "initial")):
         raise Misfit(length)
     return length
-
-
-def _treated(mark: Mark) -> str:
-    return next((own for own, said in WORDING["treated"].items() if mark.plain in phrases(said)), mark.text)
-
-
-def _names_in(modifier: Modifier) -> list[Mark]:
-    marks = [one for one in modifier.query.everything() if one.role not in ("and", "or")]
-    if not marks or (odd := [one for one in marks if one.role not in NAMES]):
-        raise Misfit(modifier.joint, *odd)
-    return marks

@@ -109,24 +109,27 @@ class Selection:
             raise Misfit(*orders, *extremes)
         if self.closest:
             return call(self.closest.operator, records, *self.closest.arguments)
-        if extremes:
-            if others := query.of(ORDERS - {"first", "last"}):
-                raise Misfit(*others, *extremes)
-            name = OPERATOR_OF[extremes[0].role]
-            if self.subject.kinds == {Kind.ENCOUNTER} or query.has("how_long"):
-                name = {"max": "longest", "min": "shortest"}.get(name, name)
-            return call(f"first_{name}" if query.has("first") and name in ("max", "min") else name, records)
+        return self._extreme(records, extremes) if extremes else self._by_order(records, default)
+
+    def _extreme(self, records: Form, extremes: list[Mark]) -> Call:
+        if others := self.query.of(ORDERS - {"first", "last"}):
+            raise Misfit(*others, *extremes)
+        name = OPERATOR_OF[extremes[0].role]
+        if self.subject.kinds == {Kind.ENCOUNTER} or self.query.has("how_long"):
+            name = {"max": "longest", "min": "shortest"}.get(name, name)
+        return call(f"first_{name}" if self.query.has("first") and name in ("max", "min") else name, records)
+
+    def _by_order(self, records: Form, default: str) -> Call:
+        query = self.query
         if numbered := query.of("nth", "nth_last"):
             return call("nth_last" if query.has("last") else numbered[0].role, records, number_in(numbered[0]))
         if query.has("previous"):
             if self.subject.within in ("admission", "icu"):
                 return call("latest", self.where(call("is_healed", X)).records())
             return call("nth_last", records, Name("2"))
-        if query.has("next") and not self.query.modified("after", "since"):
-            raise Misfit(*orders)
-        return call(
-            "latest" if query.has("last") else "earliest" if orders or query.has("arrival") else default, records
-        )
+        if query.has("next") and not query.modified("after", "since"):
+            raise Misfit(*query.of(ORDERS))
+        return call("latest" if query.has("last") else "earliest" if query.has(ORDERS, "arrival") else default, records)
 
     def beginning(self) -> str:
         """The selector for when it happened, where no word says which record."""

@@ -1,9 +1,9 @@
 """The form of a yes-or-no question about one subject."""
 
-from fhirqa.grammar.tree import Form, Text
+from fhirqa.grammar.tree import Call, Form, Text
 from fhirqa.qa.parsing.composition.limits import limit_form
 from fhirqa.qa.parsing.composition.periods import in_periods
-from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, Misfit, Query, as_modifier
+from fhirqa.qa.parsing.composition.queries import HEADS, ORDERS, Misfit, Modifier, Query, as_modifier
 from fhirqa.qa.parsing.composition.selecting import ADMISSION, Selector
 from fhirqa.qa.parsing.composition.selections import Condition, Selection, asked_of, call
 from fhirqa.qa.parsing.composition.values import value_form
@@ -21,32 +21,13 @@ _RELATIONS_IN_TIME = {"during", "before", "after", "near", "since", "from"}
 def verdict_form(selector: Selector, query: Query, sort: Sort) -> Form:
     if query.has("alive"):
         return call("negation", verdict_form(selector, _as_death(query), Sort.EVER))
-    if measured := limit_form(selector, query, sort):
-        return measured
-    if query.has("death") and (stays := [one for one in query.modified("during") if one.query.has(STAYS)]):
-        stay, fatal = selector.select(stays[0].query + query.without("death", stays[0])), call("ended_in_death", X)
-        return asked_of(fatal, stay.record()) if stay.is_chosen else call("delta", stay.where(fatal).records())
-    if query.has("discharged_to") and query.has("visit"):
-        place = query.of("visit")[-1]
-        stay, went = (
-            selector.select(query.without(place, "discharged_to").implying("discharge")),
-            call("went_to", X, Text(place.text)),
-        )
-        return asked_of(went, stay.record()) if stay.is_chosen else call("delta", stay.where(went).records())
+    if form := limit_form(selector, query, sort) or _how_a_stay_ended(selector, query):
+        return form
     if query.has("up", "down"):
         return _direction(selector, query)
     query = query.without("how_long") if query.has(LIMITS) else query
-    is_past = query.has("ever", "date", "end", "start", ORDERS, SLICES) or query.modified(_RELATIONS_IN_TIME)
-    is_done = query.has("procedure") and any(map(selector.linker.says, small_words("done")))
-    is_now = sort is Sort.IS and not (is_past or is_done)
-    use = Use(is_existence=not query.has(ORDERS, EXTREMES, SLICES, PERIODS), is_now=is_now)
-    selection = selector.select(query, use)
-    if query.has(PERIODS):
-        selection = in_periods(selection, sort)
-        if not query.has(LIMITS) or selection.query.has("every"):  # a period with no record would be passed over
-            raise Misfit(*query.of(PERIODS))
-    if odd := selection.query.of(HEADS - _ONLY_NOUNS, "recently"):
-        raise Misfit(*odd)
+    is_now = sort is Sort.IS and not _is_of_the_past(selector, query)
+    selection = _selected(selector, query, sort, is_now)
     if query.has("organism") and not query.has("germ"):
         return call("grew", selection.record("each"))
     is_bare = sort is Sort.IS and list(query.everything()) == query.of("test") and selector.linker.says_no_more
@@ -55,9 +36,51 @@ def verdict_form(selector: Selector, query: Query, sort: Sort) -> Form:
     return _of_records(selection, sort, is_now)
 
 
+def _how_a_stay_ended(selector: Selector, query: Query) -> Form | None:
+    if query.has("death") and (stays := _stays_in(query)):
+        return _holds_of(selector.select(stays[0].query + query.without("death", stays[0])), call("ended_in_death", X))
+    if query.has("discharged_to") and query.has("visit"):
+        place = query.of("visit")[-1]
+        stay = selector.select(query.without(place, "discharged_to").implying("discharge"))
+        return _holds_of(stay, call("went_to", X, Text(place.text)))
+    return None
+
+
+def _stays_in(query: Query) -> list[Modifier]:
+    return [one for one in query.modified("during") if one.query.has(STAYS)]
+
+
+def _holds_of(selection: Selection, condition: Call) -> Form:
+    """Of the record that words choose, or else of any."""
+    if selection.is_chosen:
+        return asked_of(condition, selection.record())
+    return call("delta", selection.where(condition).records())
+
+
+def _is_of_the_past(selector: Selector, query: Query) -> bool:
+    is_done = query.has("procedure") and any(map(selector.linker.says, small_words("done")))
+    return (
+        is_done or query.has("ever", "date", "end", "start", ORDERS, SLICES) or bool(query.modified(_RELATIONS_IN_TIME))
+    )
+
+
+def _selected(selector: Selector, query: Query, sort: Sort, is_now: bool) -> Selection:
+    """The records or periods to be tested."""
+    selection = selector.select(
+        query, Use(is_existence=not query.has(ORDERS, EXTREMES, SLICES, PERIODS), is_now=is_now)
+    )
+    if query.has(PERIODS):
+        selection = in_periods(selection, sort)
+        if not query.has(LIMITS) or selection.query.has("every"):  # a period with no record would be passed over
+            raise Misfit(*query.of(PERIODS))
+    if odd := selection.query.of(HEADS - _ONLY_NOUNS, "recently"):
+        raise Misfit(*odd)
+    return selection
+
+
 def _as_death(query: Query) -> Query:
     """Alive now, or at the end of a stay. On some other day, the chart may have ended before it."""
-    stays = [one for one in query.modified("during") if one.query.has(STAYS)]
+    stays = _stays_in(query)
     if odd := list(query.without("alive", "current", "at_discharge", *stays).everything()):
         raise Misfit(*odd)
     died = Query(modifiers=tuple(stays)).implying("death")
@@ -81,13 +104,19 @@ def _of_records(selection: Selection, sort: Sort, is_now: bool) -> Form:
         return call("is_at_least", call("count", selection.records()), *selection.record().arguments[1:])
     if subject.kinds <= RESULTS | {Kind.PERSON}:
         return _of_results(selection, sort)
-    # "Is there a colonoscopy on file?" does not ask whether one goes on.
-    may_go_on = subject.kinds <= {Kind.ENCOUNTER, Kind.PROCEDURE, *MEDICATIONS} and not query.has("test", "vaccine")
-    if is_now and not query.has("current") and subject.kinds & LASTING:
-        selection = selection.where(call("is_open", X))
-    elif is_now and may_go_on and not any("there" in one.gap for one in query.marks):
-        selection = selection.where(call("is_current", X))
+    selection = _going_on(selection) if is_now else selection
     return call("delta", selection.records(tested if query.has(SLICES) else None))
+
+
+def _going_on(selection: Selection) -> Selection:
+    query, kinds = selection.query, selection.subject.kinds
+    if not query.has("current") and kinds & LASTING:
+        return selection.where(call("is_open", X))
+    # "Is there a colonoscopy on file?" does not ask whether one goes on.
+    may_go_on = kinds <= {Kind.ENCOUNTER, Kind.PROCEDURE, *MEDICATIONS} and not query.has("test", "vaccine")
+    if may_go_on and not any("there" in one.gap for one in query.marks):
+        return selection.where(call("is_current", X))
+    return selection
 
 
 def _of_one(selection: Selection, tested: Condition, is_end: bool) -> Form | None:
