@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from fhirqa.normalizer.linking.entries import DRUG_DOMAINS, Entry, Link
+from fhirqa.normalizer.linking.entries import Entry, Link
+from fhirqa.normalizer.linking.profile import DRUG_DOMAINS
 from fhirqa.normalizer.linking.term_index import TermIndex
 from fhirqa.normalizer.linking.verify import Phrase, Verdict, has_rival
 from fhirqa.normalizer.text.spelling import are_opposed

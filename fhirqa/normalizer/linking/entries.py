@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from fhirqa.normalizer.linking.profile import Profile, profile
+from fhirqa.normalizer.linking.profile import DRUG_DOMAINS, Profile, profile
 from fhirqa.normalizer.linking.verify import Phrase, Verdict, verify
 from fhirqa.normalizer.text.words import word_set, words
 from fhirqa.normalizer.vocabulary.codes import ICD, code_key
 from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.records.model.concept import Concept
 
-DRUG_DOMAINS = ("medication", "allergy")
 _VACCINE = word_set("vaccine, vac")
 
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from fhirqa.normalizer.linking.specimens import specimen_in, words_for
 from fhirqa.normalizer.text.words import NEGATED, RULES, TOKEN, fold, stem, word_set, words
@@ -24,10 +25,12 @@ DOMAINS = {
     "device": ("device",),
     "person": ("person",),
 }
+DRUG_DOMAINS = ("medication", "allergy")
 HARMLESS = word_set(RULES["verify"]["harmless"])
 OPTIONAL = word_set(RULES["verify"]["optional"])
 SALTS = word_set(RULES["verify"]["salts"])
 
+_NONE = frozenset[str]()
 _UNSPECIFIED = word_set("unspecified, nos, uncomplicated, other")
 _DRUG_STEMS = {name: re.compile(pattern) for name, pattern in RULES["drug_stems"].items()}
 _OUTPUT = stem("output")
@@ -70,58 +73,78 @@ def profile(concept: Concept, domain: str) -> Profile:
 
 def _general_profile(concept: Concept, domain: str) -> Profile:
     known = terms_of(domain)
-    is_drug = domain in ("medication", "allergy")
     qualifiers = frozenset(word for text in concept.qualifiers for word in words(text))
-    own: set[str] = set()
-    certain = set(known.coded(concept.codes))
-    causes: set[str] = set()
-    explained: set[str] = set()
-    cores, ingredients = [], 1
-    for name in concept.names:
-        head, *tails = _CAUSE.split(fold(name))
-        causes.update(word for tail in tails for word in words(tail))
-        clauses = [words(_STRENGTH.sub(" ", clause) if is_drug else clause) for clause in _BESIDE.split(head)]
-        clauses = [without_salts(clause) if is_drug else clause for clause in clauses]
-        ingredients = max(ingredients, len(clauses))
-        cores.append(frozenset(word for clause in clauses for word in clause))
-        affirmed = {word for word in cores[-1] - OPTIONAL - _UNSPECIFIED if not word.startswith(NEGATED)}
-        if whole := known.named(words(name)) or known.named(cores[-1] - OPTIONAL) or known.named(affirmed):
-            own |= whole
-            explained |= cores[-1]
-        # Ingredients name a combination together; the clauses of a diagnosis stand apart.
-        for clause in [cores[-1]] if is_drug else [frozenset(clause) | qualifiers for clause in clauses]:
-            for unit in known.within(clause):
-                own |= unit.terms
-                explained.update(unit.words)
-        if len(clauses) > 1 and not is_drug:
-            certain.update(*map(known.named, clauses))
-        # Some solutions are named by their strength.
-        solutions = known.within(frozenset(words(name))) if is_drug and "%" in name else ()
-        own.update(term for unit in solutions if any(word[0].isdigit() for word in unit.words) for term in unit.terms)
-    if domain == "medication" and not own:
-        own = _classes_by_stem(concept.name)
-    if is_drug and not concept.names:  # a local code may be a name, such as TPN
-        own.update(*(known.named(words(code.rpartition("|")[2])) for code in concept.codes))
-    own |= certain
+    names = [_read_name(name, qualifiers, domain) for name in concept.names]
+    certain = known.coded(concept.codes).union(*(name.certain for name in names))
+    own = (_NONE.union(*(name.terms for name in names)) or _guessed_terms(concept, domain)) | certain
     # Each part of a combination counts: "diabetes with diabetic neuropathy" is diabetes too.
     unlike = frozenset(other for term in own for other in known.unlike.get(term, ())) - known.with_ancestors(certain)
     own -= unlike
     written = qualifiers.union(*map(words, concept.names))
     is_drug_allergy = domain == "allergy" and any(terms_of("medication").named(words(term)) for term in own)
-    core = min(cores, key=len, default=frozenset[str]())
+    cores, causes = [name.core for name in names], _NONE.union(*(name.causes for name in names))
+    core = min(cores, key=len, default=_NONE)
+    unexplained = core.difference(OPTIONAL, _UNSPECIFIED, *(name.explained for name in names))
     most_specific = own - known.with_ancestors(known.parents(own))
     return Profile(
         words=written.union(*map(words, most_specific)),
         core=core,
         written=written,
-        own_terms=frozenset(most_specific),
+        own_terms=most_specific,
         terms=known.with_ancestors([*own, *["drug allergy"] * is_drug_allergy]) - unlike,
-        cause_words=frozenset(causes).difference(*cores),
-        cause_terms=known.with_ancestors(term for unit in known.within(frozenset(causes)) for term in unit.terms),
+        cause_words=causes.difference(*cores),
+        cause_terms=known.with_ancestors(term for unit in known.within(causes) for term in unit.terms),
         unlike=unlike,
-        unexplained=core - explained - OPTIONAL - _UNSPECIFIED - ({stem("allergy")} if domain == "allergy" else set()),
-        ingredients=ingredients if domain == "medication" else 1,
+        unexplained=unexplained - {stem("allergy")} if domain == "allergy" else unexplained,
+        ingredients=max((name.clauses for name in names), default=1) if domain == "medication" else 1,
     )
+
+
+class _Name(NamedTuple):
+    """What one of a concept's names says."""
+
+    core: frozenset[str]
+    causes: frozenset[str]  # the words after "due to" and the like
+    terms: set[str]
+    certain: frozenset[str]  # the terms that a whole clause names, of several
+    explained: set[str]  # the words of its terms
+    clauses: int
+
+
+def _read_name(name: str, qualifiers: frozenset[str], domain: str) -> _Name:
+    known, is_drug = terms_of(domain), domain in DRUG_DOMAINS
+    head, *tails = _CAUSE.split(fold(name))
+    clauses = [without_salts(words(_STRENGTH.sub(" ", one))) if is_drug else words(one) for one in _BESIDE.split(head)]
+    core = _NONE.union(*clauses)
+    terms = set(_named_whole(name, core, known))
+    explained = set(core if terms else ())
+    # Ingredients name a combination together; the clauses of a diagnosis stand apart.
+    for clause in [core] if is_drug else map(qualifiers.union, clauses):
+        for unit in known.within(clause):
+            terms |= unit.terms
+            explained.update(unit.words)
+    if is_drug and "%" in name:
+        terms |= _solutions(name, known)
+    certain = _NONE.union(*map(known.named, clauses)) if len(clauses) > 1 and not is_drug else _NONE
+    return _Name(core, _NONE.union(*map(words, tails)), terms, certain, explained, len(clauses))
+
+
+def _named_whole(name: str, core: frozenset[str], known: Terminology) -> frozenset[str]:
+    affirmed = {word for word in core - OPTIONAL - _UNSPECIFIED if not word.startswith(NEGATED)}
+    return known.named(words(name)) or known.named(core - OPTIONAL) or known.named(affirmed)
+
+
+def _solutions(name: str, known: Terminology) -> set[str]:
+    """Some are named by their strength."""
+    units = known.within(frozenset(words(name)))
+    return {term for unit in units if any(word[0].isdigit() for word in unit.words) for term in unit.terms}
+
+
+def _guessed_terms(concept: Concept, domain: str) -> frozenset[str]:
+    """Where no name has a term: a drug's class by its stem, or a local code that is a name, such as TPN."""
+    terms = frozenset(_classes_by_stem(concept.name) if domain == "medication" else ())
+    codes = concept.codes if domain in DRUG_DOMAINS and not concept.names else ()
+    return terms.union(*(terms_of(domain).named(words(code.rpartition("|")[2])) for code in codes))
 
 
 def _classes_by_stem(drug: str) -> set[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache
 
-from fhirqa.normalizer.linking.profile import HARMLESS, OPTIONAL, SALTS, Profile, terms_of, without_salts
+from fhirqa.normalizer.linking.profile import DRUG_DOMAINS, HARMLESS, OPTIONAL, SALTS, Profile, terms_of, without_salts
 from fhirqa.normalizer.linking.specimens import BLOOD, is_same_specimen, is_usual, specimen_in
 from fhirqa.normalizer.text.spelling import are_opposed
 from fhirqa.normalizer.text.words import RULES, stem, word_set, words
@@ -67,7 +67,7 @@ def units_of(phrase: tuple[str, ...], domain: str) -> tuple[Unit, ...]:
     if not known.named(phrase) and domain not in ("allergy", "device") and terminology().named(phrase):
         optional = OPTIONAL - _SAMPLING - {BLOOD}  # an HIV test is not HIV
     if not known.named(phrase):
-        phrase = without_salts(phrase) if domain in ("medication", "allergy") else phrase
+        phrase = without_salts(phrase) if domain in DRUG_DOMAINS else phrase
         if known.named(needed := tuple(word for word in phrase if word not in optional)):
             phrase = needed
     units = known.units(phrase)
@@ -118,9 +118,7 @@ def contradicts(phrase: Phrase, record: Profile, domain: str) -> bool:
 
 def rules_out(phrase: Phrase, record: Profile, domain: str) -> bool:
     """Whether the record has the other side, number or opposite, so that no teaching should join them."""
-    known = terms_of(domain)
-    asked = known.named(phrase.words)
-    is_unlike = bool(asked & record.unlike) or any(known.unlike[term] & record.terms for term in asked)
+    is_unlike = _is_unlike(terms_of(domain).named(phrase.words), record, domain)
     is_opposite = are_opposed(phrase.words, record.written - phrase.all_words)
     return is_unlike or is_opposite or has_rival(frozenset(phrase.words), record, domain)
 
@@ -140,7 +138,7 @@ def _is_changed(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain
     known = terms_of(domain)
     changers = _CHANGERS.get(domain, frozenset()) & record.written
     asked_terms = frozenset().union(*(unit.terms for unit in units))
-    if domain in ("medication", "allergy") and _MEASURED.intersection(phrase.words) - record.written:
+    if domain in DRUG_DOMAINS and _MEASURED.intersection(phrase.words) - record.written:
         return True
     if domain == "observation":
         changers &= record.core
@@ -183,7 +181,6 @@ def is_substitute(phrase: Phrase, record: Profile, domain: str) -> bool:
 
 
 def _verify_test(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain: str) -> Verdict:
-    known = terms_of(domain)
     asked = frozenset(phrase.words)
     named = [unit for unit in units if unit.terms & record.terms]
     others = [unit for unit in units if unit not in named]
@@ -192,14 +189,23 @@ def _verify_test(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domai
     if stem("susceptibility") in record.written:
         return _verify_susceptibility(phrase, record)
     if not all(record.words.issuperset(unit.words) for unit in others):
-        wider = known.parents(term for unit in units for term in unit.terms)
-        if record.own_terms and record.own_terms <= wider and not record.unexplained:
+        if _is_a_wider_test(units, record, domain):
             return Verdict.DOUBTFUL
         return Verdict.DIFFERENT if named or (asked - HARMLESS) & record.words else Verdict.UNRELATED
-    if named:
-        if record.unexplained <= phrase.all_words:
-            return Verdict.SAME if named[0].terms & record.own_terms else Verdict.KIND
-        return Verdict.KIND if others or _FOR_A_PATHOGEN in record.terms else Verdict.DOUBTFUL
+    if not named:
+        return _verify_test_by_words(asked, units, record)
+    if record.unexplained <= phrase.all_words:
+        return Verdict.SAME if named[0].terms & record.own_terms else Verdict.KIND
+    return Verdict.KIND if others or _FOR_A_PATHOGEN in record.terms else Verdict.DOUBTFUL
+
+
+def _is_a_wider_test(units: tuple[Unit, ...], record: Profile, domain: str) -> bool:
+    wider = terms_of(domain).parents(term for unit in units for term in unit.terms)
+    return bool(record.own_terms) and record.own_terms <= wider and not record.unexplained
+
+
+def _verify_test_by_words(asked: frozenset[str], units: tuple[Unit, ...], record: Profile) -> Verdict:
+    """The record has all the phrase's words, and none of its terms."""
     is_term = len(units) == 1 and bool(units[0].terms)
     if is_term and record.own_terms and not record.unexplained:
         return Verdict.DIFFERENT
@@ -240,32 +246,53 @@ def _detects(asked: frozenset[str], record: Profile) -> bool:
 
 
 def _verify_general(phrase: Phrase, units: tuple[Unit, ...], record: Profile, domain: str) -> Verdict:
-    known = terms_of(domain)
     asked = frozenset(phrase.words)
-    needed = frozenset(word for unit in units for word in unit.words)
     asked_terms = frozenset().union(*(unit.terms for unit in units))
-    own_words = record.words - record.cause_words
+    is_same = _has_the_same_words(asked, units, record)
+    if not (is_same or _accounts_for(units, record)):
+        return _verify_other_thing(asked, asked_terms, units, record, domain)
+    if domain == "condition" and _PAST & record.core - phrase.all_words:
+        return Verdict.PAST
+    is_named = bool(record.own_terms) and record.own_terms <= asked_terms
+    if is_same or (is_named and record.unexplained <= phrase.all_words):
+        return Verdict.SAME
+    return Verdict.CONTAINS if domain == "medication" and _is_combination(record, units) else Verdict.KIND
 
-    def is_own(unit: Unit) -> bool:
-        if unit.terms & record.terms:
-            return True
-        # One word that is a term but not the record's is there in another sense: a salt, an adjective.
-        other_sense = unit.terms & record.unlike or (unit.terms and len(unit.words) == 1)
-        return not other_sense and own_words.issuperset(unit.words)
 
-    def is_mentioned(unit: Unit) -> bool:
-        return bool(unit.terms & record.cause_terms) or record.words.issuperset(unit.words)
+def _bare_core(record: Profile) -> frozenset[str]:
+    return record.core - OPTIONAL - _PAST
 
-    core = record.core - OPTIONAL - _PAST
-    is_same = record.core == asked or (bool(core) and needed <= record.core and core <= asked)
-    if is_same or (any(map(is_own, units)) and all(is_own(unit) or is_mentioned(unit) for unit in units)):
-        if domain == "condition" and _PAST & record.core - phrase.all_words:
-            return Verdict.PAST
-        is_named = bool(record.own_terms) and record.own_terms <= asked_terms
-        if is_same or (is_named and record.unexplained <= phrase.all_words):
-            return Verdict.SAME
-        return Verdict.CONTAINS if domain == "medication" and _is_combination(record, units) else Verdict.KIND
-    if asked_terms & record.unlike or any(known.unlike[term] & record.terms for term in asked_terms):
+
+def _has_the_same_words(asked: frozenset[str], units: tuple[Unit, ...], record: Profile) -> bool:
+    """But for those that either may lack."""
+    core = _bare_core(record)
+    return record.core == asked or (
+        bool(core) and core <= asked and all(record.core.issuperset(unit.words) for unit in units)
+    )
+
+
+def _accounts_for(units: tuple[Unit, ...], record: Profile) -> bool:
+    """Whether the record is some part of the phrase, and at least mentions every other."""
+    return any(_is_own(unit, record) for unit in units) and all(
+        _is_own(unit, record) or unit.terms & record.cause_terms or record.words.issuperset(unit.words)
+        for unit in units
+    )
+
+
+def _is_own(unit: Unit, record: Profile) -> bool:
+    if unit.terms & record.terms:
+        return True
+    # One word that is a term but not the record's is there in another sense: a salt, an adjective.
+    other_sense = unit.terms & record.unlike or (unit.terms and len(unit.words) == 1)
+    return not other_sense and record.words.issuperset(unit.words) and record.cause_words.isdisjoint(unit.words)
+
+
+def _verify_other_thing(
+    asked: frozenset[str], asked_terms: frozenset[str], units: tuple[Unit, ...], record: Profile, domain: str
+) -> Verdict:
+    """The record does not say that it is the thing, though it may leave that open."""
+    known = terms_of(domain)
+    if _is_unlike(asked_terms, record, domain):
         return Verdict.DIFFERENT
     if all(unit.terms & record.cause_terms or record.cause_words.issuperset(unit.words) for unit in units):
         return Verdict.DOUBTFUL
@@ -276,19 +303,28 @@ def _verify_general(phrase: Phrase, units: tuple[Unit, ...], record: Profile, do
         and any(name <= record.written for name in known.names_of(asked_terms))
     ):
         return Verdict.DOUBTFUL
-    # A "fracture of wrist" may be the left one, and a "COVID-19 vaccine" any maker's.
     parents = known.parents(asked_terms)
-    is_product = domain in PRODUCTS
-    wider = known.with_ancestors(parents) if is_product else parents
-    is_wider = (
-        bool(record.own_terms)
-        and record.own_terms <= wider
-        and (is_product or record.unexplained <= _OPTIONAL_IN.get(domain, OPTIONAL))
-    )
-    if is_wider or (core and core < asked and domain != "encounter"):
+    if _is_wider(asked, parents, record, domain):
         return Verdict.DOUBTFUL
     siblings = parents & known.parents(record.own_terms) if domain != "condition" else frozenset()
     return Verdict.DIFFERENT if siblings or (asked - OPTIONAL) & record.words else Verdict.UNRELATED
+
+
+def _is_unlike(asked_terms: frozenset[str], record: Profile, domain: str) -> bool:
+    """Whether the terms list the two as look-alikes."""
+    unlike = terms_of(domain).unlike
+    return bool(asked_terms & record.unlike) or any(unlike[term] & record.terms for term in asked_terms)
+
+
+def _is_wider(asked: frozenset[str], parents: frozenset[str], record: Profile, domain: str) -> bool:
+    """A "fracture of wrist" may be the left one, and a "COVID-19 vaccine" any maker's."""
+    if (core := _bare_core(record)) and core < asked and domain != "encounter":
+        return True
+    if not record.own_terms:
+        return False
+    if domain in PRODUCTS:
+        return record.own_terms <= terms_of(domain).with_ancestors(parents)
+    return record.own_terms <= parents and record.unexplained <= _OPTIONAL_IN.get(domain, OPTIONAL)
 
 
 def _is_combination(record: Profile, units: tuple[Unit, ...]) -> bool:
