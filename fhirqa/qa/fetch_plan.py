@@ -10,7 +10,7 @@ from fhirqa.normalizer.models.encoder import Encoder
 from fhirqa.qa.answer import Answer, Status
 from fhirqa.qa.parsing.concepts import linking
 from fhirqa.qa.parsing.concepts.absence import is_a_term
-from fhirqa.qa.parsing.concepts.mentions import named_thing
+from fhirqa.qa.parsing.concepts.mentions import NamedThing, named_thing
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CUES, NAMES, STAYS
 from fhirqa.qa.phrasing.records import describe, sentence
@@ -38,25 +38,32 @@ def plan_for(marks: tuple[Mark, ...], encoder: Encoder) -> FetchPlan:
     """From the wording and the terms alone."""
     roles, names = {one.role for one in marks}, [one for one in marks if one.role in NAMES]
     cues = frozenset(roles & CUES.keys() - STAYS)
-    likely = usual = frozenset(kind for role in cues for kind in CUES[role].kinds if len(names) != 1)
-    for mark in names:
-        thing = named_thing(
-            mark.text, mark.role, cues if len(names) == 1 else (), frozenset(), Catalogue([], None), encoder
-        )
-        if known := next(filter(is_a_term, thing.shortened()), None):
-            own = frozenset(kind for kind in Kind if linking.may_be(kind, known)) or EVERY_KIND
-            likely, usual = likely | own, usual | (own & linking.usual_kinds(known) or own)
-        else:
-            own = frozenset(kind for kind in Kind if linking.is_within_reach(kind, thing))
-            likely, usual = likely | own, usual | own
-    if len(names) == 1 and roles & {"for", "except", "before", "after", "during", "from", "and", "or"}:
-        likely = likely.union(*(CUES[role].kinds for role in cues))
+    cued = frozenset(kind for role in cues for kind in CUES[role].kinds)
+    # Cues say what kind of thing a single name is. Beside none or several, they may name subjects of their own.
+    of_the_name, apart = (cues, frozenset[Kind]()) if len(names) == 1 else (frozenset[str](), cued)
+    things = (named_thing(one.text, one.role, of_the_name, frozenset(), Catalogue([], None), encoder) for one in names)
+    plans = [_plan_for_thing(thing) for thing in things]
+    likely, usual = apart.union(*(one.likely for one in plans)), apart.union(*(one.usual for one in plans))
+    if roles & {"for", "except", "before", "after", "during", "from", "and", "or"}:
+        likely |= cued
     likely = likely.union(*(_NEEDS.get(role, ()) for role in roles)) or EVERY_KIND
-    if not names and likely & {Kind.CONDITION, Kind.PROCEDURE}:  # a list needs those that visits contain
-        likely |= {Kind.ENCOUNTER}
-    if Kind.PRESCRIPTION in likely and roles & {"sum", "dose", "given", "start"}:
+    if _needs_visits(likely, roles):
         likely |= {Kind.ENCOUNTER}
     return FetchPlan(likely.union(_DERIVED_FROM[kind] for kind in likely & _DERIVED_FROM.keys()), usual or likely)
+
+
+def _plan_for_thing(thing: NamedThing) -> FetchPlan:
+    if known := next(filter(is_a_term, thing.shortened()), None):
+        kinds = frozenset(kind for kind in Kind if linking.may_be(kind, known)) or EVERY_KIND
+        return FetchPlan(kinds, kinds & linking.usual_kinds(known) or kinds)
+    kinds = frozenset(kind for kind in Kind if linking.is_within_reach(kind, thing))
+    return FetchPlan(kinds, kinds)
+
+
+def _needs_visits(likely: frozenset[Kind], roles: set[str]) -> bool:
+    """A list needs the records that visits contain, and an order is read otherwise in a stay."""
+    is_a_list = roles.isdisjoint(NAMES) and not likely.isdisjoint({Kind.CONDITION, Kind.PROCEDURE})
+    return is_a_list or (Kind.PRESCRIPTION in likely and not roles.isdisjoint({"sum", "dose", "given", "start"}))
 
 
 def is_found(answer: Answer) -> bool:
@@ -79,6 +86,10 @@ def with_gaps(answer: Answer, form: Form | None, section: Section, plan: FetchPl
         return answer
     if blocking := [gap for gap in gaps if _blocks(gap, answer, form, section, plan)]:
         raise DataError(f"this cannot be answered, as the chart could be read only in part: {listed(blocking)}")
+    return _with_gaps_told(answer, form, gaps, plan)
+
+
+def _with_gaps_told(answer: Answer, form: Form | None, gaps: list[Gap], plan: FetchPlan) -> Answer:
     used = families(answer) or plan.usual
     unseen = [gap for gap in gaps if gap.kind in used and gap.extent is not Extent.DETAILS]
     withheld = [gap for gap in unseen if gap.extent is Extent.WITHHELD]
@@ -104,28 +115,43 @@ def families(answer: Answer) -> set[Kind]:
 
 
 def _blocks(gap: Gap, answer: Answer, form: Form | None, section: Section, plan: FetchPlan) -> bool:
-    is_own, parts = gap.kind in families(answer), list(nodes(form)) if form else []
+    is_own, is_usual = gap.kind in families(answer), gap.kind in plan.usual
     match gap.extent:
-        case Extent.ALL if answer.value is True and isinstance(form, Call) and form.operator == "delta":
-            return gap.kind in {record.kind for record in answer.records}
         case Extent.ALL:
-            return (
-                is_own or not is_found(answer) or (gap.kind in plan.usual and plan.usual.isdisjoint(families(answer)))
-            )
+            return _needs_its_kind(gap, answer, form, plan)
         case Extent.SOME:
-            # Each code that was found is whole, but a class of things may have others.
-            return not answer.records or (is_own and bool(parts) and not any(isinstance(one, Codes) for one in parts))
+            return not answer.records or (is_own and _is_of_a_class(form))
         case Extent.WITHHELD:
-            is_silent = (answer.is_from_silence and not _has_ended(answer, form)) or answer.status is Status.NOT_FOUND
-            is_elsewhere = plan.usual.isdisjoint(record.kind for record in answer.records)
-            return gap.kind in plan.usual and (is_silent or is_elsewhere)
+            return is_usual and _rests_on_silence(answer, form, plan)
         case Extent.DETAILS:
             is_asked = not {"has_reason", "at_location"}.isdisjoint(operators_in(form))
-            return (is_own and answer.status is Status.NOT_FOUND) or (is_asked and (is_own or gap.kind in plan.usual))
-    # A server that has no administrations still has a medication list; one with no conditions has no problem list.
-    withheld = {one.kind for one in section.gaps if one.extent is Extent.NOT_OFFERED}
+            return (is_own and answer.status is Status.NOT_FOUND) or (is_asked and (is_own or is_usual))
+    return not answer.records and is_usual and _has_no_stand_in(gap, section, plan)
+
+
+def _needs_its_kind(gap: Gap, answer: Answer, form: Form | None, plan: FetchPlan) -> bool:
+    if answer.value is True and isinstance(form, Call) and form.operator == "delta":  # one record settles a "yes"
+        return gap.kind in {record.kind for record in answer.records}
+    used = families(answer)
+    return gap.kind in used or not is_found(answer) or (gap.kind in plan.usual and plan.usual.isdisjoint(used))
+
+
+def _is_of_a_class(form: Form | None) -> bool:
+    """Each code that was found is whole, but a class of things may have others."""
+    return form is not None and not any(isinstance(one, Codes) for one in nodes(form))
+
+
+def _rests_on_silence(answer: Answer, form: Form | None, plan: FetchPlan) -> bool:
+    """Of the kinds of record in which the thing belongs."""
+    is_silent = (answer.is_from_silence and not _has_ended(answer, form)) or answer.status is Status.NOT_FOUND
+    return is_silent or plan.usual.isdisjoint(record.kind for record in answer.records)
+
+
+def _has_no_stand_in(gap: Gap, section: Section, plan: FetchPlan) -> bool:
+    """A server with no administrations still has a medication list; one with no conditions has no problem list."""
+    not_offered = {one.kind for one in section.gaps if one.extent is Extent.NOT_OFFERED}
     family = MEDICATIONS & plan.usual if gap.kind in MEDICATIONS else {gap.kind}
-    return not answer.records and gap.kind in plan.usual and (family <= withheld or gap.kind is Kind.PRESCRIPTION)
+    return family <= not_offered or gap.kind is Kind.PRESCRIPTION
 
 
 def listed(gaps: list[Gap]) -> str:

@@ -82,31 +82,42 @@ def read_limit(text: str) -> Limit | None:
     if not match:
         role = _stated_role(written, _ROLES_BEFORE)
         return Limit((), role=role) if role else None
-    before, after = plain(match["before"]), plain(match["after"])
-    units = [match["low_unit"] or match["high_unit"] or "", match["high_unit"] or match["low_unit"] or ""]
-    # The unit may follow the comparison: "three or more times".
-    if not units[0] and (late := re.fullmatch(rf"(.+) ({_ANY_UNIT})", match["after"], re.IGNORECASE)):
-        after, units = plain(late[1]), [late[2]] * 2
+    units, after = _units_and_rest(match)
     is_length = units[0].lower() in _LENGTH_UNITS
-    if is_length != (units[1].lower() in _LENGTH_UNITS):
-        return None
-    if is_length:
-        # "Over the first day" says when, not how long.
-        before = re.sub(r"\bover (?=the\b|1st\b|first\b)", "", before)
-        before = re.sub(rf"(?<!\w){any_of([*_WORDS['ends'], *_WORDS['either_side']])}(?!\w)", "", before)
-    if match["high"]:
-        before, opened = re.subn(r"\b(?:between|btwn|btw|b/w)\b", "", before)
-        if (match["joint"].lower() == "and" and not opened) or _shares_thousands(text, match):
-            return None
-    stated = [_stated_role(before, _ROLES_BEFORE), _stated_role(after, _ROLES_AFTER), "range" if match["high"] else ""]
-    roles = {role for role in stated if role}
-    if None in stated or len(roles) > 1:
+    if is_length != (units[1].lower() in _LENGTH_UNITS) or (role := _role_around(match, after, is_length)) is None:
         return None
     figures = [figure.replace(",", "") for figure in (match["low"], match["high"]) if figure]
     if any(re.fullmatch(r"\d\d?/\d", one) or (is_length and re.search("[-−/]", one)) for one in figures):
         return None  # a fraction is no blood pressure
+    if match["high"] and _shares_thousands(text, match):
+        return None
     measures = tuple(f"{figure} {_plain_unit(unit)}".strip() for figure, unit in zip(figures, units, strict=False))
-    return Limit(measures, is_length, units[0].lower() in _WORDS["counts"], roles.pop() if roles else "")
+    return Limit(measures, is_length, units[0].lower() in _WORDS["counts"], role)
+
+
+def _units_and_rest(limit: re.Match[str]) -> tuple[tuple[str, str], str]:
+    """The unit of each end, and the other words after the number."""
+    low, high = limit["low_unit"] or "", limit["high_unit"] or ""
+    # The unit may follow the comparison: "three or more times".
+    if not (low or high) and (late := re.fullmatch(rf"(.+) ({_ANY_UNIT})", limit["after"], re.IGNORECASE)):
+        return (late[2], late[2]), plain(late[1])
+    return (low or high, high or low), plain(limit["after"])
+
+
+def _role_around(limit: re.Match[str], after: str, is_length: bool) -> str | None:
+    """The role that the words on both sides state, '' if they state none, and None if they are unknown or at odds."""
+    before = plain(limit["before"])
+    if is_length:
+        # "Over the first day" says when, not how long.
+        before = re.sub(r"\bover (?=the\b|1st\b|first\b)", "", before)
+        before = re.sub(rf"(?<!\w){any_of([*_WORDS['ends'], *_WORDS['either_side']])}(?!\w)", "", before)
+    if limit["high"]:
+        before, opened = re.subn(r"\b(?:between|btwn|btw|b/w)\b", "", before)
+        if limit["joint"].lower() == "and" and not opened:
+            return None
+    stated = [_stated_role(before, _ROLES_BEFORE), _stated_role(after, _ROLES_AFTER), "range" if limit["high"] else ""]
+    roles = {role for role in stated if role}
+    return None if None in stated or len(roles) > 1 else next(iter(roles), "")
 
 
 def _with_a_number(text: str) -> str:

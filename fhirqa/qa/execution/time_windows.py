@@ -100,31 +100,34 @@ def _one_point(text: str) -> Window | None:
 
 
 def _after_preposition(word: str, text: str) -> Window | None:
-    relation, point = _PREPOSITIONS[word], point_of(text)
-    if (
-        relation == "at"
-        and re.fullmatch(YEAR, text)
-        and not re.fullmatch(_RECENT_YEAR, text)
-        and (clock := as_clock(text))
-    ):
-        point = replace(clock, standing=Standing.CLOSING)
-    point = point or (as_clock(text) if word == "since" else None)
-    if not point:
+    if not (point := _point_after(word, text)) or not (relation := _relation(word, text, point)):
         return None
-    if end := re.match(r"(?:the )?(start|beginning|end) of ", text):
-        # "Before the end of 2020" has the last day in it. "In the start of 2020" is vague.
-        inclusive = {"before": "until", "at": "until"} if end[1] == "end" else {"after": "since"}
-        relation = inclusive.get(relation, relation)
-        if relation in ("in", "at") or word == "around":
-            return None
-    elif relation == "at" and not (point.is_clock or re.search(r"\d:\d\d", text)):
-        return None
-    elif relation == "in" and point.is_clock and (word not in ("on", "in") or point.cycle == timedelta(days=1)):
-        return None  # "from 6am" could be at it or since it
     standing = point.standing
     if standing == Standing.CLOSING and word not in _FIRM:
         standing = Standing.MARKED
     return Window(partial(_related, relation, text, point), Standing.ALONE if standing == Standing.LED else standing)
+
+
+def _point_after(word: str, text: str) -> Point | None:
+    may_be_a_clock = _PREPOSITIONS[word] == "at" and re.fullmatch(YEAR, text) and not re.fullmatch(_RECENT_YEAR, text)
+    if may_be_a_clock and (clock := as_clock(text)):
+        return replace(clock, standing=Standing.CLOSING)
+    return point_of(text) or (as_clock(text) if word == "since" else None)
+
+
+def _relation(word: str, text: str, point: Point) -> str | None:
+    """What the preposition means before this point. None where that is vague."""
+    relation = _PREPOSITIONS[word]
+    if end := re.match(r"(?:the )?(start|beginning|end) of ", text):
+        # "Before the end of 2020" has the last day in it. "In the start of 2020" is vague.
+        inclusive = {"before": "until", "at": "until"} if end[1] == "end" else {"after": "since"}
+        relation = inclusive.get(relation, relation)
+        return None if relation in ("in", "at") or word == "around" else relation
+    if relation == "at" and not (point.is_clock or re.search(r"\d:\d\d", text)):
+        return None
+    if relation == "in" and point.is_clock and (word not in ("on", "in") or point.cycle == timedelta(days=1)):
+        return None  # "from 6am" could be at it or since it
+    return relation
 
 
 def _related(relation: str, text: str, point: Point, at: Setting) -> Interval:

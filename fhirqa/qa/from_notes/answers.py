@@ -16,8 +16,8 @@ from fhirqa.qa.from_notes.lexicon import listed, stems_of
 from fhirqa.qa.from_notes.outcomes import Outcome
 from fhirqa.qa.from_notes.passages import Passage
 from fhirqa.qa.from_notes.rulings import NoteReader
+from fhirqa.qa.parsing.concepts.linking import is_charted
 from fhirqa.qa.parsing.parser import LEAST_CONFIDENCE, Parse, labels_of
-from fhirqa.qa.parsing.reading.evidence import is_charted
 from fhirqa.qa.parsing.roles import LISTS, NAMES
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.records.model.chart import Notes

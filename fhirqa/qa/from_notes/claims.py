@@ -16,9 +16,9 @@ from fhirqa.qa.from_notes.inquiries import Inquiry, inquiry_of, word_for_word
 from fhirqa.qa.from_notes.lexicon import listed, stems_of
 from fhirqa.qa.from_notes.outcomes import SILENCE, Outcome, Ruling
 from fhirqa.qa.parsing.composition.selections import call, records_where
+from fhirqa.qa.parsing.concepts.linking import is_charted
 from fhirqa.qa.parsing.concepts.subjects import X
 from fhirqa.qa.parsing.parser import Parse
-from fhirqa.qa.parsing.reading.evidence import is_charted
 from fhirqa.qa.parsing.readings import Reading
 from fhirqa.qa.parsing.roles import MAY_BE_YES_OR_NO, NAMES
 from fhirqa.records.model.chart import Event

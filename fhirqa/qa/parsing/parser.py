@@ -14,15 +14,16 @@ from fhirqa.qa.execution.views import View
 from fhirqa.qa.model import Model
 from fhirqa.qa.parsing.composition.follow_ups import Understood
 from fhirqa.qa.parsing.concepts import absence
+from fhirqa.qa.parsing.concepts.linker import Linker
 from fhirqa.qa.parsing.concepts.mentions import NamedThing
-from fhirqa.qa.parsing.concepts.subjects import Linker
 from fhirqa.qa.parsing.reading.decoding import markings
-from fhirqa.qa.parsing.reading.evidence import known_spans, told_of
+from fhirqa.qa.parsing.reading.evidence import known_spans
 from fhirqa.qa.parsing.reading.marks import Marking, Stretch
 from fhirqa.qa.parsing.reading.network import Scores
 from fhirqa.qa.parsing.reading.sorts import with_known_sort
 from fhirqa.qa.parsing.readings import Reading, readings, refusal
 from fhirqa.qa.parsing.roles import ASIDE, BEYOND, CUES, LIMITS, NAMES, OPERATOR_OF, PEOPLE, UNANSWERABLE, Sort
+from fhirqa.qa.parsing.stories import told_of
 from fhirqa.qa.phrasing import records as phrasing
 
 LEAST_CONFIDENCE = 0.6
@@ -105,9 +106,7 @@ class QuestionParser:
             return _refused(found[0], found[0].refusal, ranked)
         close = [one for one, _ in ranked[1:] if one.mass >= _CLOSE * best.mass and one.form and best.form]
         if same := [one for one in close if _is_covered(one, best) or outcome(one) == outcome(best)]:
-            merged = replace(best, mass=best.mass + sum(one.mass for one in same))
-            others = [one for one in found if one is not best and all(one is not own for own in same)]
-            confidence = next(own for one, own in self._model.ranker.ranked([merged, *others]) if one is merged)
+            confidence = self._joint_confidence([best, *same], found)
         if confidence < LEAST_CONFIDENCE:
             return _refused(found[0], found[0].refusal if not found[0].is_meaningful else refusal("unsure"), ranked)
         if not best.form:
@@ -117,6 +116,12 @@ class QuestionParser:
         except Abstention as abstention:
             return _refused(best, abstention, ranked)
         return Parse(best.form, None, explanation_of(best, ranked), best, remark, confidence)
+
+    def _joint_confidence(self, same: list[Reading], found: list[Reading]) -> float:
+        """In the first of readings that come to the same, with the mass of them all."""
+        merged = replace(same[0], mass=sum(one.mass for one in same))
+        others = [one for one in found if one not in same]
+        return next(own for one, own in self._model.ranker.ranked([merged, *others]) if one is merged)
 
     def _remark(self, reading: Reading, view: View, checks_absence: bool) -> str:
         """Raises Abstention where "no record" would not be safe."""

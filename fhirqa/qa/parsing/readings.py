@@ -17,9 +17,10 @@ from fhirqa.qa.parsing.composition.forms import form_of
 from fhirqa.qa.parsing.composition.queries import Misfit, Query
 from fhirqa.qa.parsing.composition.selecting import Selector
 from fhirqa.qa.parsing.concepts.absence import not_understood
+from fhirqa.qa.parsing.concepts.linker import Linker
 from fhirqa.qa.parsing.concepts.names import with_names_joined
 from fhirqa.qa.parsing.concepts.people import about_the_patient
-from fhirqa.qa.parsing.concepts.subjects import Linker, Subject
+from fhirqa.qa.parsing.concepts.subjects import Subject
 from fhirqa.qa.parsing.reading.marks import Mark, Marking
 from fhirqa.qa.parsing.roles import BEYOND, CONNECTIVES, NAMES, OF_A_POPULATION, RELATIONS, UNANSWERABLE, Sort
 from fhirqa.qa.parsing.wording import WORDING

@@ -19,8 +19,9 @@ from fhirqa.qa.parsing.composition.forms import form_of
 from fhirqa.qa.parsing.composition.queries import HEADS, Misfit, Query, is_bare_comparison
 from fhirqa.qa.parsing.composition.selecting import Selector
 from fhirqa.qa.parsing.composition.values import use_of
+from fhirqa.qa.parsing.concepts.linker import Linker
 from fhirqa.qa.parsing.concepts.people import about_the_patient
-from fhirqa.qa.parsing.concepts.subjects import Linker, X
+from fhirqa.qa.parsing.concepts.subjects import X
 from fhirqa.qa.parsing.reading.marks import Mark, Marking
 from fhirqa.qa.parsing.readings import Reading
 from fhirqa.qa.parsing.roles import (

@@ -7,7 +7,7 @@ from itertools import product
 
 from fhirqa.grammar.tree import Call, Form, Lambda, Name
 from fhirqa.normalizer.text.words import TOKEN
-from fhirqa.qa.parsing.concepts.subjects import Linker
+from fhirqa.qa.parsing.concepts.linker import Linker
 from fhirqa.qa.parsing.lessons import Lessons
 from fhirqa.qa.parsing.masking import Wording, concepts_in, wording_of
 from fhirqa.qa.parsing.reading.marks import Mark, Marking

@@ -127,15 +127,19 @@ def subject_words(events: Events) -> SetWords:
         return replace(words, modifiers=(*words.modifiers, *others))
     if concepts := [one for one in subjects if one.name in _CONCEPTS]:
         return replace(_concept_words(concepts, found), modifiers=cultures)
+    nouns = _class_nouns(subjects)
+    if len(nouns) == 1 or cultures:
+        return SetWords("organism" if cultures else nouns[0], modifiers=cultures)
+    return SetWords(subject=joined(nouns, "or")) if 0 < len(nouns) <= _NAMED_AT_MOST else SetWords()
+
+
+def _class_nouns(subjects: list[Condition]) -> list[str]:
     # Of several classes or kinds, the class is the narrower.
     classes = [one for one in subjects if one.name == "in_class"] or [one for one in subjects if one.name == "of_kind"]
     names = dict.fromkeys(word for one in classes for word in one.arguments[0].split())
     if names.keys() & {"medication"} or len(names.keys() & {"prescription", "medication_statement"}) > 1:
         names = {"medication": None} | {one: None for one in names if one not in MEDICATIONS}
-    nouns = [_CLASS_NOUNS.get(one, one.replace("_", " ")) for one in names]
-    if len(nouns) == 1 or cultures:
-        return SetWords("organism" if cultures else nouns[0], modifiers=cultures)
-    return SetWords(subject=joined(nouns, "or")) if 0 < len(nouns) <= _NAMED_AT_MOST else SetWords()
+    return [_CLASS_NOUNS.get(one, one.replace("_", " ")) for one in names]
 
 
 def _concept_words(concepts: list[Condition], found: list[Event]) -> SetWords:

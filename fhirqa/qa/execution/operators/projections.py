@@ -32,7 +32,7 @@ def field_of(pick: Pick, field: str, texts: Iterable[str | Event]) -> Texts:
 @operator(in_paper=())
 def value(pick: Pick) -> Result:
     """The result of a test, or what any other record says. A form that ends in a selector means this."""
-    event, step, is_by_amount = pick.event, Step("value", pick), pick.selector in ("max", "min")
+    event, is_by_amount = pick.event, pick.selector in ("max", "min")
     told = [one for one in pick.events if has_result(one)] if event.kind in RESULTS else pick.events
     if pick.selector == "each" and pick.events[1:]:
         return listing(pick.among)
@@ -40,6 +40,11 @@ def value(pick: Pick) -> Result:
         return name(pick)
     if not is_by_amount and len(set(map(reading, told))) > 1:
         return Listing(Step("ties", pick, told), pick.events, tuple(one for own in told for one in entries_of(own)))
+    return _own_value(pick) or _in_place_of_a_value(pick)
+
+
+def _own_value(pick: Pick) -> Result | None:
+    event, step = pick.event, Step("value", pick)
     match event.value:
         case Quantity():
             number = replace(event.value, comparator=event.value.comparator or pick.bound)
@@ -50,9 +55,15 @@ def value(pick: Pick) -> Result:
             return Verdict(step, pick.events, event.value)
         case str():
             return Texts(step, pick.events, (event.value,))
+    return None
+
+
+def _in_place_of_a_value(pick: Pick) -> Result:
+    """Its parts, its dose, its details or the record itself."""
+    event = pick.event
     if event.parts and event.kind is not Kind.ENCOUNTER:
         parts = blood_pressure(event) or event.parts
-        return Listing(step, pick.events, tuple(one for part in parts for one in entries_of(part)))
+        return Listing(Step("value", pick), pick.events, tuple(one for part in parts for one in entries_of(part)))
     if event.kind in MEDICATIONS and pick.selector in ("max", "min", "nth", "nth_last"):
         return dose(pick)
     if event.kind in RESULTS and not event.details:

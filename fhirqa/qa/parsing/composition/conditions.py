@@ -13,9 +13,8 @@ from fhirqa.qa.parsing.composition.queries import (
     limit_of,
 )
 from fhirqa.qa.parsing.composition.selections import Selection, call, joined, number_in
-from fhirqa.qa.parsing.concepts.linking import files_naming
+from fhirqa.qa.parsing.concepts.linking import files_naming, is_charted
 from fhirqa.qa.parsing.concepts.subjects import Subject, X
-from fhirqa.qa.parsing.reading.evidence import is_charted
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, LIMITS, NAMES, OPERATOR_OF, STAYS
 from fhirqa.qa.parsing.wording import WORDING, has_word, is_plural, small_words

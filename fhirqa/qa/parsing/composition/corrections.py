@@ -90,11 +90,11 @@ def _with_pairs_joined(marks: list[Mark]) -> list[Mark]:
 def _as_one(first: Mark, second: Mark) -> Mark | None:
     """Where the reader has cut one route, place in order, limit or slice in two."""
     if first.role == second.role and first.role in _IN_PIECES and small_words("inside_a_name").issuperset(second.gap):
-        return _run_on(first, second)
+        return first.run_on(second)
     if first.role == second.role and is_bare_comparison(first) and not second.gap:
         return second  # a verb that the reader took for the start of the limit
     if first.role in ("first", "last") and second.role in SLICES and second.plain.isdigit() and not second.gap:
-        return replace(_run_on(first, second), role=f"{first.role}_n")
+        return replace(first.run_on(second), role=f"{first.role}_n")
     return None
 
 
@@ -104,9 +104,5 @@ def _as_one_date(first: Mark, second: Mark) -> Mark | None:
     if second.role == "date" and first.plain in small_words("onwards") and not second.gap:
         return replace(second, text=f"{first.text} {second.text}")
     if first.role == "date" and second.plain in small_words("from_then_on") and not second.gap:
-        return _run_on(first, second)
+        return first.run_on(second)
     return None
-
-
-def _run_on(first: Mark, second: Mark) -> Mark:
-    return replace(first, text=" ".join((first.text, *second.gap, second.text)), last=second.last)

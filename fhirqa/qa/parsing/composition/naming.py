@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from fhirqa.qa.parsing.composition.queries import LIFE, Misfit, Query, limit_of
-from fhirqa.qa.parsing.concepts.subjects import Linker, NoSuchSubject, Subject, Use
+from fhirqa.qa.parsing.concepts.linker import Linker
+from fhirqa.qa.parsing.concepts.subjects import NoSuchSubject, Subject, Use
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, CUES, LIMITS, NAMES, OPERATOR_OF, STAYS
 

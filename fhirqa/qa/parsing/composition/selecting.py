@@ -27,7 +27,8 @@ from fhirqa.qa.parsing.composition.queries import (
     with_shared_subject,
 )
 from fhirqa.qa.parsing.composition.selections import Condition, Selection, call, joined, route_in
-from fhirqa.qa.parsing.concepts.subjects import Linker, Subject, Use, X
+from fhirqa.qa.parsing.concepts.linker import Linker
+from fhirqa.qa.parsing.concepts.subjects import Subject, Use, X
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONDITIONS, CUES, NAMES, SELECTORS, SLICES, STAYS
 from fhirqa.qa.parsing.wording import has_word, is_plural, small_words

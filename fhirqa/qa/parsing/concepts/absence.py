@@ -5,13 +5,13 @@ from functools import lru_cache
 
 from fhirqa.normalizer.linking.catalogue import Catalogue, Entry, Link
 from fhirqa.normalizer.linking.likeness import Likeness
-from fhirqa.normalizer.linking.profile import OPTIONAL, without_salts
+from fhirqa.normalizer.linking.profile import DRUG_DOMAINS, OPTIONAL, without_salts
 from fhirqa.normalizer.linking.understanding import is_understood, near_spellings
 from fhirqa.normalizer.linking.verify import CLINICAL_WORDS, MODIFIERS, Phrase, Verdict, known_apart
 from fhirqa.normalizer.models.encoder import Encoder
 from fhirqa.normalizer.text.words import STOP, TOKEN, fold, stem, words
 from fhirqa.normalizer.vocabulary.sources import DEFAULT_SOURCES
-from fhirqa.normalizer.vocabulary.terminology import terminology
+from fhirqa.normalizer.vocabulary.terminology import Unit, terminology
 from fhirqa.package_data import phrases, read_toml
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.parsing.concepts.linking import allowed, files_naming, homes, in_doubt, kind_of, may_be
@@ -56,15 +56,9 @@ def check_absence(
         _check_clinical(thing, catalogue, encoder)
         _check_one_name(thing, catalogue)
     judged = {link.entry for link in links if link.verdict >= Verdict.PAST}
-    kinds = {kind for kind in Kind if kind is not Kind.PERSON and may_be(kind, thing)}
-    entries = [one for one in catalogue.entries if one.group in kinds and not one.is_category and one not in judged]
-    entries = [one for one in entries if one.concept.name not in ruled_out]
-    links = [one for one in links if one.entry.concept.name not in ruled_out]
-    fitting = allowed(links, thing)
+    entries = [one for one in _where_it_could_be(thing, catalogue, ruled_out) if one not in judged]
     doubts = (
-        [link.entry for link in fitting if link.verdict is Verdict.DOUBTFUL and not link.entry.is_category]
-        # "Her last tetanus" is more likely the vaccine than the disease.
-        or [link.entry for link in links if link.entry in judged and _may_be_clipped(thing, link)]
+        _linked_in_doubt(thing, [one for one in links if one.entry.concept.name not in ruled_out])
         or [one for one in _bearing_on(phrase, catalogue, "panels") if one.concept.name not in ruled_out]
         or _unplaced(phrase, entries, encoder)
         or _alike(thing, entries, likeness, encoder)
@@ -73,7 +67,20 @@ def check_absence(
         raise in_doubt(thing.typed, [entry.concept for entry in doubts])
 
 
+def _where_it_could_be(thing: NamedThing, catalogue: Catalogue, ruled_out: frozenset[str]) -> list[Entry]:
+    kinds = {kind for kind in Kind if kind is not Kind.PERSON and may_be(kind, thing)}
+    entries = (one for one in catalogue.entries if one.group in kinds and not one.is_category)
+    return [one for one in entries if one.concept.name not in ruled_out]
+
+
+def _linked_in_doubt(thing: NamedThing, links: list[Link]) -> list[Entry]:
+    fitting = allowed(links, thing)
+    doubtful = [link.entry for link in fitting if link.verdict is Verdict.DOUBTFUL and not link.entry.is_category]
+    return doubtful or [link.entry for link in links if link.verdict >= Verdict.PAST and _may_be_clipped(thing, link)]
+
+
 def _may_be_clipped(thing: NamedThing, link: Link) -> bool:
+    """ "Her last tetanus" is more likely the vaccine than the disease."""
     return kind_of(link) is Kind.IMMUNIZATION and "last" in thing.context and not thing.cue_roles
 
 
@@ -113,16 +120,27 @@ def _check_one_name(thing: NamedThing, catalogue: Catalogue) -> None:
     if len(units) < 2 or not in_chart or (has_cause and things[0] not in in_chart) or "ige" in thing.phrase.words:
         return
     known = next((unit for unit in in_chart if unit.terms), in_chart[0])
-    files = files_naming(known.words)
-    narrowing = all(unit is known or MODIFIERS.issuperset(unit.words) for unit in units)
-    is_compound = (narrowing and "observation" not in files) or _JOINTS.isdisjoint(thing.tokens)
-    same_sort = any(files_naming(unit.words) & files for unit in things if unit is not known)
-    same_sort |= "observation" in files and any("encounter" in files_naming(unit.words) for unit in things)
-    trailing = things[-1] is not known and not things[-1].terms
-    is_quantity = any(unit.words[0].isdigit() or "foot" in unit.words for unit in units) and files == {"observation"}
-    is_unknown = not all(is_known(token, catalogue) for token in thing.tokens if token not in STOP)
-    if is_quantity or (is_unknown and "condition" not in files) or not is_compound or same_sort or trailing:
+    if _names_a_second_thing(known, things) or not _only_narrows(known, units, thing, catalogue):
         raise not_understood([thing.typed])
+
+
+def _names_a_second_thing(known: Unit, things: list[Unit]) -> bool:
+    """Another of the same sort, a visit beside a test, or a last word that no term has."""
+    files = files_naming(known.words)
+    is_same_sort = any(files_naming(unit.words) & files for unit in things if unit is not known)
+    is_at_a_visit = "observation" in files and any("encounter" in files_naming(unit.words) for unit in things)
+    return is_same_sort or is_at_a_visit or (things[-1] is not known and not things[-1].terms)
+
+
+def _only_narrows(known: Unit, units: list[Unit], thing: NamedThing, catalogue: Catalogue) -> bool:
+    """Whether the other words make a compound name of it, as a quantity or an unknown word does not."""
+    files = files_naming(known.words)
+    if files == {"observation"} and any(unit.words[0].isdigit() or "foot" in unit.words for unit in units):
+        return False
+    if "condition" not in files and not all(is_known(token, catalogue) for token in thing.tokens if token not in STOP):
+        return False
+    are_modifiers = all(unit is known or MODIFIERS.issuperset(unit.words) for unit in units)
+    return (are_modifiers and "observation" not in files) or _JOINTS.isdisjoint(thing.tokens)
 
 
 def _unplaced(phrase: Phrase, entries: list[Entry], encoder: Encoder) -> list[Entry]:
@@ -140,7 +158,7 @@ def _unplaced(phrase: Phrase, entries: list[Entry], encoder: Encoder) -> list[En
         for entry in at_home
         if not entry.concept.names
         or (is_surgery and entry.group == Kind.PROCEDURE)
-        or (is_class and entry.domain in ("medication", "allergy") and _may_name_a_drug(entry, encoder))
+        or (is_class and entry.domain in DRUG_DOMAINS and _may_name_a_drug(entry, encoder))
     ]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 
 from fhirqa.grammar.tree import Call, Form, Lambda, Name, Text, nodes
-from fhirqa.normalizer.linking.catalogue import Catalogue, Link
+from fhirqa.normalizer.linking.catalogue import Catalogue, Entry, Link
 from fhirqa.normalizer.linking.profile import OPTIONAL, without_salts
 from fhirqa.normalizer.linking.verify import MODIFIERS, Phrase, Verdict
 from fhirqa.normalizer.text.words import word_set, words
@@ -13,7 +13,7 @@ from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.execution.operators.conditions import kinds_named
 from fhirqa.qa.execution.views import SPECIMEN
 from fhirqa.qa.parsing.concepts.mentions import NamedThing
-from fhirqa.qa.parsing.roles import NAMES
+from fhirqa.qa.parsing.roles import NAMES, Cue
 from fhirqa.qa.parsing.wording import WORDING
 from fhirqa.qa.phrasing.records import listed
 from fhirqa.records.model.chart import MEDICATIONS, RESULTS, Kind
@@ -36,17 +36,20 @@ def links_for(thing: NamedThing, catalogue: Catalogue) -> list[Link]:
     if not is_of_a_culture:
         is_a_test = len(thing.phrase.words) > 1
         links = [link for link in links if not _is_a_specimen(link) or (link.entry in specimens and is_a_test)]
-    agreed = {link.entry for link in links if link.verdict >= Verdict.KIND}
-    # Of one name in blood and in urine, the rules have already chosen.
+    named = [entry for entry in _meant_of(spelled, links) if entry not in specimens]
+    return [*(Link(entry, Verdict.SAME) for entry in named), *(link for link in links if link.entry not in named)]
+
+
+def _meant_of(spelled: list[Entry], links: list[Link]) -> list[Entry]:
+    """Of one name in blood and in urine, the rules have already chosen."""
     if any(link.verdict is Verdict.SAME and kind_of(link) in RESULTS for link in links):
         spelled = [entry for entry in spelled if Link(entry, Verdict.DIFFERENT) not in links]
-    named = [
-        entry
-        for entry in spelled
-        if entry not in specimens
-        and (entry in agreed or not any(one.group == entry.group for one in agreed.intersection(spelled)))
-    ]
-    return [*(Link(entry, Verdict.SAME) for entry in named), *(link for link in links if link.entry not in named)]
+    agreed = {link.entry for link in links if link.verdict >= Verdict.KIND}.intersection(spelled)
+    return [entry for entry in spelled if entry in agreed or not any(one.group == entry.group for one in agreed)]
+
+
+def is_charted(name: str, catalogue: Catalogue) -> bool:
+    return any(link.verdict >= Verdict.KIND for link in catalogue.link(Phrase(words(name))))
 
 
 def tests_for(thing: NamedThing, retrieved: Sequence[Link]) -> list[Link]:
@@ -111,39 +114,52 @@ def is_within_reach(kind: Kind, thing: NamedThing) -> bool:
 
 def may_be(kind: Kind, thing: NamedThing, written: frozenset[str] = frozenset(), is_same: bool = False) -> bool:
     """Whether the thing can be a record of this kind, whose name has the `written` words."""
-    phrase, files = thing.phrase, files_naming(thing.phrase.words)
-    for cue in thing.cues:
-        # A problem list may hold "Family history of gout" or "Allergy to latex".
-        said_by_name = words(cue.says)
-        is_said = bool(said_by_name) and written.issuperset(said_by_name)
-        if kind not in cue.kinds and not is_said and (cue.firm or (cue.within and not is_same)):
-            return False
+    phrase = thing.phrase
+    if any(_rules_out(cue, kind, written, is_same) for cue in thing.cues):
+        return False
     if kind in ASKED_FOR_BY_NAME:
         return is_within_reach(kind, thing)
-    # "What is her potassium?" asks for a level, whatever tablets she takes, and "is she on potassium?" for none.
-    is_given = not thing.cue_roles.isdisjoint({"given", "prescribed", "dispensed", "any_drug"})
-    if (thing.role == "test" and kind in MEDICATIONS and not is_given) or (thing.role == "drug" and kind in RESULTS):
-        return False
-    if kind in RESULTS and "medication" in files and is_given and thing.role != "test":
-        return False
-    if kind is Kind.CONDITION and thing.role == "test" and not is_same and "condition" not in files:
-        return False
-    # A plan of care is no visit, to put a drug in is not to prescribe it, and a disease is not the test for it.
-    if kind is Kind.CARE_PLAN and (thing.role == "visit" or "any_visit" in thing.cue_roles):
-        return False
-    if kind is Kind.PROCEDURE and thing.role == "drug" and "prescribed" in thing.cue_roles:
-        return False
-    if kind is Kind.CONDITION and thing.role in ("test", "procedure") and "screen" in thing.context - written:
+    if _mixes_drug_and_level(kind, thing) or _is_only_about_it(kind, thing, written, is_same):
         return False
     is_cued = any(kind in cue.kinds for cue in thing.cues if cue.firm or cue.within)
     # "Has she had hepatitis B?" is about the disease.
-    if kind is Kind.IMMUNIZATION and (files - {"immunization"} or _names_a_disease(phrase)):
-        return is_cued or is_given or bool(_DOSING & phrase.all_words)
-    # A test for it does not answer "does she have hepatitis C?".
-    if kind in (Kind.PROCEDURE, *RESULTS) and _TESTING & written - phrase.all_words and thing.role == "problem":
-        return False
+    if kind is Kind.IMMUNIZATION and (files_naming(phrase.words) - {"immunization"} or _names_a_disease(phrase)):
+        return is_cued or _is_given(thing) or bool(_DOSING & phrase.all_words)
     is_a_test = thing.role in ("test", "germ") and kind in (Kind.PROCEDURE, *RESULTS)
     return not homes(phrase) or kind in homes(phrase) or is_same or is_cued or is_a_test
+
+
+def _rules_out(cue: Cue, kind: Kind, written: frozenset[str], is_same: bool) -> bool:
+    # A problem list may hold "Family history of gout" or "Allergy to latex".
+    said_by_name = words(cue.says)
+    is_said = bool(said_by_name) and written.issuperset(said_by_name)
+    return kind not in cue.kinds and not is_said and (cue.firm or (bool(cue.within) and not is_same))
+
+
+def _is_given(thing: NamedThing) -> bool:
+    return not thing.cue_roles.isdisjoint({"given", "prescribed", "dispensed", "any_drug"})
+
+
+def _mixes_drug_and_level(kind: Kind, thing: NamedThing) -> bool:
+    """ "What is her potassium?" asks for a level, whatever tablets she takes, and "is she on potassium?" for none."""
+    if thing.role == "test":
+        return kind in MEDICATIONS and not _is_given(thing)
+    is_a_drug = thing.role == "drug" or (_is_given(thing) and "medication" in files_naming(thing.phrase.words))
+    return kind in RESULTS and is_a_drug
+
+
+def _is_only_about_it(kind: Kind, thing: NamedThing, written: frozenset[str], is_same: bool) -> bool:
+    """Whether such a record could bear the thing's name, and still be something else."""
+    if kind is Kind.CONDITION:  # a disease is not the test for it
+        is_a_test = thing.role == "test" and not is_same and "condition" not in files_naming(thing.phrase.words)
+        return is_a_test or (thing.role in ("test", "procedure") and "screen" in thing.context - written)
+    if kind is Kind.CARE_PLAN:  # a plan of care is no visit
+        return thing.role == "visit" or "any_visit" in thing.cue_roles
+    if kind is Kind.PROCEDURE and thing.role == "drug":  # to put a drug in is not to prescribe it
+        return "prescribed" in thing.cue_roles
+    # A test for it does not answer "does she have hepatitis C?".
+    is_a_test = kind in (Kind.PROCEDURE, *RESULTS) and bool(_TESTING & written - thing.phrase.all_words)
+    return is_a_test and thing.role == "problem"
 
 
 def _names_a_disease(phrase: Phrase) -> bool:
@@ -192,23 +208,29 @@ def codes_for(links: Sequence[Link], catalogue: Catalogue) -> frozenset[str]:
 
 def codes_in_form(form: Form, catalogue: Catalogue, text: str) -> frozenset[str]:
     """The codes for a phrase that a form has in quotes, among the kinds of record that its set names."""
-    sets = (one.conditions for one in nodes(form) if isinstance(one, Lambda))
-    conditions = ([one for one in own if isinstance(one, Call)] for own in sets)
-    calls = next(
-        (own for own in conditions if any(Text(text) in one.arguments or Name(text) in one.arguments for one in own)),
-        [],
-    )
-    named = [call.arguments[1] for call in calls if call.operator == "of_kind"]
-    kinds = kinds_named(" ".join(one.text for one in named if isinstance(one, Name | Text)))
-    if any(call.operator == "has_family_history" for call in calls):
-        kinds |= {Kind.FAMILY_HISTORY}
-    thing = NamedThing(text, "", tuple(text.split()))
+    thing, kinds = NamedThing(text, "", tuple(text.split())), _kinds_in(_set_naming(text, form))
     links = catalogue.link(thing.phrase)
     links = [link for link in links if kind_of(link) in kinds] if kinds else allowed(links, thing)
     sure = [link for link in links if link.verdict >= Verdict.CONTAINS]
     if not sure and (doubts := [link.entry.concept for link in links if link.verdict >= Verdict.DOUBTFUL]):
         raise in_doubt(text, doubts)
     return codes_for(sure, catalogue)
+
+
+def _set_naming(text: str, form: Form) -> list[Call]:
+    """The conditions of the first set that has the phrase."""
+    for conditions in (one.conditions for one in nodes(form) if isinstance(one, Lambda)):
+        calls = [one for one in conditions if isinstance(one, Call)]
+        if any(Text(text) in one.arguments or Name(text) in one.arguments for one in calls):
+            return calls
+    return []
+
+
+def _kinds_in(conditions: list[Call]) -> frozenset[Kind]:
+    named = [one.arguments[1] for one in conditions if one.operator == "of_kind"]
+    kinds = kinds_named(" ".join(one.text for one in named if isinstance(one, Name | Text)))
+    is_of_the_family = any(one.operator == "has_family_history" for one in conditions)
+    return kinds | {Kind.FAMILY_HISTORY} if is_of_the_family else kinds
 
 
 def in_doubt(phrase: str, concepts: Sequence[Concept]) -> Abstention:

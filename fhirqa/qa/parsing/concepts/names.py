@@ -5,7 +5,7 @@ from dataclasses import replace
 from fhirqa.normalizer.text.words import words
 from fhirqa.normalizer.vocabulary.panels import members
 from fhirqa.normalizer.vocabulary.terminology import terminology
-from fhirqa.qa.parsing.concepts.subjects import Linker
+from fhirqa.qa.parsing.concepts.linker import Linker
 from fhirqa.qa.parsing.reading.marks import Mark
 from fhirqa.qa.parsing.roles import CONNECTIVES, NAMES, RELATIONS
 from fhirqa.qa.parsing.wording import small_words
@@ -18,27 +18,37 @@ def with_names_joined(marks: list[Mark], linker: Linker) -> list[Mark]:
     found: list[Mark] = []
     is_a_list = any(one.role in ("and", "or") for one in marks)
     for mark in marks:
-        at = max((number for number, one in enumerate(found) if one.role in NAMES), default=-1)
-        between = found[at + 1 :]
-        if mark.role not in NAMES or at < 0 or any(one.role in CONNECTIVES | RELATIONS - {"during"} for one in between):
+        at = _name_beside(found) if mark.role in NAMES else None
+        if at is None:
             found.append(mark)
         elif _only_holds(mark, found[at]):  # "the LDL on the last lipid panel"
-            found[at + 1 :] = [one for one in between if one.role != "during"]
-        elif (
-            not is_a_list
-            and _only_holds(found[at], mark)
-            and not small_words("list_gap").issuperset(set(mark.gap) - {","})
-        ):
-            found[at] = replace(found[at], text=mark.text)  # "her lipid panel, what was the LDL?"
-        elif not between and _are_pieces(found[at], mark):
-            role = mark.role if found[at].role == "sample" or mark.role == "procedure" else found[at].role
-            text = " ".join((found[at].text, *mark.gap, mark.text))
-            found[at] = replace(found[at], role=role, text=text, last=mark.last)
+            found[at + 1 :] = [one for one in found[at + 1 :] if one.role != "during"]
+        elif not is_a_list and _is_asked_of(found[at], mark):
+            found[at] = replace(found[at], text=mark.text)
+        elif not found[at + 1 :] and _are_pieces(found[at], mark):
+            found[at] = _whole(found[at], mark)
         elif not is_a_list and (narrower := _narrower(found[at], mark, linker)):
             found[at] = replace(found[at], role=narrower.role, text=narrower.text)
         else:
             found.append(mark)
     return found
+
+
+def _name_beside(marks: list[Mark]) -> int | None:
+    """The place of their last name, unless a joint parts it from what follows."""
+    at = max((number for number, one in enumerate(marks) if one.role in NAMES), default=-1)
+    is_parted = any(one.role in CONNECTIVES | RELATIONS - {"during"} for one in marks[at + 1 :])
+    return None if at < 0 or is_parted else at
+
+
+def _is_asked_of(panel: Mark, test: Mark) -> bool:
+    """ "Her lipid panel, what was the LDL?"."""
+    return _only_holds(panel, test) and not small_words("list_gap").issuperset(set(test.gap) - {","})
+
+
+def _whole(first: Mark, second: Mark) -> Mark:
+    role = second.role if first.role == "sample" or second.role == "procedure" else first.role
+    return replace(first.run_on(second), role=role)
 
 
 def _terms(text: str) -> frozenset[str]:

@@ -8,11 +8,11 @@ from fhirqa.normalizer.text.words import fold
 from fhirqa.package_data import phrases
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.execution.views import View
-from fhirqa.qa.parsing.reading.evidence import is_charted
+from fhirqa.qa.parsing.concepts.linking import is_charted
 from fhirqa.qa.parsing.reading.marks import Mark, Marking
 from fhirqa.qa.parsing.roles import PEOPLE
 from fhirqa.qa.parsing.wording import WORDING, has_word, small_words
-from fhirqa.records.model.chart import Kind
+from fhirqa.records.model.chart import Event, Kind
 
 _FAMILY = {"kin", "relative"}
 _POSSESSIVE = re.compile(r"['’]s$")
@@ -62,8 +62,8 @@ def _check_name(mark: Mark, view: View) -> None:
 
 
 def _is_someone_else(mark: Mark, marking: Marking, view: View) -> bool:
-    if not small_words("third_person").isdisjoint((*mark.gap[-1:], mark.plain.split()[0])):
-        return True  # "my mum" may be the patient, and "her mum" is not
+    if _is_of_the_patient(mark):
+        return True
     sex = view.section.patient.gender
     if any(
         has_word(mark.text, phrases(words))
@@ -71,21 +71,27 @@ def _is_someone_else(mark: Mark, marking: Marking, view: View) -> bool:
         if sex in WORDING["kin"] and own != sex
     ):
         return True
-    histories = view.index.among(lambda one: one.kind is Kind.FAMILY_HISTORY)
     names = {own: (own, *phrases(others)) for own, others in WORDING["relatives"].items()}
-    if marking.of("problem") and any(has_word(mark.text, names.get(one.relative, ())) for one in histories):
+    if marking.of("problem") and any(has_word(mark.text, names.get(one.relative, ())) for one in _histories(view)):
         raise _patient_or_relative(mark)
     return False
 
 
 def _may_be_the_patient(relative: Mark, marking: Marking, view: View) -> bool:
     """ "My mother" may be, where the chart has the disease as the patient's own, and no family history."""
-    said = (*relative.gap[-1:], *relative.plain.split())
     is_kin = has_word(relative.text, phrases(WORDING["kin"].get(view.section.patient.gender, "")))
-    if small_words("third_person").intersection(said) or not is_kin or marking.of("family"):
+    if _is_of_the_patient(relative) or not is_kin or marking.of("family") or _histories(view):
         return False
-    has_histories = any(entry.group == Kind.FAMILY_HISTORY for entry in view.catalogue.entries)
-    return not has_histories and any(is_charted(one.text, view.catalogue) for one in marking.of("problem"))
+    return any(is_charted(one.text, view.catalogue) for one in marking.of("problem"))
+
+
+def _is_of_the_patient(kin: Mark) -> bool:
+    """ "My mum" may be the patient, and "her mum" is not."""
+    return not small_words("third_person").isdisjoint((*kin.gap[-1:], *kin.plain.split()))
+
+
+def _histories(view: View) -> list[Event]:
+    return view.index.among(lambda one: one.kind is Kind.FAMILY_HISTORY)
 
 
 def _patient_or_relative(mark: Mark) -> Abstention:

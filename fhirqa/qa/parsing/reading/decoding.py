@@ -113,16 +113,21 @@ def _stretches(scores: Scores, labels: _Labels) -> Iterator[tuple[list[Stretch],
         inside = list(run)
         start, end = scores.words[inside[0]].start, scores.words[inside[-1]].end
         if role == NAME:
-            shares = scores.roles[inside][:, _NAME_COLUMNS].sum(axis=0) + 1e-9
-            ranked = sorted(zip(shares / shares.sum(), NAMES, strict=True), reverse=True)[:2]
-            ranked = ranked[:1] if [own for _, own in ranked] == ["problem", "vaccine"] else ranked  # "had shingles"
-            kept = [(own, float(share)) for share, own in ranked if share >= _LEAST_OTHER_NAME or own == ranked[0][1]]
-            choices.append([((start, end, own), share / sum(one for _, one in kept)) for own, share in kept])
+            choices.append([((start, end, own), share) for own, share in _roles_of_a_name(scores, inside)])
         elif role and not (role == BEYOND and all(scores.words[at].text in small_words("articles") for at in inside)):
             choices.append([((start, end, role), 1.0)])
     best = [own[0] for own in choices]
     for variant in (best, *([*best[:at], own[1], *best[at + 1 :]] for at, own in enumerate(choices) if own[1:])):
         yield [stretch for stretch, _ in variant], prod(share for _, share in variant)
+
+
+def _roles_of_a_name(scores: Scores, inside: list[int]) -> list[tuple[str, float]]:
+    """The likeliest one or two for the span of these words, each with its share."""
+    shares = scores.roles[inside][:, _NAME_COLUMNS].sum(axis=0) + 1e-9
+    ranked = sorted(zip(shares / shares.sum(), NAMES, strict=True), reverse=True)[:2]
+    ranked = ranked[:1] if [own for _, own in ranked] == ["problem", "vaccine"] else ranked  # "had shingles"
+    kept = [(own, float(share)) for share, own in ranked if share >= _LEAST_OTHER_NAME or own == ranked[0][1]]
+    return [(own, share / sum(one for _, one in kept)) for own, share in kept]
 
 
 def _is_aside(scores: Scores, at: int) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 from fhirqa.normalizer.linking.catalogue import Catalogue
@@ -11,20 +10,15 @@ from fhirqa.normalizer.text.words import words
 from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.qa.execution.measurements import find_limits
 from fhirqa.qa.execution.time_spans import find_timeframes
-from fhirqa.qa.parsing.reading.decoding import NAME, likeliest_roles, markings, without_sorts
-from fhirqa.qa.parsing.reading.marks import Marking, Stretch
-from fhirqa.qa.parsing.reading.network import Reader, Scores
+from fhirqa.qa.parsing.reading.decoding import NAME, likeliest_roles
+from fhirqa.qa.parsing.reading.marks import Stretch
+from fhirqa.qa.parsing.reading.network import Scores
 from fhirqa.qa.parsing.roles import (
     BEYOND,
-    CUES,
     EXTREMES,
     LIMITS,
-    NAMES,
-    PEOPLE,
     STAYS,
-    UNANSWERABLE,
     UNMARKED,
-    Sort,
 )
 from fhirqa.qa.parsing.wording import small_words
 
@@ -59,31 +53,48 @@ def named_patient(question: str) -> str | None:
 
 
 def known_spans(scores: Scores, catalogue: Catalogue | None = None) -> Iterator[Stretch]:
-    question, roles = scores.question, likeliest_roles(scores)
+    """Of two that overlap, the first counts."""
+    roles = likeliest_roles(scores)
+    yield from ((*match.span(), UNMARKED) for match in _PATIENT.finditer(scores.question))
+    if catalogue:
+        yield from _spelled_names(scores, roles, catalogue)
+        yield from _linked_names(scores, roles, catalogue)
+    yield from _names_with_an_adjective(scores, roles)
+    if roles[:1] == [UNMARKED] and scores.words[0].text in ("where", "why") and _SAYS_WHERE_OR_WHY.isdisjoint(roles):
+        yield scores.words[0].start, scores.words[0].end, scores.words[0].text
+    yield from _limits_and_times(scores, roles)
 
-    def read_as(start: int, end: int) -> list[str]:
-        return [role for word, role in zip(scores.words, roles, strict=True) if start <= word.start < end]
 
-    yield from ((*match.span(), UNMARKED) for match in _PATIENT.finditer(question))
-    for start, end in catalogue.names_in(question) if catalogue else ():
+def _read_as(scores: Scores, roles: list[str], start: int, end: int) -> list[str]:
+    return [role for word, role in zip(scores.words, roles, strict=True) if start <= word.start < end]
+
+
+def _spelled_names(scores: Scores, roles: list[str], catalogue: Catalogue) -> Iterator[Stretch]:
+    question = scores.question
+    for start, end in catalogue.names_in(question):
         end += question.count("(", start, end) > question.count(")", start, end) and question[end : end + 1] == ")"
-        inside = read_as(start, end)
+        inside = _read_as(scores, roles, start, end)
         is_mostly_name = 2 * sum(role in (NAME, BEYOND, "why") for role in inside) >= len(inside) > 0
         if is_mostly_name and _NEVER_AT_AN_EDGE.isdisjoint({inside[0], inside[-1]}):
             yield _widened(scores, roles, start, end, NAME)
-    yield from _linked_names(scores, roles, catalogue) if catalogue else ()
-    for (word, role), (noun, next_role) in pairwise(zip(scores.words, roles, strict=True)):  # "the top number"
+
+
+def _names_with_an_adjective(scores: Scores, roles: list[str]) -> Iterator[Stretch]:
+    """ "The top number" is no highest, and "normal saline" tests nothing."""
+    for (word, role), (noun, next_role) in pairwise(zip(scores.words, roles, strict=True)):
         if role in EXTREMES and next_role == UNMARKED and _is_a_test(f"{word.text} {noun.text}"):
             yield word.start, noun.end, "test"
         if role in _STATES and next_role == NAME and terminology("medication").named(words(f"{word.text} {noun.text}")):
-            yield _widened(scores, roles, word.start, noun.end, NAME)  # "normal saline"
-    if roles[:1] == [UNMARKED] and scores.words[0].text in ("where", "why") and _SAYS_WHERE_OR_WHY.isdisjoint(roles):
-        yield scores.words[0].start, scores.words[0].end, scores.words[0].text
-    for start, end, role in find_limits(question):  # the reader may pass one over, or part it from its number
-        if (seen := set(read_as(start, end))) - {role} and seen <= {*LIMITS, UNMARKED}:
+            yield _widened(scores, roles, word.start, noun.end, NAME)
+
+
+def _limits_and_times(scores: Scores, roles: list[str]) -> Iterator[Stretch]:
+    """The reader may pass one over, or part it from its number."""
+    for start, end, role in find_limits(scores.question):
+        if (seen := set(_read_as(scores, roles, start, end))) - {role} and seen <= {*LIMITS, UNMARKED}:
             yield _widened(scores, roles, start, end, role)
-    for start, end in find_timeframes(question):
-        if (seen := set(read_as(start, end))) and seen <= {"date", UNMARKED}:
+    for start, end in find_timeframes(scores.question):
+        if (seen := set(_read_as(scores, roles, start, end))) and seen <= {"date", UNMARKED}:
             yield _widened(scores, roles, start, end, "date")
 
 
@@ -91,58 +102,42 @@ def _is_a_test(name: str) -> bool:
     return len(own := words(name)) > 1 and bool(terminology("observation").named(own))
 
 
-def told_of(marking: Marking, reader: Reader, catalogue: Catalogue) -> list[Stretch]:
-    """In "I broke my wrist once. When was that?" the story is no aside, as nothing else names a subject."""
-    if marking.of(*NAMES, *CUES) or marking.sort is Sort.SAME:
-        return []
-    found = [
-        replace(one, start=aside.start + one.start, end=aside.start + one.end)
-        for aside in marking.asides
-        for one in markings(without_sorts(reader.read(aside.text), UNANSWERABLE))[0].marks
-        if one.role in (*NAMES, *PEOPLE, "relative", "family", "not")
-    ]
-    names = [one for one in found if one.role in NAMES]
-    is_clear = len(names) == 1 and all(one.role != "not" for one in found) and is_charted(names[0].text, catalogue)
-    return [(one.start, one.end, one.role) for one in found] if is_clear else []
-
-
-def is_charted(name: str, catalogue: Catalogue) -> bool:
-    return any(link.verdict >= Verdict.KIND for link in catalogue.link(Phrase(words(name))))
-
-
 def _linked_names(scores: Scores, roles: list[str], catalogue: Catalogue) -> Iterator[Stretch]:
     """Where words that the reader keeps apart are together one record's name: "followed up on his asthma"."""
     found = scores.words
     content = [at for at, word in enumerate(found) if word.text not in small_words("inside_a_name")]
-    usable = {
-        at
-        for at in content
-        if found[at].text.isalnum()
-        and (
-            roles[at] == NAME
-            or (roles[at] in _MAY_BE_IN_A_NAME and all(map(catalogue.has_word, words(found[at].text))))
-        )
-    }
+    usable = {at for at in content if _may_be_in_a_name(found[at].text, roles[at], catalogue)}
     for length in range(_LONGEST_NAME, 1, -1):
         for start in range(len(content) - length + 1):
             run = content[start : start + length]
-            read_as = [roles[at] for at in run]
-            if not usable.issuperset(run) or _NAMES_A_THING.isdisjoint(read_as):
+            if not usable.issuperset(run) or _is_one_name(scores, roles, run[0], run[-1]):
                 continue
-            first, last = run[0], run[-1]
-            is_one_span = all(
-                roles[at] == NAME and (at == first or scores.opens[at] < _SURELY_CONTINUES)
-                for at in range(first, last + 1)
-            )
-            phrase = Phrase(words(" ".join(found[at].text for at in run)))
-            if is_one_span or len(set(phrase.words)) < length:
-                continue
-            least = Verdict.KIND if set(read_as) == {NAME} else Verdict.SAME
-            links = (link for link in catalogue.link(phrase) if link.verdict >= least and not link.entry.is_category)
-            # A word that the reader gave another role must be in the record's own name.
-            others = {word for at in run if roles[at] != NAME for word in words(found[at].text)}
-            if any(others <= link.entry.profile.written for link in links):
-                yield _widened(scores, roles, found[first].start, found[last].end, NAME)
+            if _names_a_record([found[at].text for at in run], [roles[at] for at in run], catalogue):
+                yield _widened(scores, roles, found[run[0]].start, found[run[-1]].end, NAME)
+
+
+def _may_be_in_a_name(word: str, role: str, catalogue: Catalogue) -> bool:
+    return word.isalnum() and (
+        role == NAME or (role in _MAY_BE_IN_A_NAME and all(map(catalogue.has_word, words(word))))
+    )
+
+
+def _is_one_name(scores: Scores, roles: list[str], first: int, last: int) -> bool:
+    """To the reader, already."""
+    return all(
+        roles[at] == NAME and (at == first or scores.opens[at] < _SURELY_CONTINUES) for at in range(first, last + 1)
+    )
+
+
+def _names_a_record(texts: list[str], read_as: list[str], catalogue: Catalogue) -> bool:
+    phrase = Phrase(words(" ".join(texts)))
+    if _NAMES_A_THING.isdisjoint(read_as) or len(set(phrase.words)) < len(texts):
+        return False
+    least = Verdict.KIND if set(read_as) == {NAME} else Verdict.SAME
+    links = (link for link in catalogue.link(phrase) if link.verdict >= least and not link.entry.is_category)
+    # A word that the reader gave another role must be in the record's own name.
+    others = {word for text, role in zip(texts, read_as, strict=True) if role != NAME for word in words(text)}
+    return any(others <= link.entry.profile.written for link in links)
 
 
 def _widened(scores: Scores, roles: list[str], start: int, end: int, role: str) -> Stretch:

@@ -1,7 +1,7 @@
 """A question as spans with roles."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fhirqa.qa.parsing.reading.network import Word
 from fhirqa.qa.parsing.roles import ASIDE, Sort
@@ -29,6 +29,10 @@ class Mark:
     def distance(self, other: "Mark") -> int:
         """The words between the two."""
         return max(self.first - other.last, other.first - self.last, 1) - 1
+
+    def run_on(self, following: "Mark") -> "Mark":
+        """One mark for the two, and the words between them."""
+        return replace(self, text=" ".join((self.text, *following.gap, following.text)), last=following.last)
 
 
 @dataclass(frozen=True, slots=True)
