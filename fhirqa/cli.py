@@ -4,7 +4,21 @@ from collections.abc import Callable
 
 import typer
 
-from fhirqa.commands import ask, corpus, load, mapping, mcp, overlap, patients, run, serve, summary, table, train
+from fhirqa.commands import (
+    ask,
+    corpus,
+    extract,
+    load,
+    mapping,
+    mcp,
+    overlap,
+    patients,
+    run,
+    serve,
+    summary,
+    table,
+    train,
+)
 from fhirqa.commands.terminal import reporting_errors
 
 app = typer.Typer(
@@ -23,6 +37,7 @@ _COMMANDS: list[Callable[..., None]] = [
     train.train,
     serve.serve,
     mcp.mcp,
+    extract.extract,
 ]
 for command in _COMMANDS:
     app.command()(reporting_errors(command))

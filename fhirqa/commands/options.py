@@ -107,12 +107,16 @@ def fresh_for(sources: list[str] | None) -> float:
     return _SERVER_FRESH_FOR if any(one.lower().startswith(("http://", "https://")) for one in sources or ()) else inf
 
 
-def now_or_demo_day(sources: list[str] | None, now: str | None) -> str | None:
-    """For a command that reads every patient."""
+def now_for(sources: list[str] | None, now: str | None) -> str | None:
+    """The demo has a day on which its story ends."""
     from fhirqa.records.demo import DEMO_NOW
 
-    if not sources:
-        now = now or DEMO_NOW
+    return now or (None if sources else DEMO_NOW)
+
+
+def now_or_demo_day(sources: list[str] | None, now: str | None) -> str | None:
+    """The same, with a notice, for a command that reads every patient."""
+    if (now := now_for(sources, now)) and not sources:
         warn(f"No --data given: these are the synthetic patients, as of {now[:10]}.")
     return now
 

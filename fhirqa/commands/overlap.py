@@ -7,12 +7,12 @@ import typer
 from typer import Argument, Option
 
 from fhirqa.commands import options
-from fhirqa.commands.extract import Language, Rules, extract
-from fhirqa.commands.terminal import print_json, print_table, progress_bar, reporting_errors, say, warn
+from fhirqa.commands.extract import Language, Rules
+from fhirqa.commands.overlap_display import show_overlap
+from fhirqa.commands.terminal import print_json, progress_bar, reporting_errors, say, warn
 from fhirqa.errors import UsageError
 
 if TYPE_CHECKING:
-    from fhirqa.overlap.report.results import Overlap, Share
     from fhirqa.overlap.study.cohorts import PatientCohort
     from fhirqa.overlap.study.measuring import OverlapOptions
     from fhirqa.qa.answer import Cohort
@@ -38,7 +38,6 @@ _Work = Annotated[
     Path | None, Option(metavar="DIR", help="Where a run keeps its work until it ends.", show_default="the cache")
 ]
 _DEMO_COHORTS = ["type 2 diabetes", "asthma", "heart failure"]
-_SHOWN, _CODES_SHOWN = 5, 10
 
 
 def mount(app: typer.Typer) -> None:
@@ -47,7 +46,6 @@ def mount(app: typer.Typer) -> None:
     for command in (sample, calibrate):
         group.command()(reporting_errors(command))
     app.add_typer(group, name="overlap")
-    app.command()(reporting_errors(extract))
 
 
 def overlap(
@@ -110,7 +108,7 @@ def overlap(
     if as_json:
         print_json(result.to_json())
     else:
-        _summarise(result)
+        show_overlap(result)
         say(f"\nReport: {out / 'report.html'}" if out else "\n--out DIR writes the full report.", dim=True)
 
 
@@ -198,11 +196,10 @@ def _cohorts(
     if not any(map(may_be_question, given)) or any(is_omop(Path(one)) for one in data):
         return list(given)
     from fhirqa.qa.engine import Engine
-    from fhirqa.records.demo import DEMO_NOW
     from fhirqa.records.sources import open_data
 
     engine = Engine(chosen.model, None, chosen.vocab, chosen.extend_vocab)
-    dataset, now = open_data(*data, concept_map=chosen.concept_map), now or (None if data else DEMO_NOW)
+    dataset, now = open_data(*data, concept_map=chosen.concept_map), options.now_for(data, now)
 
     def resolved(cohort: str) -> "str | PatientCohort":
         try:
@@ -230,43 +227,3 @@ def _thresholds(given: list[str]) -> dict[str, float]:
         return {one.rpartition("=")[0].strip().lower(): float(one.rpartition("=")[2]) for one in given}
     except ValueError:
         raise UsageError("--threshold takes a number such as 0.7, or a domain's, such as drug=0.8") from None
-
-
-def _cell(share: "Share") -> str:
-    interval = " ({:.0%} to {:.0%})".format(*share.interval) if share.interval else ""
-    return f"{share.share:.0%}{interval}, {share.matched:,} of {share.total:,}" if share.total else "–"
-
-
-def _summarise(result: "Overlap") -> None:
-    threshold = result.thresholds.threshold
-    groups, notes = result.spread("groups", result.by), result.spread("notes", result.by)
-    say(
-        f"{groups.count:,} patients and {notes.total:,} notes, by {result.by}, at threshold {threshold}. "
-        "Brackets hold 95% intervals.\n"
-    )
-    parts = [("All", None, ""), *((one.capitalize(), one, "") for one in result.domains)]
-    parts += [(f"Cohort: {one}", None, one) for one in result.cohorts]
-    print_table(
-        ("", "Codes found in text", "Text found in codes"),
-        [
-            (
-                name,
-                _cell(result.share("coded", None, domain, cohort)),
-                _cell(result.share("text", None, domain, cohort)),
-            )
-            for name, domain, cohort in parts
-        ],
-    )
-    for cohort in result.cohorts:
-        if codes := result.cohort_codes(cohort):
-            say(f"\nCodes that the cohort {cohort} took in:", bold=True)
-            say("\n".join(f"{one.patients or '':>7}  {one.name}  {one.code}".rstrip() for one in codes[:_CODES_SHOWN]))
-            if len(codes) > _CODES_SHOWN:
-                say(f"{'':>7}  and {len(codes) - _CODES_SHOWN:,} more, which --json and the report list")
-    for title, listed in (
-        ("written but never coded", result.unmatched("text")),
-        ("coded but never written", result.unmatched("coded")),
-    ):
-        if listed:
-            say(f"\nMost often {title}, in patients:", bold=True)
-            say("\n".join(f"{one.unmatched_patients:>7,}  {one.name}" for one in listed[:_SHOWN]))

@@ -44,7 +44,6 @@ def serve(
     """Serve pages for asking, annotating and reviewing, and a JSON API."""
     from fhirqa.qa.engine import Engine
     from fhirqa.qa.execution.timeframes import parse_now
-    from fhirqa.records.demo import DEMO_NOW
     from fhirqa.records.sources import open_data
     from fhirqa.web import server
     from fhirqa.web.access import TOKEN_VARIABLE, Access, is_loopback
@@ -63,7 +62,7 @@ def serve(
         partial(open_data, *data or (), concept_map=concept_map),
         Engine(model, encoder, vocab or (), extend_vocab or (), notes),
         annotations,
-        now=now or (None if data else DEMO_NOW),
+        now=options.now_for(data, now),
         listed=tuple(patient or ()),
         is_demo=not data,
         fresh_for=options.fresh_for(data),

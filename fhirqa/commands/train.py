@@ -42,10 +42,9 @@ def train(
     from fhirqa.qa.model import check_folder
     from fhirqa.qa.training import training
     from fhirqa.qa.training.mistakes import mistakes
-    from fhirqa.records.demo import DEMO_NOW
 
     settings = Settings(normalizer, pretrained, epochs, seed, tune_reader)
-    moment = parse_now(now or (None if data else DEMO_NOW))
+    moment = parse_now(options.now_for(data, now))
     check_folder(out)
     annotations = read_corpus(*corpus)
     with options.opened(data) as dataset:
@@ -88,7 +87,6 @@ def evaluate(
     from fhirqa.files.writing import write_text
     from fhirqa.normalizer.models.trained import Settings
     from fhirqa.qa.training import evaluation
-    from fhirqa.records.demo import DEMO_NOW
 
     options.check_report(report)
     methods = [loo, folds is not None, test is not None]
@@ -98,7 +96,7 @@ def evaluate(
     method = evaluation.Method(folds, by_patient, read_corpus(test) if test else ())
     with options.opened(data) as dataset, progress_bar() as progress:
         result = evaluation.evaluate(
-            annotations, dataset, method, settings, now or (None if data else DEMO_NOW), encoder, progress
+            annotations, dataset, method, settings, options.now_for(data, now), encoder, progress
         )
     if as_json:
         print_json(result.to_json())

@@ -98,11 +98,7 @@ class PhraseLearner:
 
     def _lessons_that_mend(self, example: Example) -> list[_Lesson]:
         """The likeliest first."""
-        read = example.attempt({}).read.shape
-        missing = example.wanted.operators - (read.operators | read.in_paper.operators if read else set())
-        plain_ones = sorted(one for one in missing if SIGNATURES[one].required == 1)
-        roles = list(dict.fromkeys(role for one in plain_ones for role in roles_for(one)[:1]))
-        marking = example.attempt({}).read.marking
+        roles, marking = _missing_roles(example), example.attempt({}).read.marking
         choosing = {plain(one.text) for one in marking.of(*SELECTORS)}
         idle = {one for one in marking.unmarked if _package_uses().get(one, Counter())[UNMARKED] >= _USES_OF_A_FILLER}
         found = []
@@ -118,6 +114,14 @@ class PhraseLearner:
             else:
                 found += [(phrase, role) for role in possible if role and example.is_right({phrase: role})]
         return found
+
+
+def _missing_roles(example: Example) -> list[str]:
+    """Those of the operators that the annotation has and the parser's reading lacks, where a word alone says one."""
+    read = example.attempt({}).read.shape
+    missing = example.wanted.operators - (read.operators | read.in_paper.operators if read else set())
+    plain_ones = sorted(one for one in missing if SIGNATURES[one].required == 1)
+    return list(dict.fromkeys(role for one in plain_ones for role in roles_for(one)[:1]))
 
 
 def _is_taught_enough(phrase: str, role: str, corrections: int) -> bool:
