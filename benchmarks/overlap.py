@@ -3,7 +3,7 @@
 codiesp [--part dev|held-out] [--errors]   a case's own codes found in its text, and those of another case
 written                                    the coded events of smart-bulk-10 that are found in no note
 scale [--patients N] [--cases N]           so many patients and ten times as many, each of so many cases
-against --peer FOLDER                      the CPU time of the command and of a further patient, here and in that release
+against --peer FOLDER                      the CPU time of the command and of a further patient, here and there
 """
 
 import argparse
