@@ -62,18 +62,14 @@ class QuestionParser:
     ) -> None:
         self._model, self._encoder, self._earlier = model, encoder, earlier
         self._scores = with_known_sort(model.reader.read(question) if isinstance(question, str) else question)
-        self._markings: dict[tuple[Stretch, ...], list[Marking]] = {}
 
     def given_spans(self, catalogue: Catalogue | None) -> list[Stretch]:
         return list(known_spans(self._scores, catalogue))
 
     def markings(self, catalogue: Catalogue | None = None) -> list[Marking]:
-        given = tuple(self.given_spans(catalogue))
-        if given not in self._markings:
-            found = markings(self._scores, given)
-            told = told_of(found[0], self._model.reader, catalogue) if catalogue and not self._earlier else []
-            self._markings[given] = markings(self._scores, [*given, *told]) if told else found
-        return self._markings[given]
+        found = markings(self._scores, given := self.given_spans(catalogue))
+        told = told_of(found[0], self._model.reader, catalogue) if catalogue and not self._earlier else []
+        return markings(self._scores, [*given, *told]) if told else found
 
     def readings(self, view: View) -> list[Reading]:
         found = [replace(one, strange=self._model.ranker.strange(one)) for one in self.markings(view.catalogue)]
