@@ -4,14 +4,14 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import MISSING, astuple, fields, replace
 from datetime import datetime
-from itertools import chain, islice, repeat
+from itertools import chain, count, islice, repeat
 from operator import attrgetter, is_
 from typing import Any, NamedTuple, get_type_hints
 
 import orjson
 
 from fhirqa.records.model.chart import Ages, Event, Extent, Gap, Kind, Note, Patient, Value
-from fhirqa.records.model.concept import Concept
+from fhirqa.records.model.concept import Concept, shared_concept
 from fhirqa.records.model.quantity import Quantity
 from fhirqa.records.model.time import Moment
 
@@ -23,10 +23,11 @@ class _Form(NamedTuple):
 
     write: Callable[[Any], Json]
     read: Callable[[Json], Any]
+    is_text: bool = False  # equal values are then written alike, which 5 and 5.0 are not
 
 
 def _each(form: _Form) -> _Form:
-    return _Form(lambda items: list(map(form.write, items)), lambda items: tuple(map(form.read, items)))
+    return _Form(lambda items: list(map(form.write, items)), lambda items: tuple(map(form.read, items)), form.is_text)
 
 
 def _write_value(value: Value) -> Json:
@@ -42,19 +43,19 @@ def _read_value(value: Json) -> Value:
 
 
 _QUANTITY = _Form(attrgetter(*(one.name for one in fields(Quantity))), lambda own: Quantity(*own))
-_CONCEPT = _Form(attrgetter(*(one.name for one in fields(Concept))), lambda own: Concept(*map(tuple, own)))
+_CONCEPT = _Form(attrgetter(*(one.name for one in fields(Concept))), lambda own: shared_concept(*map(tuple, own)))
 _PLAIN = (str, bool, bool | None)
 _FORMS: dict[object, _Form] = {
-    Kind: _Form(str, Kind),
+    Kind: _Form(str, Kind, True),
     Concept: _CONCEPT,
     tuple[Concept, ...]: _each(_CONCEPT),
     Moment | None: _Form(attrgetter("text"), Moment.parse),
     Quantity | None: _QUANTITY,
     Ages | None: _each(_QUANTITY),
     Value | None: _Form(_write_value, _read_value),
-    frozenset[str]: _Form(sorted, frozenset),
-    tuple[str, ...]: _Form(list, tuple),
-    tuple[tuple[str, str], ...]: _each(_Form(list, tuple)),
+    frozenset[str]: _Form(sorted, frozenset, True),
+    tuple[str, ...]: _Form(list, tuple, True),
+    tuple[tuple[str, str], ...]: _each(_Form(list, tuple, True)),
 }
 
 
@@ -85,13 +86,13 @@ class _Table:
         """The distinct values, and which of them each object has, unless no two have the same."""
         if name in self._nested:
             return self.write(chain.from_iterable(column)), list(map(len, column))
-        if form := self._forms.get(name):
-            # By their text, as 5 and 5.0 are equal and yet are told differently.
+        write = form.write if (form := self._forms.get(name)) else None
+        if form and not form.is_text:
             objects = dict(zip(map(id, column), column, strict=True))
             texts = {key: orjson.dumps(None if one is None else form.write(one)) for key, one in objects.items()}
-            column = list(map(texts.__getitem__, map(id, column)))
-        numbers = {one: number for number, one in enumerate(dict.fromkeys(column))}
-        values = list(map(orjson.Fragment, numbers) if form else numbers)
+            column, write = list(map(texts.__getitem__, map(id, column))), orjson.Fragment
+        numbers = dict(zip(dict.fromkeys(column), count()))
+        values = list(map(write, numbers) if write else numbers)
         return values, None if len(numbers) == len(column) else list(map(numbers.__getitem__, column))
 
     def read(self, columns: Json) -> list[Any]:
@@ -99,7 +100,7 @@ class _Table:
         for name, (values, numbers) in columns.items():
             if name in self._nested:
                 inner = iter(self.read(values))
-                values, numbers = [tuple(islice(inner, count)) if count else () for count in numbers], None
+                values, numbers = [tuple(islice(inner, own)) if own else () for own in numbers], None
             elif form := self._forms.get(name):
                 read = form.read
                 values = [None if one is None else read(one) for one in values]

@@ -102,6 +102,8 @@ def any_set(flags: list[Any]) -> bool:
 def moment(node: Any, paths: Iterable[str]) -> Moment | None:
     """The earliest time at the first path that has any."""
     for path in paths:
+        if "." not in path and type(node) is dict and type(text := node.get(path)) is str and text:  # most are so
+            return _moment(text, path)
         if len(found := walk(node, [path])) == 1:
             return _moment(found[0], path)
         if found:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from unicodedata import normalize
 from urllib.parse import unquote
 
@@ -49,7 +50,7 @@ class Entry:
 
     @property
     def base(self) -> str:
-        return base_of(self.url)
+        return self.url and base_of(self.url)
 
     @property
     def names(self) -> set[str]:
@@ -57,14 +58,22 @@ class Entry:
         names = {self.reference}
         if self.url:
             names |= {self.url, f"{self.type}/{_id_in(self.url) or self.id}"}
-        for identifier in walk(self.load(), ["identifier"]) if self.type in _IDENTIFIED and self.json else ():
-            system, value = "".join(strings(identifier, "system")), "".join(strings(identifier, "value"))
-            names |= {f"{self.type}?{system}|{value}", f"{self.type}?|{value}"}
+        if self.type in _IDENTIFIED and self.json:
+            names |= _by_identifier(self.type, self.json)
         return names
 
     def load(self) -> Resource:
         resource: Resource = orjson.loads(self.json)
         return resource
+
+
+@lru_cache(maxsize=1 << 12)  # a drug is indexed for every chart that refers to it
+def _by_identifier(resource_type: str, json: str) -> frozenset[str]:
+    names = set()
+    for identifier in walk(orjson.loads(json), ["identifier"]):
+        system, value = "".join(strings(identifier, "system")), "".join(strings(identifier, "value"))
+        names |= {f"{resource_type}?{system}|{value}", f"{resource_type}?|{value}"}
+    return frozenset(names)
 
 
 def base_of(url: str) -> str:

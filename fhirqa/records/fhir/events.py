@@ -19,7 +19,7 @@ from fhirqa.records.fhir.naming import MAX_NESTING, Naming
 from fhirqa.records.fhir.references import References
 from fhirqa.records.fhir.results import flags_of, with_result
 from fhirqa.records.model.chart import LASTING, MEDICATIONS, Event, Kind
-from fhirqa.records.model.concept import Concept
+from fhirqa.records.model.concept import Concept, shared_concept
 from fhirqa.records.model.hospital import ALLERGEN_CLASSES, as_stay, classes_of, is_ward, ward_stay
 from fhirqa.records.model.time import Moment
 from fhirqa.records.model.values import changed
@@ -177,7 +177,7 @@ class EventReader:
 
     def _with_parts(self, event: Event) -> Event:
         parts = event.parts
-        for node in walk(self._resource, ["component"]):
+        for node in walk(self._resource, ["component"]) if "component" in self._resource else ():
             parts += (
                 with_result(changed(event, concept=datatypes.concept(node.get("code")), is_component=True), node),
             )
@@ -320,7 +320,7 @@ def _qualified(concept: Concept, event: Event, specimens: tuple[str, ...], class
     """With what the record says outside its code. One that names nothing goes by its first category."""
     if event.categories and not (concept.names or concept.codes):
         return event.categories[0]
-    return Concept(concept.codes, concept.names, (*event.sites, *specimens, *sorted(classes & _QUALIFYING)))
+    return shared_concept(concept.codes, concept.names, (*event.sites, *specimens, *sorted(classes & _QUALIFYING)))
 
 
 def _dated(member: Event, panel: Event) -> Event:

@@ -51,6 +51,9 @@ class References:
         if target in self._fetched or (found and all(entry.subject for entry in found)):
             return found
         self._missing.add((target, source.url))
+        if all(one.is_in_memory for one in self._sources):  # which spares reading the record again
+            self.fetch_missing()
+            return self.matches(target, source)
         self.misses += 1
         return []
 

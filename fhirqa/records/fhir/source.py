@@ -37,6 +37,11 @@ class Source(ABC):
     path: Path | None = None  # of a store
     kept: "KeptTables | None" = None  # a store's assembled charts, if this release made them
 
+    @property
+    def is_in_memory(self) -> bool:
+        """Whether `referenced` costs so little that each reference may be asked for by itself."""
+        return False
+
     @abstractmethod
     def people(self, who: str | None = None) -> dict[str, list[Entry]]:
         """The copies of each Patient, by id: of all, or of at least those whom `who` may mean."""
@@ -113,6 +118,8 @@ def _sorted_out(entries: Iterable[Entry], skipped: Counter[str]) -> tuple[list[E
 
 
 class Memory(Source):
+    is_in_memory = True
+
     def __init__(self, entries: Iterable[Entry], skipped: Counter[str]) -> None:
         everything, notices = _sorted_out(entries, skipped)
         owners = Owners(everything)

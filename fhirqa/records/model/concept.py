@@ -52,3 +52,9 @@ class Concept:
 
     def is_in(self, codes: frozenset[str]) -> bool:
         return not codes.isdisjoint(self.codes) or self.text_code in codes
+
+
+@lru_cache(maxsize=1 << 15)
+def shared_concept(codes: tuple[str, ...], names: tuple[str, ...], qualifiers: tuple[str, ...]) -> Concept:
+    """One object for equal concepts, which look-ups then need not compare, nor packing write, again."""
+    return Concept(codes, names, qualifiers)

@@ -52,13 +52,13 @@ def reconciled(events: list[Event], now: datetime, denials: Sequence[Event] = ()
     stops, revised = _stops_by_key(listed, now), {}
     for event in listed:
         if event.current is not False:
-            own = (stop for key in _keys(event.concept) for stop in stops.get(key, ()))
-            revised[event] = _after_stops(_after_visit(event, now), list(own))
+            own = [stop for key in _keys(event.concept) for stop in stops.get(key, ())]
+            revised[event] = _after_stops(_after_visit(event, now), own) if own else _after_visit(event, now)
     if against := _statements_against(listed, denials, now):
         revised |= {key: _disputed(one, against) for key, one in revised.items() if one.kind in _DRUG_LISTS}
     revised |= dict(_against_doses(events, revised))
     kept = _with_devices_once(events)
-    return list(map(revised.get, kept, kept))
+    return list(map(revised.get, kept, kept)) if revised else kept
 
 
 def _stops_by_key(events: list[Event], now: datetime) -> dict[str, list[Event]]:
@@ -72,14 +72,16 @@ def _stops_by_key(events: list[Event], now: datetime) -> dict[str, list[Event]]:
 
 def _statements_against(events: list[Event], denials: Sequence[Event], now: datetime) -> list[Event]:
     """Those that, by `now`, have a drug as not taken or as stopped."""
-    ended = (one for one in events if one.kind is Kind.MEDICATION_STATEMENT and one.status in _RULES["stopped"])
+    statement = Kind.MEDICATION_STATEMENT
+    ended = (one for one in events if one.kind is statement and one.status in _RULES["stopped"])
     against = [*(changed(one, status="not taken") for one in denials), *(one for one in ended if _stopped_by(one))]
     return [one for one in against if not ((told := _stopped_by(one)) and told.is_after(now))]
 
 
 def _with_devices_once(events: list[Event]) -> list[Event]:
     """A statement of use stands for the Device that it refers to."""
-    used = {one.concept for one in events if one.kind is Kind.DEVICE and not one.reference.startswith("Device/")}
+    device = Kind.DEVICE
+    used = {one.concept for one in events if one.kind is device and not one.reference.startswith("Device/")}
     if not used:
         return events
     return [one for one in events if not (one.reference.startswith("Device/") and one.concept in used)]

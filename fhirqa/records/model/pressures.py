@@ -37,12 +37,11 @@ def is_blood_pressure(concept: Concept) -> bool:
 def paired_pressures(events: Sequence[Event]) -> Iterator[Event]:
     """A reading for each systolic and diastolic result of one time that no panel holds."""
     by_time, held = defaultdict(list), set()
-    for event in events:
-        if event.kind is Kind.OBSERVATION and not event.is_component and (side := side_of(event.concept)):
-            if side == "whole":
-                held |= {(event.order[0], part.value) for part in event.parts}
-            elif isinstance(event.value, Quantity):
-                by_time[event.order[0]].append(event)
+    for event in _pressures_among(events):
+        if is_blood_pressure(event.concept):
+            held |= {(event.order[0], part.value) for part in event.parts}
+        elif isinstance(event.value, Quantity):
+            by_time[event.order[0]].append(event)
     for instant, own in by_time.items():
         # A cuff and an arterial line may be read at one time, and differ in name.
         by_name = defaultdict(list)
@@ -50,6 +49,14 @@ def paired_pressures(events: Sequence[Event]) -> Iterator[Event]:
             by_name[_SIDE.sub("", event.concept.name).casefold() if own[2:] else ""].append(event)
         for group in by_name.values():
             yield from _readings([one for one in group if (instant, one.value) not in held])
+
+
+def _pressures_among(events: Sequence[Event]) -> list[Event]:
+    observation = Kind.OBSERVATION
+    results = [one for one in events if one.kind is observation and not one.is_component]
+    concepts = {id(one.concept): one.concept for one in results}  # a chart repeats few, and hashing them is slow
+    pressures = {key for key, concept in concepts.items() if side_of(concept)}
+    return [one for one in results if id(one.concept) in pressures] if pressures else []
 
 
 def _readings(results: list[Event]) -> Iterator[Event]:

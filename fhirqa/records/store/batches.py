@@ -18,6 +18,8 @@ from fhirqa.records.model.chart import Extent, Gap
 from fhirqa.records.store.rows import insert
 
 _ROWS_FETCHED = 2048
+# Each query searches all the shared rows, and reading them costs about ten queries.
+_QUERIES_BY_NAME, _SHARED_READ_WHOLE = 10, 50_000
 _ENTRY = "type, id, url, subject, origin, json, delivery, false AS is_contained, updated"
 _ENTRY_TYPES = """type TEXT, id TEXT, url TEXT, subject TEXT, origin TEXT, json TEXT USING COMPRESSION zstd,
     delivery INT, is_contained BOOLEAN, updated TEXT"""
@@ -116,15 +118,25 @@ class _Shared:
     def __init__(self, work: duckdb.DuckDBPyConnection, source: int) -> None:
         self._work, self._source = work, source
         self._by_name: dict[str, dict[int, Entry]] = {}
+        self._queries, self.is_whole = 0, False
 
     def named(self, names: set[str]) -> list[Entry]:
-        if unknown := sorted(names - self._by_name.keys()):
+        if unknown := sorted(name for name in names if name not in self._by_name):
             self._by_name |= {name: {} for name in unknown}
-            query = "FROM shared WHERE source = ? AND name IN (SELECT unnest(?))"
-            for _, name, place, *row in self._work.execute(query, [self._source, unknown]).fetchall():
-                self._by_name[name][place] = Entry(*row)
+            if not self.is_whole:
+                self._read(unknown)
         found = {place: entry for name in names for place, entry in self._by_name[name].items()}
         return [found[place] for place in sorted(found)]
+
+    def _read(self, names: list[str]) -> None:
+        """These or, once they have been asked for often, all."""
+        self._queries += 1
+        if self._queries == _QUERIES_BY_NAME:
+            self.is_whole = self._work.execute("SELECT count(*) FROM shared").fetchall()[0][0] <= _SHARED_READ_WHOLE
+        query = "FROM shared WHERE source = ?" + ("" if self.is_whole else " AND name IN (SELECT unnest(?))")
+        rows = self._work.execute(query, [self._source] if self.is_whole else [self._source, names]).fetchall()
+        for _, name, place, *row in rows:
+            self._by_name.setdefault(name, {}).setdefault(place, Entry(*row))
 
 
 class Copied(Source):
@@ -136,6 +148,10 @@ class Copied(Source):
         self._people: dict[str, list[Entry]] = {}
         self._records: dict[tuple[str, bool], list[Entry]] = defaultdict(list)
         self._binaries = Index()
+
+    @property
+    def is_in_memory(self) -> bool:
+        return self._shared.is_whole
 
     def add(self, entries: Iterable[tuple[str, Entry]]) -> None:
         for patient, entry in entries:
