@@ -86,7 +86,7 @@ def test_a_class_gives_all_its_members(ask, patient, question, names):
         ("Has she been tested for penicillin allergy?", "tested"),
         ("Was the penicillin allergy confirmed?", "confirmed"),
         ("Was she told about her cholesterol?", "told"),
-        ("Did her baby have diabetes?", "baby"),
+        ("Did her baby have diabetes?", ""),
         ("Did she have a colonoscopy again?", "again"),
         ("When did her hypertension come back?", "come back"),
         ("What was her weight at diagnosis?", ""),

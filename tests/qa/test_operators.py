@@ -266,6 +266,7 @@ STAY_FORMS = {
     f"total_duration({STAYS})": 17,
     f"durations({STAYS})": [10, 2, 5],
     f"went_to({FIRST}, 'home')": True,
+    f"coded_in({FIRST}, 'icd')": False,
     f"went_to({FIRST}, 'hospice')": False,
     f"mean_duration(last({STAYS}, 2))": 3.5,
     f"total_duration({HEPARIN})": 4,

@@ -18,6 +18,7 @@ _UNIT = rf"(?:°\s*)?{any_of(UNIT_SPELLINGS)}(?:\s*(?:/|per\s)\s*{any_of(UNIT_SP
 _MEASURE = rf"(?:{_NUMBER})(?:\s*/\s*\d+)?(?:\s*(?:{_UNIT})|(?![\w%]|[.,/:-]\d))"
 _PARTS = re.compile(rf"({_NUMBER})(?:\s*/\s*(\d+))?\s*(.*)")
 _COMPARED = re.compile(rf"((?:(?<!\w)|(?=[<>≥≤])){any_of(_LEADING)})\s*({_MEASURE})", re.IGNORECASE)
+_COMPARED_AFTER = rf"(?i)(?:\bof )?(?<![\w./-]){_MEASURE} ({any_of(_TRAILING)})\b"
 
 _WORDS = {name: phrases(listing) for name, listing in NUMBER_RULES["words"].items()}
 _LENGTH_UNITS = TIME_UNITS | dict.fromkeys(_WORDS["nights"], "days")
@@ -45,8 +46,14 @@ class Limit:
 
 def find_limits(text: str) -> list[tuple[int, int, str]]:
     """Where the text compares with a number, and by which role."""
+    leading = (one for one in _COMPARED.finditer(text) if plain(one[1]) in _LEADING)
+    is_worth_compiling = any(phrase in text.lower() for phrase in _TRAILING)
+    trailing = (
+        [one for one in re.finditer(_COMPARED_AFTER, text) if plain(one[1]) in _TRAILING] if is_worth_compiling else []
+    )
     return [
-        (*one.span(), _ROLES_BEFORE[plain(one[1])]) for one in _COMPARED.finditer(text) if plain(one[1]) in _LEADING
+        *((*one.span(), _ROLES_BEFORE[plain(one[1])]) for one in leading),
+        *((*one.span(), _ROLES_AFTER[plain(one[1])]) for one in trailing),
     ]
 
 

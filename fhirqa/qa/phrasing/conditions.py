@@ -45,6 +45,7 @@ _WORDS = {
     "active_while": "overlapping {}",
     "at_discharge": "still running on the last day of {}",
     "is_readmission": "within {} after an earlier discharge",
+    "coded_in": "coded in {}",
     "went_to": "ending in a discharge to {}",
     "ended_in_death": "ending in death",
     "affirms": 'recorded as "{}"',

@@ -86,6 +86,12 @@ def other_than(event: Event, concept: Wanted) -> Truth:
     return not event.concept.is_in(concept.codes)
 
 
+@operator(in_paper=())
+def coded_in(event: Event, system: str) -> Truth:
+    """It has a code of a system whose name has that text."""
+    return any(system.lower() in code.partition("|")[0].lower() for code in event.concept.codes)
+
+
 @operator(in_paper=(), pool=_of_kinds)
 def of_kind(event: Event, kinds: str) -> Truth:
     """`kinds` is one kind of record, or several with spaces between."""

@@ -58,8 +58,8 @@ def _role_stated(mark: Mark) -> str | None:
         return "test"
     if mark.role == "first_n" and _ORDINAL.fullmatch(mark.plain):
         return "nth"
-    limit = read_limit(mark.text) if mark.role in LIMITS | {"length"} and not has_word(mark.text, ("never",)) else None
-    if not limit or not limit.measures or (mark.role == "length" and limit.role not in ("above", "at_least")):
+    limit = read_limit(mark.text) if mark.role in LIMITS and not has_word(mark.text, ("never",)) else None
+    if not limit or not limit.measures:
         return None
     return limit.role
 

@@ -10,6 +10,7 @@ HEAD_OF = {Sort.TIME: "when", Sort.COUNT: "count", Sort.DURATION: "how_long"}
 SORT_OF = {head: sort for sort, head in HEAD_OF.items()} | {"since": Sort.DURATION}
 _COUNTED = STAYS | {"visit", "procedure", "any_procedure", "problem", "any_problem", "vaccine", "any_vaccine"}
 _GOING = {"admission", "discharge"}
+_ENDS_OF_A_STAY = _GOING | {"arrival", "at_discharge"}
 _SAME_WAY = {"up": {"above", "at_least", "high", "max"}, "down": {"below", "at_most", "low", "min"}}
 
 
@@ -17,7 +18,15 @@ def tidied(query: Query, sort: Sort) -> Query:
     _check_measurable(query, sort)
     _check_stays(query, sort)
     query = _with_choice_implied(_with_head_implied(query, sort), sort)
-    return _about_its_stay(_without_repeats(_without_idle_marks(query, sort), sort))
+    return _about_its_stay(_without_repeats(_without_idle_marks(_without_ends_of_its_stay(query), sort), sort))
+
+
+def _without_ends_of_its_stay(query: Query) -> Query:
+    """ "From admission to discharge of the first stay" is during that stay."""
+    if not any(one.query.has(STAYS) for one in query.modified("during")):
+        return query
+    stretches = ((one, one.second) for one in query.modified("from") if one.second)
+    return query.without(*(one for one, end in stretches if (one.query.roles | end.roles) <= _ENDS_OF_A_STAY))
 
 
 def _check_measurable(query: Query, sort: Sort) -> None:
@@ -72,6 +81,7 @@ def _without_idle_marks(query: Query, sort: Sort) -> Query:
         "route": query.has("via") and (query.has(HEADS - {"route"}) or sort is not Sort.VALUE),
         "where": any(has_word(one.text, "part_of_a_name") for one in query.of("where")),  # "what stage is it?"
         "when": sort in (Sort.VALUE, Sort.COUNT) and any(_ends_a_landmark(one, query) for one in query.of("when")),
+        "distinct": query.has(STAYS) or any(has_word(one.text, "occasions") for one in query.of("count")),
         "every": sort not in YES_OR_NO,
         "previous": sort in (Sort.LIST, Sort.COUNT),
         **dict.fromkeys(PERIODS, sort is Sort.TIME and not query.has(EXTREMES, AGGREGATES, LIMITS)),  # "which year?"

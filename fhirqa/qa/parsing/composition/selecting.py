@@ -202,13 +202,10 @@ class Selector:
             and not has_word(modifier.joint.text, ("around", "either"))
         ):
             role = "after"
-        if (
-            role == "during"
-            or (role == "near" and length.role in ("above", "at_least"))
-            or length.role in ("equal", "range")
-        ):
+        is_long = not {length.role, limit.role}.isdisjoint({"above", "at_least"})
+        if role == "during" or (role == "near" and is_long) or length.role in ("equal", "range"):
             raise Misfit(length, modifier.joint)
-        operator = "near" if role == "near" else f"{'long' if length.role in ('above', 'at_least') else 'soon'}_{role}"
+        operator = "near" if role == "near" else f"{'long' if is_long else 'soon'}_{role}"
         return call(operator, X, self.landmark(query, is_any=_is_indefinite(modifier)), Text(limit.measures[0]))
 
     def _during(self, query: Query, selection: Selection) -> Call:

@@ -16,6 +16,7 @@ from fhirqa.package_data import phrases, read_toml
 from fhirqa.qa.answer import Abstention, Status
 from fhirqa.qa.parsing.concepts.linking import allowed, files_naming, homes, in_doubt, kind_of, may_be
 from fhirqa.qa.parsing.concepts.mentions import NamedThing, is_known
+from fhirqa.qa.parsing.wording import has_word
 from fhirqa.qa.phrasing import records as phrasing
 from fhirqa.records.model.chart import Kind
 
@@ -52,6 +53,13 @@ def check_absence(
     `ruled_out` names the concepts that a site has said it is not.
     """
     phrase = thing.phrase
+    if (
+        thing.role == "test"
+        and files_naming(phrase.words) == {"condition"}
+        and has_word(" ".join(thing.context), "testing")
+    ):
+        text = f'Not understood: which test is meant by being screened or tested for "{thing.typed}". Name the test.'
+        raise Abstention(Status.UNSUPPORTED, text)
     if not is_understood(phrase.words, catalogue.sources or DEFAULT_SOURCES):
         _check_clinical(thing, catalogue, encoder)
         _check_one_name(thing, catalogue)

@@ -106,7 +106,9 @@ class Linker:
         if not typed and cue_roles >= {"any_drug", "any_allergy"} and self._are_allergens_known():
             typed, role, cue_roles = "drug allergy", "allergen", frozenset({"any_allergy"})
         if not typed:
-            return class_subject([cue for own, cue in CUES.items() if own in cue_roles], use, self.view)
+            whole = class_subject([cue for own, cue in CUES.items() if own in cue_roles], use, self.view)
+            is_narrowed = self.says("icd") and whole.kinds <= {Kind.CONDITION, Kind.PROCEDURE}
+            return replace(whole, conditions=(*whole.conditions, *[Call("coded_in", (X, Text("icd")))] * is_narrowed))
         thing, links, retrieved = self.links(typed, role, cue_roles)
         order = linking.preferred_kinds(role, [cue.kinds for cue in thing.cues])
         if not links:

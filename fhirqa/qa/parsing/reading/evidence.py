@@ -91,10 +91,13 @@ def _names_with_an_adjective(scores: Scores, roles: list[str]) -> Iterator[Stret
 def _limits_and_times(scores: Scores, roles: list[str]) -> Iterator[Stretch]:
     """The reader may pass one over, or part it from its number."""
     for start, end, role in find_limits(scores.question):
-        if (seen := set(_read_as(scores, roles, start, end))) - {role} and seen <= {*LIMITS, UNMARKED}:
+        first, *others = read = _read_as(scores, roles, start, end) or [role]
+        # A sign or a part of a unit may look like a name.
+        if set(read) - {role} and first != NAME and set(read) <= {*LIMITS, UNMARKED, *[NAME] * (others[-1:] == [role])}:
             yield _widened(scores, roles, start, end, role)
     for start, end in find_timeframes(scores.question):
-        if (seen := set(_read_as(scores, roles, start, end))) and seen <= {"date", UNMARKED}:
+        seen = set(_read_as(scores, roles, start, end))
+        if seen and seen <= {"date", UNMARKED, *(("at_least", "at_most") if "date" in seen else ())}:  # "2010 or later"
             yield _widened(scores, roles, start, end, "date")
 
 
