@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from fhirqa.commands import options
-from fhirqa.commands.terminal import say, warn
+from fhirqa.commands.terminal import progress_bar, say, warn
 from fhirqa.errors import DataError, FhirqaError, UsageError
 
 if TYPE_CHECKING:
@@ -85,6 +85,9 @@ def _converse(
     last = None
     for typed in _prompted(quiet=as_json) if question is None else [question]:
         try:
+            if isinstance(chart, Dataset) and engine.is_about_population(typed, if_bare=False):
+                with progress_bar() as advance:
+                    chart.take_census(advance)
             answer = engine.ask(typed, chart, now, follows=last)
             last = answer if answer.can_be_followed else last
             show(answer, as_json, explain)

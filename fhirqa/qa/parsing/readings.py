@@ -23,7 +23,7 @@ from fhirqa.qa.parsing.concepts.people import about_the_patient
 from fhirqa.qa.parsing.concepts.subjects import Subject
 from fhirqa.qa.parsing.reading.marks import Mark, Marking
 from fhirqa.qa.parsing.roles import BEYOND, CONNECTIVES, NAMES, OF_A_POPULATION, RELATIONS, UNANSWERABLE, Sort
-from fhirqa.qa.parsing.wording import WORDING
+from fhirqa.qa.parsing.wording import WORDING, small_words
 
 _SHARPNESS = 5  # how fast a derivation's share falls with its cost
 _COST_MARGIN = 0.8
@@ -86,6 +86,7 @@ def readings(markings: Sequence[Marking], linker: Linker, earlier: Understood | 
 
 
 def _readings_of(marking: Marking, linker: Linker, earlier: Understood | None) -> list[Reading]:
+    marking = _without_a_story_before_an_age(marking)
     whole = Reading(marking, marking.probability)
     if marking.sort in UNANSWERABLE:
         return [replace(whole, refusal=refusal(Sort.PATIENTS if marking.sort in OF_A_POPULATION else marking.sort))]
@@ -118,6 +119,14 @@ def _readings_of(marking: Marking, linker: Linker, earlier: Understood | None) -
         return [replace(whole, refusal=_why_not(misfits, marks))]
     shares = [exp(-_SHARPNESS * (one.cost - found[0].cost)) for one in found]
     return [replace(one, mass=one.mass * share / sum(shares)) for one, share in zip(found, shares, strict=True)]
+
+
+def _without_a_story_before_an_age(marking: Marking) -> Marking:
+    """ "I take insulin. How old am I?" is not about the age at which that began."""
+    *story, last = marking.marks or [Mark("", "")]
+    after = marking.unmarked[sum(len(one.gap) for one in marking.marks) :]
+    is_of_today = last.role == "age" and not small_words("opens_is").isdisjoint(after[:1])
+    return replace(marking, marks=(last,)) if is_of_today and all(one.role in NAMES for one in story) else marking
 
 
 def _derivations(marks: list[Mark], marking: Marking, earlier: Understood | None) -> Iterator[tuple[Understood, float]]:
