@@ -28,6 +28,9 @@ class Tag:
     role: str
 
 
+_SPANS = {"concepts": Mention, "tags": Tag, "corrected_roles": Tag}
+
+
 @dataclass(frozen=True)
 class Annotation:
     question: str
@@ -88,15 +91,16 @@ class Annotation:
         return DataError(f"{self.origin}: {cause}" if self.origin else str(cause))
 
     def to_json(self) -> dict[str, Any]:
-        own = asdict(self) | ({} if self.answer_kind is AnswerKind.RECORDS else {"answer": self.answer_kind.value})
-        own = {key: value for key, value in own.items() if key in KEYS and value}
+        own = {key: value for key, value in vars(self).items() if key in KEYS and value}
+        own |= {key: list(map(asdict, own[key])) for key in _SPANS.keys() & own}
+        own |= {} if self.answer_kind is AnswerKind.RECORDS else {"answer": self.answer_kind.value}
         return {"version": FORMAT_VERSION} | own | dict(self.extra)
 
     @classmethod
     def from_json(cls, line: Any, origin: str = "") -> Self:
         read = Line.of(line)
         given: dict[str, Any] = dict(read) | {"answer": tuple(read.answer), "origin": origin}
-        for key, kind in (("concepts", Mention), ("tags", Tag), ("corrected_roles", Tag)):
+        for key, kind in _SPANS.items():
             given[key] = tuple(kind(**dict(one)) for one in given[key])
         if given["concepts"]:
             return cls(**given)

@@ -12,7 +12,8 @@ from fhirqa.records.model.time import Moment
 
 FORMAT_VERSION = 1
 _Id = Annotated[str, BeforeValidator(lambda given: str(given) if type(given) is int else given)]
-_RULES = {"string_type": "must be text", "list_type": "must be a list", "int_type": "must be a whole number"}
+# By the first word of pydantic's type of error.
+_RULES = {"string": "must be text", "list": "must be a list", "int": "must be a whole number", "missing": "is missing"}
 
 
 class AnswerKind(StrEnum):
@@ -29,7 +30,7 @@ def kind_named(answer: object) -> AnswerKind:
     return next((one for one in (AnswerKind.NO_RECORD, AnswerKind.UNANSWERABLE) if one == text), AnswerKind.RECORDS)
 
 
-class _Span(BaseModel, strict=True):
+class _Span(BaseModel):
     start: int
     end: int
 
@@ -124,5 +125,5 @@ def _cause(error: ErrorDetails) -> str:
         return str(error["ctx"]["error"])
     if error["loc"][0] == "answer":
         return '"answer" must be a list of references such as "Observation/1", or "no record" or "cannot be answered"'
-    rule = _RULES.get(error["type"], "is missing" if error["type"] == "missing" else "must be an object")
+    rule = _RULES.get(error["type"].partition("_")[0], "must be an object")
     return f'"{".".join(map(str, error["loc"]))}" {rule}'

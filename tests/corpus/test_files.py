@@ -59,7 +59,7 @@ def test_round_trip(tmp_path, suffix):
         (LINE | {"question": "A1c]"}, "brackets do not pair up"),
         (LINE | {"answer": A1C}, '"answer" must be a list'),
         (LINE | {"concepts": [{"start": 3, "end": 999}]}, "inside the question"),
-        (LINE | {"concepts": [{"start": "3", "end": 4}]}, '"concepts.0.start" must be a whole number'),
+        (LINE | {"concepts": [{"start": "three", "end": 4}]}, '"concepts.0.start" must be a whole number'),
         (LINE | {"tags": [{"start": 3, "end": 4}]}, '"tags.0.role" is missing'),
         (LINE | {"author": 4}, '"author" must be text'),
         (LINE | {"Patient": "x"}, 'must be written "patient"'),

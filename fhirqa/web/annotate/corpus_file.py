@@ -81,6 +81,11 @@ class CorpusFile:
                 self._last = content, annotations
         return list(annotations)
 
+    def _write(self, annotations: list[Annotation]) -> None:
+        """Under the lock. Reading a large corpus again would take longer than writing it."""
+        write_corpus(self.path, annotations)
+        self._last = read_bytes(self.path), annotations
+
     def get(self, key: Key) -> Annotation:
         """As it is now."""
         annotations = self.read()
@@ -91,7 +96,7 @@ class CorpusFile:
             annotations = self.read()
             if any(_gist(one) == _gist(new) for one in annotations):
                 raise UsageError("you have saved this question for this patient already")
-            write_corpus(self.path, [*annotations, new])
+            self._write([*annotations, new])
 
     def edit(self, key: Key, edited: Callable[[Annotation], Annotation]) -> None:
         self._change(key, lambda old: replace(edited(old), id=_id_of(old), author=old.author), needs_reviews=True)
@@ -105,7 +110,7 @@ class CorpusFile:
             annotations = self.read()
             at = _position_if_seen(annotations, key, needs_reviews)
             annotations[at] = changed(annotations[at])
-            write_corpus(self.path, annotations)
+            self._write(annotations)
 
     def delete(self, key: Key) -> None:
         """Its reviews still count. They are put by first, so that a kill between the two writes loses none."""
@@ -114,7 +119,7 @@ class CorpusFile:
             if looks := first_looks(annotations.pop(_position_if_seen(annotations, key, needs_reviews=True))):
                 kept = _DeletedReviews(questions=self._deleted().questions | {key.name: looks})
                 write_text(self._deleted_path, kept.model_dump_json())
-            write_corpus(self.path, annotations)
+            self._write(annotations)
 
     def deleted_reviews(self, corpus: list[Annotation]) -> list[Comparison]:
         """Those of the questions that are no longer in it."""
