@@ -145,7 +145,7 @@ def test_pairs(page, visit, files):
     theirs = {"at": 1, "key": item.get_attribute("data-key"), "seen": "none", "similar": answer()}
     assert "2 of 3 labelled" in page.request.post(f"{page.url}/desk", data=theirs).text()
     page.keyboard.press("n" if answer() == "yes" else "y")
-    expect(page.get_by_role("alert")).to_contain_text(f"Someone else has just labelled this pair {answer()}")
+    expect(page.get_by_role("alert")).to_contain_text(f"First has just labelled this pair {answer()}")
     expect(item.locator(".badge")).to_contain_text(f"labelled {answer()}")
     page.keyboard.press("ArrowRight")
     expect(item).to_have_attribute("data-place", "2")

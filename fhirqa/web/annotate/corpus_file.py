@@ -3,16 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
-
-from pydantic import BaseModel, ValidationError
+from typing import Self
 
 from fhirqa.corpus.annotations import Annotation
 from fhirqa.corpus.files import read_corpus, write_corpus
-from fhirqa.errors import DataError, UsageError
+from fhirqa.errors import UsageError
 from fhirqa.files.reading import read_bytes, read_lines
-from fhirqa.files.writing import locked, write_text
-from fhirqa.web.annotate.reviews import Comparison, first_looks
+from fhirqa.files.writing import locked
 from fhirqa.web.conflicts import ConflictError, fingerprint
 
 
@@ -58,18 +55,11 @@ class StaleError(ConflictError):
         self.current = current
 
 
-class _DeletedReviews(BaseModel):
-    """By the name of each question's key. It holds nothing of the question or the chart."""
-
-    version: Literal[1] = 1
-    questions: dict[str, list[Comparison]] = {}
-
-
 class CorpusFile:
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in (".jsonl", ".ndjson"):
             raise UsageError(f"{path}: the corpus must be a .jsonl file; `qa corpus import` converts others")
-        self.path, self._deleted_path = path, path.with_suffix(".reviews.json")
+        self.path = path
         self._last: tuple[bytes, list[Annotation]] = b"", []
 
     def read(self) -> list[Annotation]:
@@ -112,28 +102,11 @@ class CorpusFile:
             annotations[at] = changed(annotations[at])
             self._write(annotations)
 
-    def delete(self, key: Key) -> None:
-        """Its reviews still count. They are put by first, so that a kill between the two writes loses none."""
+    def delete(self, key: Key, before: Callable[[Annotation], None]) -> None:
         with locked(self.path):
             annotations = self.read()
-            if looks := first_looks(annotations.pop(_position_if_seen(annotations, key, needs_reviews=True))):
-                kept = _DeletedReviews(questions=self._deleted().questions | {key.name: looks})
-                write_text(self._deleted_path, kept.model_dump_json())
+            before(annotations.pop(_position_if_seen(annotations, key, needs_reviews=True)))
             self._write(annotations)
-
-    def deleted_reviews(self, corpus: list[Annotation]) -> list[Comparison]:
-        """Those of the questions that are no longer in it."""
-        deleted = self._deleted().questions
-        present = set(map(_name_of, corpus)) if deleted else set()
-        return [one for name, looks in deleted.items() if name not in present for one in looks]
-
-    def _deleted(self) -> _DeletedReviews:
-        if not self._deleted_path.exists():
-            return _DeletedReviews()
-        try:
-            return _DeletedReviews.model_validate_json(read_bytes(self._deleted_path))
-        except ValidationError:
-            raise DataError(f"{self._deleted_path} should hold deleted questions' reviews; move it away") from None
 
 
 def _gist(one: Annotation) -> object:

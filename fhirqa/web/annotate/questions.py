@@ -13,6 +13,7 @@ from fhirqa.errors import FhirqaError
 from fhirqa.qa.training.checks import labelled_answer
 from fhirqa.web.annotate import figures, reviews
 from fhirqa.web.annotate.corpus_file import Key
+from fhirqa.web.annotate.deleted_reviews import DeletedReviews
 from fhirqa.web.authors import Author
 from fhirqa.web.paging import matching, paged
 from fhirqa.web.rendering import page
@@ -46,7 +47,7 @@ def answer_in_words(site: Site, annotation: Annotation) -> str:
 @router.get("")
 def questions(site: Served, author: Author) -> Response:
     corpus = site.corpus.read()
-    deleted = site.corpus.deleted_reviews(corpus)
+    deleted = DeletedReviews(site.corpus.path).not_in(corpus)
     return page(
         "questions",
         site=site,
@@ -89,5 +90,5 @@ class Deletion(BaseModel):
 
 @router.post("/delete")
 def delete(site: Served, sent: Deletion) -> dict[str, str]:
-    site.corpus.delete(Key.parse(sent.key))
+    site.corpus.delete(Key.parse(sent.key), before=DeletedReviews(site.corpus.path).keep)
     return {}
