@@ -189,6 +189,30 @@ def test_where_note_and_codes_disagree_both_are_said(engine):
     assert "note" not in engine.ask("Is she on metformin?", chart(order, "No fever. Takes metformin."), NOW).text
 
 
+@pytest.mark.parametrize(
+    ("began", "denied_on", "silent_on", "disagrees"),
+    [
+        ("2020-03-01", ["2021-05-05"], ["2019-01-01"], True),
+        ("2020-03-01", ["2021-05-05", "2022-05-05"], ["2019-01-01"], True),
+        ("2020-03-01", ["2019-01-01"], [], False),
+        ("2020-03-01", ["2020-03-01"], [], False),
+        ("2020", ["2020-03-01"], [], False),
+        (None, ["2021-05-05"], [], False),
+        ("2020-03-01", ["2019-01-01", "2021-05-05"], ["2022-05-05"], False),  # it was carried forward
+        ("2020-03-01", ["2021-05-05", "2022-05-05"], [], False),  # every note has it
+    ],
+)
+def test_no_known_allergies_disagrees_only_as_later_news(engine, began, denied_on, silent_on, disagrees):
+    allergy = coded("AllergyIntolerance", "Penicillin", clinicalStatus={"coding": [{"code": "active"}]})
+    allergy["patient"] = allergy.pop("subject")
+    notes = [document("Feels well.\n\n# Allergies\nNo Known Allergies.", date) for date in denied_on]
+    notes += [document("Feels well.", date) for date in silent_on]
+    own = chart(allergy | ({"onsetDateTime": began} if began else {}), *notes)
+    for question in ("Is she allergic to penicillin?", "Does she have any allergies?"):
+        answer = engine.ask(question, own, NOW)
+        assert (answer.value, answer.source, "No Known Allergies" in answer.text) == (True, "codes", disagrees)
+
+
 @pytest.mark.parametrize("question", ["How many seizures has she had?", "Has her A1c ever been over 8?"])
 def test_what_a_note_cannot_settle_is_only_pointed_to(engine, question):
     answer = engine.ask(question, chart("Had two seizures. A1c was 9."), NOW)

@@ -79,24 +79,25 @@ def inquiry_of(marks: Sequence[Mark], sort: Sort, marking: Marking | None = None
     beside = _of_subject(others, (), ()) if others else None
     roles = {one.role for one in marks}
     dates = [one.text for one in marks if one.role == "date"] or [RULES["recently"]] * ("recently" in roles)
-    is_plain = roles - _JOINTS <= _UNDERSTOOD and bool(beside or not others) and len(dates) < 2
+    is_plain = bool(beside or not others) and len(dates) < 2 and _can_notes_tell(marks, unmarked)
+    starts = [own for one in marks if one.role == "start" for own in one.plain.split()]
+    return replace(
+        inquiry,
+        tense=_tense(inquiry, roles, sort, [*unmarked, *starts]),
+        window="".join(dates[:1]),
+        is_of_its_start="start" in roles,
+        beside=(beside,) if beside else (),
+        can_settle=inquiry.can_settle and is_plain,
+    )
+
+
+def _can_notes_tell(marks: Sequence[Mark], unmarked: Sequence[str]) -> bool:
+    roles = {one.role for one in marks}
     # "Before" alone is "ever", and before something else is a time that notes do not give.
     is_ordered_in_time = any(one.role == "before" for one in marks[:-1])
     is_ordered_in_time |= bool(roles & {"last", "first"} and roles & _WORDED)
     is_odd = not (small_words("negations") | small_words("other_people")).isdisjoint(unmarked)
-    return replace(
-        inquiry,
-        tense=_tense(
-            inquiry,
-            roles,
-            sort,
-            [*unmarked, *(own for one in marks if one.role == "start" for own in one.plain.split())],
-        ),
-        window="".join(dates[:1]),
-        is_of_its_start="start" in roles,
-        beside=(beside,) if beside else (),
-        can_settle=inquiry.can_settle and is_plain and not is_odd and not is_ordered_in_time,
-    )
+    return roles - _JOINTS <= _UNDERSTOOD and not is_odd and not is_ordered_in_time
 
 
 def word_for_word(question: str, marking: Marking) -> Inquiry | None:
@@ -161,37 +162,53 @@ def _is_idle(mark: Mark) -> bool:
 
 
 def _of_subject(marks: Sequence[Mark], unmarked: Sequence[str], strange: Sequence[str]) -> Inquiry | None:
-    roles = {one.role for one in marks}
+    names = _names_among(marks)
+    inquiry = _of_named(names, marks, unmarked, strange) if names else _of_whole_kind(marks)
+    return _of_relative(inquiry, marks) if inquiry else None
+
+
+def _names_among(marks: Sequence[Mark]) -> list[Mark]:
     names = [one for one in marks if one.role in _NAMES]
     names = [one for one in names if not _is_idle(one)] or names
-    names += [one for one in marks if one.role == "any_procedure" and listed("surgery") & {*stems_of(one.text)}]
-    if not names:
-        cue = next((one for role in _ANY_OF for one in marks if one.role == role), None)
-        return (
-            _of_relative(Inquiry(cue.text, "", *_ANY_OF[cue.role], can_settle=roles.isdisjoint(_WORDED)), marks)
-            if cue
-            else None
-        )
+    return names + [one for one in marks if one.role == "any_procedure" and listed("surgery") & {*stems_of(one.text)}]
+
+
+def _of_whole_kind(marks: Sequence[Mark]) -> Inquiry | None:
+    cue = next((one for role in _ANY_OF for one in marks if one.role == role), None)
+    can_settle = _WORDED.isdisjoint(one.role for one in marks)
+    return Inquiry(cue.text, "", *_ANY_OF[cue.role], can_settle=can_settle) if cue else None
+
+
+def _label(names: Sequence[Mark], marks: Sequence[Mark]) -> str:
     worded = (one for one in marks if one.role in _WORDED and not (one.role == BEYOND and _is_idle(one)))
     label = " ".join(one.text for one in sorted({*names, *worded}, key=lambda one: one.first))
-    label = RULES["meant"].get(label.lower(), label)
-    # A word that the reader passed over may be what is asked: "is he retaining urine?".
-    telling = (
-        (clinical_words() | listed("habit_is_over") | set(map(key_of, strange))) - listed("idle") - listed("small_talk")
-    )
+    return str(RULES["meant"].get(label.lower(), label))
+
+
+def _passed_over(label: str, marks: Sequence[Mark], unmarked: Sequence[str], strange: Sequence[str]) -> list[str]:
+    """A word that the reader passed over may be what is asked: "is he retaining urine?"."""
+    telling = clinical_words() | listed("habit_is_over") | set(map(key_of, strange))
+    telling -= listed("idle") | listed("small_talk")
     telling -= listed("tests") if "condition" in files_naming(words(label)) else set()  # only where it was seen
     extra = [one for one in unmarked if key_of(one) in telling]
-    extra += [one.text for one in marks if one.plain in ("former", "ex") and listed("habits") & {*stems_of(label)}]
+    return extra + [
+        one.text for one in marks if one.plain in ("former", "ex") and listed("habits") & {*stems_of(label)}
+    ]
+
+
+def _of_named(names: Sequence[Mark], marks: Sequence[Mark], unmarked: Sequence[str], strange: Sequence[str]) -> Inquiry:
+    roles, label = {one.role for one in marks}, _label(names, marks)
+    extra = _passed_over(label, marks, unmarked, strange)
     category = _category(" ".join((label, *extra)), names[-1].role, roles)
     # "Was he tested for HIV?" is not about the disease.
     is_of_a_test = has_word(" ".join(unmarked), "testing") and category in (Category.FINDING, Category.HABIT)
     if is_of_a_test and "positive" not in roles:
         extra, category = ["test"], Category.PROCEDURE
     label = " ".join((label, *extra))
-    inquiry = Inquiry(label, label, category)
     if category is Category.ALLERGEN and listed("allergy").isdisjoint(stems_of(label)):
-        inquiry = Inquiry(f"{label} allergy", f"{label} allergy", category)
-    return _of_relative(_as_a_habit(inquiry) if category is Category.HABIT else inquiry, marks)
+        label += " allergy"
+    inquiry = Inquiry(label, label, category)
+    return _as_a_habit(inquiry) if category is Category.HABIT else inquiry
 
 
 def _category(name: str, role: str, roles: set[str]) -> Category:

@@ -100,15 +100,22 @@ class _Scales:
         self.aside = self.aside or min(own or passages, key=lambda one: list(Stance).index(one.stance))
         if not self._inquiry.can_settle:
             return Ruling(Outcome.MENTIONED, self.aside)
-        stating = [one for one in own if self._states(one, own) and self._is_in_time(one) and self._has_company(one)]
         against = [one for one in own if self._is_against(one)]
-        standing = [one for one in stating if not any(self._undoes(other, one) for other in against)]
-        if ruling := self._of_affirmed([one for one in standing if one.hit.kind not in self._closed]):
+        if ruling := self._of_affirmed(self._standing(own, against)):
             return ruling
+        self._remember(against)
+        return None
+
+    def _standing(self, own: list[Passage], against: list[Passage]) -> list[Passage]:
+        """Those that say yes, and that neither their own note nor a later one takes back."""
+        stating = [one for one in own if self._states(one, own) and self._is_in_time(one) and self._has_company(one)]
+        still_open = (one for one in stating if one.hit.kind not in self._closed)
+        return [one for one in still_open if not any(self._undoes(other, one) for other in against)]
+
+    def _remember(self, against: list[Passage]) -> None:
         if self._inquiry.tense is Tense.NOW:
             self._closed |= {one.hit.kind for one in against if one.hit.kind}
         self.denial = self.denial or next((one for one in reversed(against) if _is_of_all_of_it(one)), None)
-        return None
 
     def _of_affirmed(self, passages: list[Passage]) -> Ruling | None:
         if not passages:

@@ -54,31 +54,36 @@ def steps(form: Form, events: Iterable[Event]) -> list[str]:
 
 def _steps(form: Form, names: dict[str, str]) -> list[str]:
     if isinstance(form, Lambda):
-        calls = [one for one in form.conditions if isinstance(one, Call)]
-        source = next((one for one in calls if one.operator == "among"), None)
-        if source:
-            start, filters = _steps(source.arguments[1], names), [one for one in calls if one is not source]
-        else:
-            subjects = [_subject(one, names) for one in calls if OPERATORS[one.operator].pool]
-            start = [" ".join(("find the records", *subjects))]
-            filters = [one for one in calls if not OPERATORS[one.operator].pool]
-        return [*start, *(f"keep only: {_said(one, names)}" for one in filters)]
-    if not isinstance(form, Call):
-        return [_argument(form, names)]
-    operator, before = OPERATORS[form.operator], _steps(form.arguments[0], names)
-    if SIGNATURES[form.operator].returns is Type.TRUTH:
-        return [*before, f"say whether it is {_said(form, names)}"]
-    words = _WORDS.get(form.operator, form.operator.replace("_", " "))
-    given = [_argument(one, names) for one in form.arguments[1:]]
+        return _steps_of_set(form, names)
+    if isinstance(form, Call):
+        return [*_steps(form.arguments[0], names), _last_step(form, names)]
+    return [_argument(form, names)]
+
+
+def _steps_of_set(form: Lambda, names: dict[str, str]) -> list[str]:
+    calls = [one for one in form.conditions if isinstance(one, Call)]
+    source = next((one for one in calls if one.operator == "among"), None)
+    if source:
+        start, filters = _steps(source.arguments[1], names), [one for one in calls if one is not source]
+    else:
+        subjects = [_subject(one, names) for one in calls if OPERATORS[one.operator].pool]
+        start = [" ".join(("find the records", *subjects))]
+        filters = [one for one in calls if not OPERATORS[one.operator].pool]
+    return [*start, *(f"keep only: {_said(one, names)}" for one in filters)]
+
+
+def _last_step(call: Call, names: dict[str, str]) -> str:
+    returns = SIGNATURES[call.operator].returns
+    if returns is Type.TRUTH:
+        return f"say whether it is {_said(call, names)}"
+    words = _WORDS.get(call.operator, call.operator.replace("_", " "))
+    given = [_argument(one, names) for one in call.arguments[1:]]
     if "{}" in words:
-        return [*before, words.format(", ".join(given))]
+        return words.format(", ".join(given))
     words = " ".join((words, *(one if one.startswith("[") else f"({one})" for one in given)))
-    if operator.yes_or_no:
-        return [*before, f"say whether {'' if form.operator in _WORDS else 'it '}{words}"]
-    return [
-        *before,
-        f"{'take' if SIGNATURES[form.operator].returns in (Type.EVENT, Type.EVENTS) else 'give'} the {words}",
-    ]
+    if OPERATORS[call.operator].yes_or_no:
+        return f"say whether {'' if call.operator in _WORDS else 'it '}{words}"
+    return f"{'take' if returns in (Type.EVENT, Type.EVENTS) else 'give'} the {words}"
 
 
 def _said(call: Call, names: dict[str, str]) -> str:
