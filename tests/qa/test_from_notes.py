@@ -58,6 +58,12 @@ Takes Lipitor 20 mg. Stopped lisinopril because of cough. Allergic to amoxicilli
 - Is she on amoxicillin?
 - Is she allergic to atorvastatin?
 
+She can take ibuprofen. We will try gabapentin. I advised her to use Flonase. Recommend weight loss.
+- Is she on ibuprofen?
+- Has she ever taken gabapentin?
+- Is she on Flonase?
+- Has she had weight loss?
+
 We switched her from furosemide to torsemide.
 + Is she on a diuretic?
 - Is she on Lasix?
