@@ -22,3 +22,11 @@ def test_links_lead_somewhere():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), (page, target)
+
+
+def test_anchors_name_headings():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for target, anchor in re.findall(r"\]\(([^)#:]*)#([^)]+)\)", page.read_text(encoding="utf-8")):
+            text = (page.parent / (target or page.name)).read_text(encoding="utf-8").lower()
+            headings = re.findall(r"(?m)^#+ (.+)", text)
+            assert anchor in {re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings}, (page, anchor)
