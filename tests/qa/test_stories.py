@@ -34,3 +34,7 @@ def test_a_story_that_was_passed_over_names_what_the_question_points_back_at(sto
     view = view_of(open_data().chart("demo-1").section(EVERY_KIND), parse_now(DEMO_NOW), None)
     parser.markings()  # as the engine does first, to plan what to fetch
     assert [one.text for one in parser.markings(view.catalogue)[0].of(*NAMES)] == names
+
+
+def test_a_story_does_not_make_todays_age_a_past_one(ask):
+    assert ask("I'm worried about my diabetes. How old am I?").value == 64
