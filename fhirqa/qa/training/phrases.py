@@ -11,7 +11,7 @@ from fhirqa.normalizer.vocabulary.terminology import terminology
 from fhirqa.qa.execution.operators import SIGNATURES
 from fhirqa.qa.parsing.composition.queries import HEADS
 from fhirqa.qa.parsing.reshaping import NEVER_DROPPED, roles_for
-from fhirqa.qa.parsing.roles import ASIDE, BEYOND, CONDITIONS, NAMES, ROLES, SELECTORS, UNMARKED
+from fhirqa.qa.parsing.roles import ASIDE, BEYOND, CONDITIONS, NAMES, OF_A_POPULATION, ROLES, SELECTORS, UNMARKED
 from fhirqa.qa.training.examples import Example
 from fhirqa.qa.training.reader.marked import marked_questions
 
@@ -27,7 +27,8 @@ _Lesson = tuple[str, str]  # a phrase and its role
 def _package_uses() -> dict[str, Counter[str]]:
     """How often each word has each role in the package's questions."""
     uses: dict[str, Counter[str]] = defaultdict(Counter)
-    for piece in (piece for one in marked_questions() if one.spans for piece in one.pieces if piece.role != ASIDE):
+    of_one = (one for one in marked_questions() if one.spans and one.sort not in OF_A_POPULATION)
+    for piece in (piece for one in of_one for piece in one.pieces if piece.role != ASIDE):
         for word in plain(piece.text).split():
             uses[word][piece.role] += 1
     return dict(uses)
@@ -104,7 +105,9 @@ class PhraseLearner:
         found = []
         for phrase in _phrases_of(example):
             most_votes = sum(not one.is_right({}) for one in self._having(phrase))
-            possible = [role for role in (UNMARKED, *roles) if most_votes >= _annotations_needed(phrase, role)]
+            # An operator's word may be only a part of the site's phrase for it.
+            inside = [one.role for one in marking.of(*SELECTORS) if one.plain in phrase.split() and " " in phrase]
+            possible = [role for role in (UNMARKED, *roles, *inside) if most_votes >= _annotations_needed(phrase, role)]
             # The latest is taken anyway, so only a word that chose another record can mean it.
             possible = [role for role in possible if role != "last" or phrase in choosing]
             if idle.issuperset(phrase.split()):  # "checked" is not to mean "first" because a site wants the first

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import zip_longest
 
 from fhirqa.package_data import phrases
 from fhirqa.qa.execution.measurements import read_limit
@@ -17,8 +18,15 @@ _IN_PIECES = {"via", "nth_last"}  # "via the oral route", "second to last"
 
 
 def corrected(marks: list[Mark]) -> list[Mark]:
+    marks = [one for one, after in zip_longest(marks, marks[1:]) if not _is_only_for_someone(one, after)]
     marks = [own for one in _with_examples_joined(marks) for own in _as_its_words_say(one)]
     return _with_pairs_joined(with_ages_read(marks))
+
+
+def _is_only_for_someone(mark: Mark, after: Mark | None) -> bool:
+    """ "What was done for her?" asks for no reason."""
+    is_for = (mark.role, mark.plain) == ("why", "for")
+    return is_for and after is not None and not small_words("someone").isdisjoint(after.gap[:1])
 
 
 def _with_examples_joined(marks: list[Mark]) -> Iterator[Mark]:
@@ -55,6 +63,8 @@ def _role_listed(table: str, given: str, text: str) -> str | None:
 
 def _role_stated(mark: Mark) -> str | None:
     if mark.role == "any_culture" and not has_word(mark.text, "of_a_culture"):
+        return "test"
+    if mark.role == "any_lab" and not all(has_word(word, "of_any_lab") for word in mark.plain.split()):
         return "test"
     if mark.role == "first_n" and _ORDINAL.fullmatch(mark.plain):
         return "nth"

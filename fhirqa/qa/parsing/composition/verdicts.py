@@ -152,7 +152,8 @@ def _is_a_finding(selection: Selection) -> bool:
     values = [one.value for one in subject.records if one.kind in (Kind.OBSERVATION, Kind.PERSON)]
     are_words = bool(values) and all(isinstance(one, str | bool) for one in values)
     said = " ".join((*subject.thing.tokens, *subject.thing.context)) if subject.thing else ""
-    is_of_the_record = has_word(said, "of_the_record") and not selection.query.has("problem")
+    is_a_person = bool(subject.thing and subject.thing.typed.lower().endswith("er"))  # "a smoker, as recorded"
+    is_of_the_record = has_word(said, "of_the_record") and not (selection.query.has("problem") or is_a_person)
     return are_words and not (subject.within or selection.query.has("germ") or is_of_the_record)
 
 
