@@ -44,6 +44,8 @@ def _of_the_chosen(selection: Selection, sort: Sort) -> Form:
 
 
 def _list(selection: Selection, is_now: bool) -> Form:
+    if selection.subject.within == "ward" and selection.query.has("current"):  # nobody is in two at once
+        return _of_the_likeliest(selection)
     if is_now and selection.subject.kinds <= LASTING and not selection.query.has("current"):
         selection = selection.where(call("is_open", X))
     return selection.records(selection.predicate() if selection.query.has("among") else None)
