@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test pytest wheel model mapper-weights
+.PHONY: demo test checks wheel model mapper-weights
 
 demo: .venv/base
 	$(BIN)/qa ask "What was her highest A1c in the past 2 years?"
@@ -9,15 +9,15 @@ demo: .venv/base
 	$(BIN)/qa ask "How has her blood pressure changed?"
 	$(BIN)/qa ask "Does she have asthma?"
 
-test: .venv/dev
+test:
+	$(MAKE) --jobs=2 --output-sync=line checks wheel
+
+checks: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(MAKE) --jobs=2 --output-sync=line pytest wheel
-
-pytest: .venv/dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 wheel:
 	$(PYTHON) tests/wheel_check.py

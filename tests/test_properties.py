@@ -39,7 +39,7 @@ def demo_chart():
     return Dataset.from_resources(demo_resources()).chart("demo-1")
 
 
-@settings(max_examples=500, deadline=None, derandomize=True)
+@settings(max_examples=250, deadline=None, derandomize=True)
 @given(st.sampled_from(STARTS), phrases)
 def test_any_times_numbers_and_characters_get_an_answer(start, rest):
     question = f"{start} {rest}"

@@ -18,15 +18,16 @@ _IN_PIECES = {"via", "nth_last"}  # "via the oral route", "second to last"
 
 
 def corrected(marks: list[Mark]) -> list[Mark]:
-    marks = [one for one, after in zip_longest(marks, marks[1:]) if not _is_only_for_someone(one, after)]
+    marks = [one for one, after in zip_longest(marks, marks[1:]) if not _asks_no_reason(one, after)]
     marks = [own for one in _with_examples_joined(marks) for own in _as_its_words_say(one)]
     return _with_pairs_joined(with_ages_read(marks))
 
 
-def _is_only_for_someone(mark: Mark, after: Mark | None) -> bool:
-    """ "What was done for her?" asks for no reason."""
-    is_for = (mark.role, mark.plain) == ("why", "for")
-    return is_for and after is not None and not small_words("someone").isdisjoint(after.gap[:1])
+def _asks_no_reason(mark: Mark, after: Mark | None) -> bool:
+    """ "What was done for her?" does not, though "what was it done for?" does."""
+    is_for_someone = after is not None and not small_words("someone").isdisjoint(after.gap[:1])
+    idle = small_words("verbs").union(small_words("done"), ["for"] * is_for_someone)
+    return mark.role == "why" and idle.issuperset(mark.plain.split())
 
 
 def _with_examples_joined(marks: list[Mark]) -> Iterator[Mark]:
@@ -51,6 +52,8 @@ def _as_its_words_say(mark: Mark) -> list[Mark]:
         return [replace(mark, role=role)]
     if mark.role == "test" and (extreme := WORDING["extremes"].get(mark.plain)):
         return [replace(mark, role=extreme, text=""), replace(mark, gap=())]
+    if mark.role in SLICES and mark.gap[:2] == ("which", "of"):
+        return [replace(mark, role="among", text="of", last=mark.first), replace(mark, gap=())]
     if mark.role in ("female", "male"):
         return [replace(mark, role="fact", text=mark.role)]
     return [replace(mark, role=role) if (role := _role_stated(mark)) else mark]

@@ -97,7 +97,11 @@ def _limits_and_times(scores: Scores, roles: list[str]) -> Iterator[Stretch]:
             yield _widened(scores, roles, start, end, role)
     for start, end in find_timeframes(scores.question):
         seen = set(_read_as(scores, roles, start, end))
-        if seen and seen <= {"date", UNMARKED, *(("at_least", "at_most", "length") if "date" in seen else ())}:  # "2010 or later"
+        if seen and seen <= {
+            "date",
+            UNMARKED,
+            *(("at_least", "at_most", "length") if "date" in seen else ()),
+        }:  # "2010 or later"
             yield _widened(scores, roles, start, end, "date")
 
 
