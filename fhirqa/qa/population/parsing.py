@@ -83,7 +83,11 @@ class PopulationParser:
         total = sum(chances.values())
         # Who they are also says whether there is anyone.
         asks_whether = any(word.text in small_words("verbs") | {"there"} for word in self._scores.words[:2])
-        if not asks_whether or chances[Sort.PATIENTS] > chances[Sort.ANYONE]:
+        asks_who = any(
+            word.text in small_words("asks_who") and "?" in self._scores.question[: word.start]
+            for word in self._scores.words
+        )
+        if asks_who or not asks_whether or chances[Sort.PATIENTS] > chances[Sort.ANYONE]:
             chances[Sort.PATIENTS] += chances.pop(Sort.ANYONE)
         return {sort: own / total for sort, own in chances.items()}
 

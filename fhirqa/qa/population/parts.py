@@ -21,6 +21,7 @@ from fhirqa.qa.parsing.roles import (
     YES_OR_NO,
     Sort,
 )
+from fhirqa.qa.parsing.wording import small_words
 
 AGGREGATES = frozenset({"mean", "median", "max", "min", "sum"})
 _MAY_BE_OUTSIDE = AGGREGATES | OVER_PATIENTS | {"and", "or", "not", "except", "unit", BEYOND}
@@ -51,6 +52,9 @@ class Part:
     @property
     def roles(self) -> frozenset[str]:
         return frozenset(one.role for one in self.marks)
+
+    def of_any_time(self) -> Self:
+        return replace(self, kind=self.kind.replace("is", "ever")) if self.is_criterion else self
 
     def led_by(self, marks: Sequence[Mark], scores: Scores) -> Self:
         """With these marks first, whether they were its own or another part's."""
@@ -83,7 +87,7 @@ def _continued(parts: list[Part], mark: Mark, scores: Scores) -> Iterator[tuple[
         return
     for kind, chance in _kinds_of(mark, scores.parts[own].mean(axis=0)):
         opens = 1.0
-        if parts and kind != OUTSIDE and _is_alike(kind, parts[-1].kind) and not _must_part(parts[-1], mark):
+        if parts and kind != OUTSIDE and _is_alike(kind, parts[-1].kind) and not _must_part(parts[-1], mark, scores):
             opens = float(max((opens_part[opening], *scores.parts[gap[:-1], 0])))
             yield _joined(parts, mark, (*gap, *own[1:])), chance * (1 - opens)
         first = opening if kind != OUTSIDE and opens_part[opening] > _EVEN / 2 else own[0]
@@ -120,11 +124,14 @@ def _must_join(part: Part, mark: Mark) -> bool:
     )
 
 
-def _must_part(part: Part, mark: Mark) -> bool:
+def _must_part(part: Part, mark: Mark, scores: Scores) -> bool:
     """Sex, being alive and today's age are criteria of their own, and say nothing of a record beside them."""
     last = part.marks[-1]
     if not part.is_criterion or last.role in _JOINTS or mark.role in _JOINTS:
         return False
+    following = (word.text for word in scores.words[words_of(mark, scores)[-1] + 1 :][:1])
+    if mark.role == last.role and not small_words("including").isdisjoint((*mark.gap, *following)):
+        return True  # so that it can be checked against the name that it is said to be a kind of
     is_an_age = part.sort is Sort.IS and (part.roles == {"aged"} or mark.role == "aged")
     named = {"problem", "drug"}.intersection((last.role, mark.role))
     return (is_an_age and bool(named)) or any(

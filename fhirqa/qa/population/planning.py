@@ -19,6 +19,7 @@ from fhirqa.qa.parsing.roles import CUES, NAMES, OUTSIDE, SLICES, STAYS, Sort
 from fhirqa.qa.parsing.wording import has_word, is_plural, small_words
 from fhirqa.qa.population.parts import AGGREGATES, Part, words_of
 from fhirqa.qa.population.plan import Plan, Step
+from fhirqa.records.model.concept import Concept
 
 _TOP_OF_SEVERAL = 5
 _EXTREMES = frozenset({"max", "min"})
@@ -117,7 +118,9 @@ class Planner:
                 joints |= part.roles & {"or", "not", "except"}
                 continue
             if part.is_criterion and part.is_tested == are_tested:
-                step = self._step(_with_denial_first(self._completed(part), self._scores))
+                step = self._step(_with_denial_first(self._in_its_tense(self._completed(part)), self._scores))
+                if steps and self._only_spells_out(part, step, steps[-1]):
+                    continue
                 excludes = bool(joints - {"or"}) or (excludes and bool(joints))  # "except A or B" excludes both
                 steps.append(_excluded(step) if excludes else _either(steps, step) if joints else step)
             elif joints and not part.is_criterion:
@@ -126,6 +129,25 @@ class Planner:
         if joints:
             raise refusal("unsure_of_many")
         return tuple(steps)
+
+    def _in_its_tense(self, part: Part) -> Part:
+        """ "Patients with pneumonia" have had it. Only a verb or a word such as "active" says that it goes on."""
+        said = {self._scores.words[at].text for at in range(max(part.words[0] - 1, 0), max(part.words) + 1)}
+        is_timeless = part.roles - {"not", "and", "or"} == {"problem"} and said.isdisjoint(
+            small_words("in_the_present")
+        )
+        return part.of_any_time() if is_timeless else part
+
+    def _only_spells_out(self, part: Part, step: Step, before: Step) -> bool:
+        """As in "sepsis, including septic shock". Raises Abstention where the earlier name does not take these in."""
+        around = self._scores.words[max(part.words[0] - 1, 0) : max(part.words) + 2]
+        if not part.roles <= {*NAMES, "and", "or"} or small_words("including").isdisjoint(one.text for one in around):
+            return False
+        if part.roles.isdisjoint(one.thing.role for one in before.subjects if one.thing):
+            return False
+        if _linked(step) <= _linked(before):
+            return True
+        raise refusal("unsure_of_many")
 
     def _completed(self, part: Part) -> Part:
         """With the subject that "had one above 2" stands for, or the stay that "there" does."""
@@ -142,6 +164,10 @@ class Planner:
         return part.led_by((_of(earlier, *NAMES) or _of(earlier, *CUES))[-1:], self._scores)
 
 
+def _linked(step: Step) -> set[Concept]:
+    return {link.entry.concept for one in step.subjects for link in one.links}
+
+
 def _of(marks: Sequence[Mark], *roles: str) -> list[Mark]:
     return [one for one in marks if one.role in roles]
 
@@ -156,8 +182,8 @@ def _with_loose_words_placed(parts: Sequence[Part]) -> list[Part]:
     for part in parts:
         if part.roles == {"unit"}:
             found.append(replace(part, kind=OUTSIDE))
-        elif part.roles == {"ever"} and found and found[-1].is_criterion:
-            found[-1] = replace(found[-1], kind=found[-1].kind.replace("is", "ever"))
+        elif part.roles == {"ever"} and found:
+            found[-1] = found[-1].of_any_time()
         elif not all(one.role == "current" or one.plain in small_words("now") for one in part.marks):
             found.append(part)
     return found

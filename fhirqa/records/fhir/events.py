@@ -267,7 +267,10 @@ class EventReader:
         wards = list(self._ward_stays(visit))
         classes = self._naming.concepts_in(walk(self._resource, ["class"]), self._entry)
         units = list(filter(is_ward, self._concepts("units")))
-        return as_stay(visit, classes, units, wards, "partOf" in self._resource)
+        is_part = "partOf" in self._resource
+        if is_part and any(one.endswith("-icu") for one in strings(self._resource, "identifier.system")):
+            visit = changed(visit, flags=visit.flags | {"icu"})  # numbered as an ICU stay, whatever its unit is called
+        return as_stay(visit, classes, units, wards, is_part)
 
     def _ward_stays(self, visit: Event) -> Iterator[Event]:
         for node in self._nodes("wards"):

@@ -34,13 +34,13 @@ def comparison_form(build: Build, sides: Sides, sort: Sort) -> Form:
     shared = sides.shared
     bare = [one for one in shared.marks if is_bare_comparison(one)]
     directions = [*bare, *shared.of("up", "down")] or shared.of("high", "low")
-    limits = [one for one in shared.of(LIMITS) if one not in bare and shared.has(MOVES)]
+    limits = _limits_on_the_change(shared, bare)
     rest = shared.without(*directions, *limits, "change", "trend", "ever", "unit", "recently")
     queries = completed_sides(sides.this + _with_number_implied(rest, bare), sides.other)
     this, other = (build(one, Sort.COUNT if one.has("count") else Sort.VALUE) for one in queries)
     if sort in YES_OR_NO and not limits:
         return _verdict(this, other, directions, shared)
-    if not shared.has(MOVES):
+    if not (shared.has(MOVES) or limits):
         if directions:
             raise Misfit(*directions)
         return call("together", this, other)
@@ -50,6 +50,16 @@ def comparison_form(build: Build, sides: Sides, sort: Sort) -> Form:
         this, other = map(_as_a_value, (this, other), queries)
     change = _change(this, other, directions, queries)
     return against(limits[0], change) if limits else with_unit(change, shared)
+
+
+def _limits_on_the_change(shared: Query, comparisons: list[Mark]) -> list[Mark]:
+    """As in "up by 2", and in "at least 2 above the first"."""
+    limits = [one for one in shared.of(LIMITS) if one not in comparisons]
+    return (
+        limits
+        if shared.has(MOVES)
+        else [one for one in limits if any(one.last + 1 == own.first for own in comparisons)]
+    )
 
 
 def _with_number_implied(query: Query, comparisons: list[Mark]) -> Query:

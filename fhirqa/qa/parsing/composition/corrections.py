@@ -14,13 +14,40 @@ from fhirqa.qa.parsing.roles import LIMITS, NAMES, RELATIONS, SLICES
 from fhirqa.qa.parsing.wording import WORDING, has_word, small_words
 
 _ORDINAL = re.compile(r"\d+(?:st|nd|rd|th)")
+_DAYS_AFTER = re.compile(
+    r"(?:within|in|during|up to) (?:the )?(?:(?:next|following) (\w+ \w+)|(\w+ \w+) (?:after|later))"
+)
 _IN_PIECES = {"via", "nth_last"}  # "via the oral route", "second to last"
 
 
 def corrected(marks: list[Mark]) -> list[Mark]:
     marks = [one for one, after in zip_longest(marks, marks[1:]) if not _asks_no_reason(one, after)]
     marks = [own for one in _with_examples_joined(marks) for own in _as_its_words_say(one)]
-    return _with_pairs_joined(with_ages_read(marks))
+    return _with_pairs_joined(with_ages_read(_with_the_days_after(_with_at_least_one_as_any(marks))))
+
+
+def _with_at_least_one_as_any(marks: list[Mark]) -> list[Mark]:
+    """ "At least one LDL" is any, and no LDL of 1 or more."""
+    if any(one.role in {"among", "count", *SLICES} for one in marks):
+        return marks
+    return [replace(one, role="ever") if one.plain in small_words("at_least_one") else one for one in marks]
+
+
+def _with_the_days_after(marks: list[Mark]) -> list[Mark]:
+    """ "On the day of X or within the next 7 days" ends in "within 7 days after"."""
+    roles = [one.role for one in marks]
+    if "same_day" not in roles or "or" not in roles[roles.index("same_day") :]:
+        return marks
+    joint = len(roles) - 1 - roles[::-1].index("or")
+    said = " ".join(word for one in marks[joint + 1 :] for word in (*one.gap, one.plain))
+    if not (set(roles[joint + 1 :]) <= {"length", "date", "after", "next"} and (days := _DAYS_AFTER.fullmatch(said))):
+        return marks
+    length = replace(marks[joint + 1], role="length", text=f"within {days[1] or days[2]}", gap=())
+    return [
+        *marks[: joint + 1],
+        length,
+        replace(length, role="after", text="after", first=length.last + 1, last=length.last + 1),
+    ]
 
 
 def _asks_no_reason(mark: Mark, after: Mark | None) -> bool:

@@ -59,9 +59,9 @@ def _holds_of(selection: Selection, condition: Call) -> Form:
 
 def _is_of_the_past(selector: Selector, query: Query) -> bool:
     is_done = query.has("procedure") and any(map(selector.linker.says, small_words("done")))
-    return (
-        is_done or query.has("ever", "date", "end", "start", ORDERS, SLICES) or bool(query.modified(_RELATIONS_IN_TIME))
-    )
+    is_a_diagnosis = query.roles == {"problem"} and any(map(selector.linker.says, small_words("of_a_diagnosis")))
+    is_dated = query.has("ever", "date", "end", "start", ORDERS, SLICES) or bool(query.modified(_RELATIONS_IN_TIME))
+    return is_done or is_a_diagnosis or is_dated
 
 
 def _selected(selector: Selector, query: Query, sort: Sort, is_now: bool) -> Selection:

@@ -74,6 +74,8 @@ class Linker:
 
     def _fitting(self, links: list[Link], thing: NamedThing) -> list[Link]:
         links = [link for link in links if link.verdict >= Verdict.PAST]
+        if thing.role == "procedure" and self.says("procedure"):  # and not a diagnosis that tells of one
+            links = [link for link in links if kind_of(link) is not Kind.CONDITION]
         if "output" in thing.cue_roles:
             links = [link for link in links if kind_of(link) in RESULTS and "lab" not in self.view.classes_of(link)]
         if "given" in thing.cue_roles and thing.cue_roles.isdisjoint({"prescribed", "any_order"}):
