@@ -50,6 +50,10 @@ STATED = [
     ("H49.21", "Palsy of the right VI cranial nerve."),
     ("I61.8", "A spontaneous cerebral hematoma."),
     ("R19.03", "A mass in the right iliac fossa."),
+    ("S42.20", "Proximal fracture of the humerus."),
+    ("S42.40", "Distal fracture of the humerus."),
+    ("S42.40", "Fracture of the distal humerus."),
+    ("S52.50", "Distal radius fracture and proximal humerus fracture."),
 ]
 NOT_STATED = [
     ("D49.512", "CT shows a solid mass in the upper pole of the right kidney."),
@@ -122,6 +126,11 @@ NOT_STATED = [
     ("H49.21", "Palsy of the right III cranial nerve."),
     ("H49.21", "Palsy of the left VI cranial nerve."),
     ("R19.03", "A mass in the left iliac fossa."),
+    ("S42.40", "Proximal fracture of the humerus."),
+    ("S42.40", "Proximal humerus fracture."),
+    ("S42.40", "Fracture of the proximal humerus."),
+    ("S42.20", "Distal fracture of the left humerus."),
+    ("Fracture of distal humerus", "Fracture of the upper end of the humerus."),
 ]
 
 

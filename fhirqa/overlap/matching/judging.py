@@ -13,6 +13,7 @@ from fhirqa.normalizer.text.words import word_set, words
 from fhirqa.normalizer.vocabulary.compiled import Domain
 from fhirqa.normalizer.vocabulary.published import short_name
 from fhirqa.notes.rules import HISTORICAL
+from fhirqa.overlap.matching.ends import are_other_ends
 from fhirqa.overlap.matching.histories import RULES
 from fhirqa.overlap.matching.meanings import Meaning, without_modifier
 from fhirqa.package_data import phrases
@@ -89,7 +90,8 @@ def relation(coded: Meaning, text: Meaning) -> Relation:
         return Relation.REFUSED
     if not mine.phrase.words or not theirs.phrase.words:
         return Relation.SAME if coded.codes & text.codes else Relation.UNKNOWN
-    if _are_rivals(mine.profile.written, theirs.profile.written) or are_opposed(mine.phrase.words, words(text.written)):
+    is_rival = _are_rivals(mine.profile.written, theirs.profile.written) or are_other_ends(coded.ends, text.ends)
+    if is_rival or are_opposed(mine.phrase.words, words(text.written)):
         return Relation.REFUSED
     if coded.codes & text.codes:
         return Relation.SAME

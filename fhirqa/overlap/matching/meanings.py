@@ -8,6 +8,7 @@ from functools import lru_cache
 from fhirqa.normalizer.vocabulary.codes import code_key
 from fhirqa.normalizer.vocabulary.compiled import Sense, Vocabulary
 from fhirqa.notes.rules import ALLERGEN, HISTORICAL, MODIFIERS, OTHER_PERSON
+from fhirqa.overlap.matching.ends import Ends, ends_in
 from fhirqa.overlap.matching.histories import RULES, Fact
 from fhirqa.records.model.concept import Concept, code_of
 
@@ -30,6 +31,7 @@ class Meaning:
     value: str = ""  # of a result, where it is part of the vector
     written: str = ""  # the words of a mention
     modifiers: int = 0  # of a mention's context, and those that the name shows, as "Family history of" does
+    ends: Ends = frozenset()
 
 
 class Meanings:
@@ -54,7 +56,8 @@ class Meanings:
         named = replace(concept, names=names)
         modifiers = 0 if self._is_plain else OTHER_PERSON * is_about_relative | modifiers_in(named.name)
         codes = frozenset(() if is_about_relative else map(code_key, concept.codes))
-        return Meaning((concept.codes or (concept.text_code,))[0], named, codes, domain, terms, value, "", modifiers)
+        code, ends = (concept.codes or (concept.text_code,))[0], ends_in(" ".join((*names[:1], *concept.qualifiers)))
+        return Meaning(code, named, codes, domain, terms, value, "", modifiers, ends)
 
     def _known(self, concept: Concept) -> list[Sense]:
         known = [sense for code in concept.codes for one in self._vocabularies for sense in one.coded(code)[:1]]
@@ -64,7 +67,9 @@ class Meanings:
         shorter = (code[:-cut] for code in concept.codes if code.startswith("icd10|") for cut in range(1, 5))
         return [sense for code in shorter for one in self._vocabularies for sense in one.coded(code)][:1]
 
-    def _of_sense(self, sense: Sense, written: str, side: str | None, modifiers: int) -> Meaning:
+    def _of_sense(
+        self, sense: Sense, written: str, side: str | None, modifiers: int, ends: Ends = frozenset()
+    ) -> Meaning:
         if modifiers & ALLERGEN and not self._is_plain:
             return _allergy_to(sense, written, modifiers & ~ALLERGEN)
         named = (other for one in self._vocabularies for name in (written, sense.name) for other in one.named(name))
@@ -73,7 +78,7 @@ class Meanings:
         concept = Concept((), sense.names, (side,) if side else ())
         terms = "immunization" if "vaccin" in sense.name.lower() else RULES["terms"][sense.domain]
         modifiers = modifiers & ~ALLERGEN | (0 if self._is_plain else modifiers_in(sense.name) & ~HISTORICAL)
-        return Meaning(sense.id, concept, codes, sense.domain, terms, "", written, modifiers)
+        return Meaning(sense.id, concept, codes, sense.domain, terms, "", written, modifiers, ends)
 
 
 def _allergy_to(allergen: Sense, written: str, modifiers: int) -> Meaning:

@@ -12,6 +12,7 @@ from fhirqa.normalizer.text.wordforms import content_words
 from fhirqa.normalizer.vocabulary.compiled import Domain, Vocabulary
 from fhirqa.notes.extraction import Mention
 from fhirqa.notes.rules import ALLERGEN, OTHER_PERSON, agree
+from fhirqa.overlap.matching.ends import are_other_ends, ends_at
 from fhirqa.overlap.matching.judging import Relation, are_apart, relation
 from fhirqa.overlap.matching.lexicon import RULES
 from fhirqa.overlap.matching.meanings import Meaning
@@ -114,7 +115,7 @@ class NotePassages:
             if one.is_name and modifiers:
                 modifiers &= ~self._finder.modifiers_in(words)
             modifiers = modifiers & ~ALLERGEN | OTHER_PERSON * text.is_about_relative | code.modifiers * one.is_name
-            if not agree(modifiers, code.modifiers):
+            if not agree(modifiers, code.modifiers) or are_other_ends(code.ends, ends_at(text.text, start, end)):
                 continue
             if term := self._longer_term(first, end, len(content_words(words)) if one.is_name else len(parts)):
                 # It may be another thing, as "portal hypertension" is.

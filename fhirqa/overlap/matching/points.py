@@ -8,6 +8,7 @@ from typing import Literal
 from fhirqa.normalizer.vocabulary.compiled import Vocabulary
 from fhirqa.notes.extraction import Extractor, Mention, Parsed
 from fhirqa.notes.rules import ALLERGEN, HISTORICAL, OTHER_PERSON
+from fhirqa.overlap.matching.ends import ends_at
 from fhirqa.overlap.matching.histories import RULES, Fact, Text
 from fhirqa.overlap.matching.meanings import Meaning, Meanings
 from fhirqa.overlap.matching.prescriptions import by_prescription, identity
@@ -75,7 +76,7 @@ class PointReader:
         return Point("coded", (self._meanings.coded(fact),), fact)
 
     def written(self, text: Text) -> ReadNote:
-        """Each concept once for each side of the body and set of modifiers that it has in the note."""
+        """Each concept once for each side of the body, end of a bone and set of modifiers that it has in the note."""
         parsed = self.extractor.parse(text.text)
         mentions = self.extractor.mentions_in(parsed)
         has_sides = _may_have_side(text.text)
@@ -84,7 +85,7 @@ class PointReader:
             modifiers = run[0].modifiers & ~self._ignored | OTHER_PERSON * text.is_about_relative
             meanings = tuple([self.meaning(one, text.text, has_sides, modifiers) for one in run])
             concept = frozenset().union(*map(identity, meanings))
-            key = concept, meanings[0].concept.qualifiers, modifiers & ~ALLERGEN
+            key = concept, (*meanings[0].concept.qualifiers, *sorted(meanings[0].ends)), modifiers & ~ALLERGEN
             if point := points.get(key):
                 point.mentions = [*point.mentions, *run]
             else:
@@ -96,7 +97,8 @@ class PointReader:
         assert mention.sense
         written = " ".join(text[mention.start : mention.end].split())
         written = written.lower() if written[1:].islower() else written
-        return self._meanings.written(mention.sense, written, _side(mention, text) if has_sides else None, modifiers)
+        side, ends = _side(mention, text) if has_sides else None, ends_at(text, mention.start, mention.end)
+        return self._meanings.written(mention.sense, written, side, modifiers, ends)
 
 
 def _without_repeats(points: list[Point]) -> list[Point]:
