@@ -144,6 +144,47 @@ She is a smoker. Has difficulty urinating and pain on ambulation. Oxygen saturat
 She is scheduled for a right knee replacement. Status post cholecystectomy.
 + Has she had her gallbladder removed?
 - Has she had a knee replacement?
+
+I explained the complications of leaving it untreated, including ulcers and gangrene. Her symptoms also include itching.
++ Does she have itching?
+- Does she have gangrene?
+
+She has taught online since COVID began. It felt like a stroke, she says. It feels like a cramp.
++ Does she have cramps?
+- Has she had COVID?
+- Has she had a stroke?
+
+Other causes of her cough would be asthma, reflux and sinusitis. History of non-Hodgkin lymphoma.
++ Does she have a cough?
++ Has she had lymphoma?
++ Has she had non-Hodgkin lymphoma?
+- Does she have sinusitis?
+- Has she had Hodgkin lymphoma?
+
+Biopsy showed non-small cell lung cancer.
++ Does she have lung cancer?
+- Does she have small cell lung cancer?
+
+She bumped her right elbow. The pain is in her left elbow. Sprain, left ankle.
++ Does her left elbow hurt?
++ L ankle sprain?
+- Does her right elbow hurt?
+- Does she have a right ankle sprain?
+
+The MRI showed a cyst. Repeat MRI in a year. She elected to have excision of the cyst.
++ Has she had an MRI?
+- Has the repeat MRI been performed?
+- Has the cyst been excised?
+
+Reports dysuria and otalgia. Has gastritis and a folate deficiency. Takes digoxin. History of fibroids.
++ Does it hurt when she pees?
++ Does she have an earache?
++ Is her stomach inflamed?
++ Is her folate low?
++ Is she on a cardiac glycoside?
++ Does she have fibroids?
+- Is her pancreas inflamed?
+- Is her folate high?
 """
 
 

@@ -32,6 +32,7 @@ _OF_THE_PAST = {"ever", "date", "start", "previous", "before", "recently", "last
 _UNDERSTOOD = {*_NAMES, *_WORDED, *_ANY_OF, *_OF_THE_PAST, "current", "end", "notes", "status", "result", "reaction"}
 _UNDERSTOOD |= {"given", "prescribed", "any_order", "any_visit", "any_device", "any_lab"}
 _ONLY_WORDS = {*NAMES, *_WORDED, "aged", "ever", "current", "any_drug", "any_visit", "any_order", "any_problem"}
+_ONLY_WORDS |= {"above", "below"}  # with no number, as in "greater trochanter"
 _JOINTS = {"for", "during"}
 
 
@@ -142,6 +143,8 @@ def _recast(mark: Mark) -> list[Mark]:
     """ "Taken out" is part of an operation's name, and "on the echo" is no part of a finding's."""
     if mark.role == "end" and not listed("removal").isdisjoint(stems_of(mark.text)):
         return [replace(mark, role="procedure")]
+    if mark.role == "last" and mark.plain in phrases(RULES["again"]):
+        return [replace(mark, role=BEYOND)]
     finding, _, test = mark.text.rpartition(" on ")
     if (
         mark.role in _NAMES
@@ -182,7 +185,14 @@ def _of_whole_kind(marks: Sequence[Mark]) -> Inquiry | None:
 def _label(names: Sequence[Mark], marks: Sequence[Mark]) -> str:
     worded = (one for one in marks if one.role in _WORDED and not (one.role == BEYOND and _is_idle(one)))
     label = " ".join(one.text for one in sorted({*names, *worded}, key=lambda one: one.first))
-    return str(RULES["meant"].get(label.lower(), label))
+    return _with_side(str(RULES["meant"].get(label.lower(), label)))
+
+
+def _with_side(label: str) -> str:
+    """ "R ankle" is the right one."""
+    first, _, rest = label.partition(" ")
+    is_of_a_site = any(word_classes().get(one) == "B" for one in stems_of(rest)[:2])
+    return f"{side} {rest}" if is_of_a_site and (side := RULES["sides"].get(first.lower())) else label
 
 
 def _passed_over(label: str, marks: Sequence[Mark], unmarked: Sequence[str], strange: Sequence[str]) -> list[str]:
@@ -228,7 +238,9 @@ def _category(name: str, role: str, roles: set[str]) -> Category:
     if files - {"medication"} or role in ("procedure", "device", "visit", "any_procedure") or stems & listed("surgery"):
         return Category.PROCEDURE
     is_a_drug = role == "drug" and (
-        not _is_of_the_body(name) or any(unit.terms for unit in terminology("medication").units(words(name)))
+        not _is_of_the_body(name)
+        or not listed("drug_words").isdisjoint(stems_of(name)[-1:])
+        or any(unit.terms for unit in terminology("medication").units(words(name)))
     )
     return Category.DRUG if is_a_drug else _of_unknown(name)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from enum import StrEnum
 from functools import cache, lru_cache
+from itertools import product
 from typing import NamedTuple
 
 from fhirqa.normalizer.text.words import LETTERED, STOP, TOKEN, fold, stem
@@ -14,6 +15,7 @@ CAPITALS = "^"  # starts the key of a word that must be written in them
 Keys = tuple[str, ...]
 
 _LONGEST_ACRONYM = 4
+_LONGEST_REWORDED = 3
 _APART = {word: f"{item.split()[0]}." for item in phrases(RULES["apart"]) for word in item.split()}
 
 
@@ -108,6 +110,17 @@ def _in_any_order(stems: Keys) -> Keys:
 
 def same_wordings(stems: Keys) -> list[str]:
     return list(dict.fromkeys(_wordings()[0].get(_in_any_order(stems), ())))
+
+
+def as_listed(stems: Keys) -> list[Keys]:
+    """The wordings that these words are, if need be in others: "hurts when peeing" is "painful urination"."""
+    if same_wordings(stems) or len(stems) < 2:
+        return [stems]
+    own = (stems[0], *(one for one in stems[1:-1] if one not in listed("fillers")), stems[-1])
+    if len(own) > _LONGEST_REWORDED:
+        return []
+    choices = ({one, *(keys[0] for keys in map(stems_of, same_wordings((one,))) if len(keys) == 1)} for one in own)
+    return sorted(filter(same_wordings, product(*choices)))
 
 
 def kinds_of(stems: Keys) -> list[str]:

@@ -16,6 +16,7 @@ from fhirqa.qa.from_notes.lexicon import (
     Category,
     Keys,
     Word,
+    key_of,
     keys_in_line,
     listed,
     stems_of,
@@ -35,6 +36,8 @@ _LABEL = re.compile(r"[^.\n]{0,80}?(?=:| (?:reveal|show|demonstrate)(?:s|ed)?\b)
 _LABEL_LINE = re.compile(
     r"(?im)^[^\w\n]*((?:[^.\n]{0,20}\bexam\w* )[^.:\n]{0,50}|[^.:\n]{3,40})(?::[ \t\r]*|[ \t\r]*)$"
 )
+_NON = re.compile(r"(?i)\bnon[- ]?([a-z]+)")
+_SIDED_SITE = re.compile(f"{SIDE}w?{SITE}")
 _LABEL_WITHIN = 400  # characters
 _LINES_AROUND = 1  # over which a name may be wrapped
 _MOST_TRIED = 300  # ways of choosing among a sentence's words
@@ -153,8 +156,8 @@ class Finder:
         for stretches in islice(self._paths(options, 0, may_lack_side=label is not None), _MOST_TRIED):
             own = sorted({one for one in stretches if one.end}, key=lambda one: (one.start, -one.end))
             inside = [one for one in own if one.start >= sentence[0]]
-            is_placed = all(one.end for one in stretches) or self._is_only_side(stretches, sentence)
-            if inside and is_placed and self._belong_together(own, sentence, label) and self._are_meant(inside):
+            is_placed = inside and self._is_placed(stretches, sentence)
+            if is_placed and self._belong_together(own, sentence, label) and self._are_meant(inside):
                 settings = [self._contexts[one.start][0] for one in inside]
                 setting = Setting(reduce(or_, (one.modifiers for one in settings)), settings[0].relatives)
                 kind = next((one.kind for one in inside if one.kind), "") or self._wider(inside)
@@ -213,9 +216,28 @@ class Finder:
             is_labelled = label and left.start < sentence[0] <= right.start
             gap = self._classes(left.end, label[1], True) + ":" if label and is_labelled else ""
             gap += self._classes(sentence[0] if is_labelled else left.end, right.start, ":" in gap)
+            gap = "P" if self._is_appended(left, right, sentence) else gap
             if not _gap_pattern(left.role, right.role).fullmatch(gap) or self._parts_them(left, right, gap, sentence):
                 return False
         return True
+
+    def _is_appended(self, left: Stretch, right: Stretch, sentence: Span) -> bool:
+        """As the place is in "Fracture, left foot"."""
+        is_after_a_comma = right.role == SIDE and self._text[left.end : right.start] == ", "
+        return is_after_a_comma and bool(_SIDED_SITE.fullmatch(self._classes(right.start, sentence[1])))
+
+    def _is_placed(self, stretches: Sequence[Stretch], sentence: Span) -> bool:
+        """A sentence that has a side and a site of its own takes no side from a label."""
+        if not all(one.end for one in stretches):
+            return self._is_only_side(stretches, sentence)
+        is_borrowed = any(one.role == SIDE and one.start < sentence[0] for one in stretches)
+        return not (is_borrowed and _SIDED_SITE.search(self._classes(*sentence)))
+
+    def _is_its_opposite(self, stretches: list[Stretch]) -> bool:
+        """As "non-Hodgkin lymphoma" is of "Hodgkin lymphoma"."""
+        asked = self._sought.stems
+        negated = _NON.findall(self._text, stretches[0].start, max(one.end for one in stretches))
+        return key_of("non") not in asked and any(key_of(one) in asked for one in negated)
 
     def _parts_them(self, left: Stretch, right: Stretch, gap: str, sentence: Span) -> bool:
         """Whether one of them goes with another word, as "pain" does in "back pain and numbness in the legs"."""
@@ -250,6 +272,8 @@ class Finder:
             return False
         if self._sought.category in (Category.HABIT, Category.VACCINE, Category.ALLERGEN):
             return True
+        if self._is_its_opposite(stretches):
+            return False
         covering = {self._covering(one.start, one.end) for one in words_of_the_thing if not one.is_mention}
         return all(self._is_meant(mention, stretches) for mention in covering if mention)
 

@@ -167,7 +167,8 @@ class _Scales:
 
     @cached_property
     def _passes(self) -> bool:
-        return not self._is_chronic and not self._inquiry.terms.isdisjoint(phrases(RULES["passing_terms"]))
+        is_lasting = self._is_chronic or not listed("lasting").isdisjoint(stems_of(self._inquiry.name))
+        return not is_lasting and not self._inquiry.terms.isdisjoint(phrases(RULES["passing_terms"]))
 
     @cached_property
     def _is_chronic(self) -> bool:

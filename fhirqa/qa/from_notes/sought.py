@@ -17,6 +17,7 @@ from fhirqa.qa.from_notes.lexicon import (
     RULES,
     Category,
     Keys,
+    as_listed,
     keys_of,
     kinds_of,
     listed,
@@ -72,6 +73,7 @@ class Sought:
     length: int
     pieces: tuple[Piece, ...]
     is_placed: bool = False  # the question names a side or a part of the body, which a label may give
+    stems: Keys = ()  # of the name as it was asked
 
     @cached_property
     def keys(self) -> frozenset[str]:
@@ -113,7 +115,7 @@ def sought_for(
     pieces += _denials_of_all(name, len(found)) if category is Category.ALLERGEN else []
     useful = (one for one in pieces if one.wordings or one.concepts)
     is_placed = any(word_classes().get(one.keys[0]) in ("S", "B") for one in found)
-    return Sought(category, len(found), tuple(sorted(useful, key=lambda one: one.first)), is_placed)
+    return Sought(category, len(found), tuple(sorted(useful, key=lambda one: one.first)), is_placed, stems_of(name))
 
 
 def any_of(category: Category, domain: str) -> Sought:
@@ -145,8 +147,9 @@ def _piece(
     first: int, end: int, text: str, category: Category, sources: VocabularySources | None, respelled: Mapping[str, str]
 ) -> Piece:
     texts = [text, *filter(None, [respelled.get(text.lower())])]
-    same = [other for one in texts for other in same_wordings(stems_of(one))]
-    kinds = [other for one in texts for other in kinds_of(stems_of(one))]
+    known = [stems for one in texts for stems in as_listed(stems_of(one))]
+    same = [other for one in known for other in same_wordings(one)]
+    kinds = [other for one in known for other in kinds_of(one)]
     wider = {key: phrase for one in kinds for key, phrase in _concepts(_terms_named(one, category)).items()}
     named = next(filter(None, (_terms_named(one, category) for one in (*texts, *same))), None)
     concepts = _concepts(named)
