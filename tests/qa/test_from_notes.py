@@ -64,6 +64,36 @@ She can take ibuprofen. We will try gabapentin. I advised her to use Flonase. Re
 - Is she on Flonase?
 - Has she had weight loss?
 
+We went over her options, namely: 1. Lumpectomy. 2. Simple mastectomy. She had a breast biopsy in May.
+- Has she had a mastectomy?
++ Has she had a breast biopsy?
+
+I quizzed her on the features of narcolepsy. Further tests for lupus can wait. Headache, questionably migraine.
+- Does she have narcolepsy?
+- Does she have lupus?
+- Does she have migraine?
+
+She is to be admitted Friday for splenectomy. A pressure dressing was applied. The pressure dressing was discontinued.
+- Has she had a splenectomy?
+- Does she still have a pressure dressing?
+
+Admitted with pneumonia. She had diarrhea two days before admission. Got heparin. Discharged home on Eliquis.
++ Was she admitted with pneumonia?
++ Did she have diarrhea before admission?
++ Was she sent home on apixaban?
+- Was she sent home on heparin?
+- Was she admitted with diarrhea?
+
+HOSPITAL COURSE: She underwent bronchoscopy. She has a history of appendectomy. Lasix was stopped at discharge.
++ Did she get a bronchoscopy this admission?
+- Did she get an appendectomy this admission?
+- Was she sent home on Lasix?
+
+She has autism and gets fever blisters. She was started on Keppra and an EEG was requested.
++ Is she autistic?
++ Does she get cold sores?
++ Is she on Keppra?
+
 We switched her from furosemide to torsemide.
 + Is she on a diuretic?
 - Is she on Lasix?

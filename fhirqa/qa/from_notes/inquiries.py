@@ -34,6 +34,7 @@ _UNDERSTOOD |= {"given", "prescribed", "any_order", "any_visit", "any_device", "
 _ONLY_WORDS = {*NAMES, *_WORDED, "aged", "ever", "current", "any_drug", "any_visit", "any_order", "any_problem"}
 _ONLY_WORDS |= {"above", "below"}  # with no number, as in "greater trochanter"
 _JOINTS = {"for", "during"}
+_OF_A_STAY = {"admission", "at_discharge"}
 
 
 class Tense(Enum):
@@ -54,6 +55,7 @@ class Inquiry:
     tense: Tense = Tense.EVER
     window: str = ""
     is_of_its_start: bool = False  # the window is
+    stay: str = ""  # the pattern, in stances.toml, for the part of a hospital stay that is asked about
     relative: str | None = None  # empty for any
     beside: tuple["Inquiry", ...] = ()  # what it was for, or was seen on
     can_settle: bool = True
@@ -74,6 +76,8 @@ def inquiry_of(marks: Sequence[Mark], sort: Sort, marking: Marking | None = None
     """Of marks with one subject. The `marking` has the question's other words."""
     unmarked, strange = (marking.unmarked, marking.strange) if marking else ((), ())
     marks = [own for one in sorted(marks, key=lambda one: one.first) for own in _recast(one)]
+    if stay := _part_of_a_stay(marks, unmarked):
+        return _of_a_stay(stay, marks, sort, unmarked)
     own, others = _parted(marks)
     if not (inquiry := _of_subject(own, unmarked, strange)):
         return None
@@ -90,6 +94,30 @@ def inquiry_of(marks: Sequence[Mark], sort: Sort, marking: Marking | None = None
         beside=(beside,) if beside else (),
         can_settle=inquiry.can_settle and is_plain,
     )
+
+
+def _part_of_a_stay(marks: Sequence[Mark], unmarked: Sequence[str]) -> str:
+    """Of a question that has one name, and says nothing else of its time."""
+    roles = {one.role for one in marks}
+    allowed = {*_OF_A_STAY, *_WORDED, "during", "before", "current", "prescribed", "given"}
+    others = [one for one in marks if one.role not in allowed]
+    if len(roles & _OF_A_STAY) != 1 or len(others) != 1 or others[0].role not in _NAMES:
+        return ""
+    if "at_discharge" in roles:
+        return "at_discharge" * (others[0].role == "drug" and "before" not in roles)
+    if "before" in roles:
+        return "before_admission" * (marks[-1].role == "admission")
+    if any(one.plain == "admitted" for one in marks):
+        return "on_admission" * ("with" in unmarked)
+    return "in_hospital" * bool(marks[-1].role == "admission" and roles & {"during", "current"})
+
+
+def _of_a_stay(stay: str, marks: Sequence[Mark], sort: Sort, unmarked: Sequence[str]) -> Inquiry | None:
+    own = [one for one in marks if one.role in _NAMES or one.role in _WORDED]
+    if not (inquiry := inquiry_of(own, sort)):
+        return None
+    tense = Tense.ORDERED if stay == "at_discharge" else Tense.EVER
+    return replace(inquiry, stay=stay, tense=tense, can_settle=inquiry.can_settle and _can_notes_tell(own, unmarked))
 
 
 def _can_notes_tell(marks: Sequence[Mark], unmarked: Sequence[str]) -> bool:

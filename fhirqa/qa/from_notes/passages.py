@@ -137,9 +137,16 @@ def _headings(text: str) -> tuple[list[int], list[str]]:
     return [one.end() for one in found], ["", *(one[1] for one in found)]
 
 
+@lru_cache(maxsize=64)
+def _choices(text: str) -> list[range]:
+    return [range(*one.span(1)) for one in pattern("choices").finditer(text)]
+
+
 def _marked(text: str, hit: Hit) -> str:
     ends, headings = _headings(text)
     before = text[max(hit.sentence[0], hit.start - _CONTEXT) : hit.start]
+    if any(hit.start in one for one in _choices(text)):
+        before = f"option: {before}"
     parts = (
         headings[bisect_right(ends, hit.start)],
         before,

@@ -43,7 +43,7 @@ class NoteReader:
         self, inquiry: Inquiry, with_echoes: bool = False, with_repeats: bool = False
     ) -> Iterator[list[Passage]]:
         """Of each note that has any."""
-        seen = None if with_repeats or inquiry.window or inquiry.beside else set[Hashable]()
+        seen = None if with_repeats or inquiry.window or inquiry.beside or inquiry.stay else set[Hashable]()
         sought = inquiry.sought(self.index.sources)
         return filter(None, (passages_in(note, sought, self.index, with_echoes, seen) for note in self.newest_first))
 
@@ -100,11 +100,24 @@ class _Scales:
         self.aside = self.aside or min(own or passages, key=lambda one: list(Stance).index(one.stance))
         if not self._inquiry.can_settle:
             return Ruling(Outcome.MENTIONED, self.aside)
+        own = [one for one in own if self._is_of_the_stay(one)]
         against = [one for one in own if self._is_against(one)]
         if ruling := self._of_affirmed(self._standing(own, against)):
             return ruling
         self._remember(against)
         return None
+
+    def _is_of_the_stay(self, passage: Passage) -> bool:
+        """A note that is much older than the newest may tell of another stay."""
+        if not (stay := self._inquiry.stay):
+            return True
+        is_earlier = stay == "in_hospital" and (passage.is_historical or passage.fits("before_admission"))
+        is_left_off = stay == "at_discharge" and passage.stance is Stance.OVER
+        is_fresh = self._age(passage) <= RULES["days_fresh"]["stay"] * _DAY
+        return is_fresh and passage.fits(stay) and not (is_earlier or is_left_off)
+
+    def _age(self, passage: Passage) -> float:
+        return _instant(self._reader.newest_first[0]) - _instant(passage.note) if passage.note.time else 0
 
     def _standing(self, own: list[Passage], against: list[Passage]) -> list[Passage]:
         """Those that say yes, and that neither their own note nor a later one takes back."""
@@ -183,8 +196,7 @@ class _Scales:
         is_passing = self._inquiry.category is Category.FINDING and (self._passes or is_a_symptom)
         is_taken = self._inquiry.category in (Category.DRUG, Category.PROCEDURE)
         days = RULES["days_fresh"]["passing" if is_passing else "drug"]
-        age = _instant(self._reader.newest_first[0]) - _instant(passage.note) if passage.note.time else 0
-        return (is_passing or is_taken) and age > days * _DAY
+        return (is_passing or is_taken) and self._age(passage) > days * _DAY
 
     def _is_against(self, passage: Passage) -> bool:
         tense, time = self._inquiry.tense, passage.note.time
