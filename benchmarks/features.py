@@ -27,6 +27,14 @@ from fhirqa.records.demo import DEMO_NOW, DEMO_PATIENT, demo_resources
 from tests.web.running import serving
 
 QUESTION, FORM = "What was her highest A1c in the past 2 years?", "max(λx.has_concept(x, 'A1c'))"
+OF_ALL, OF_ALL_NOTES = "Which patients have diabetes and a last A1c over 6?", "How many patients have ever smoked?"
+FIELDS = (
+    "Age?",
+    "Last A1c?",
+    "Does the patient have diabetes?",
+    "Is the patient on a statin?",
+    "When was the last visit?",
+)
 USUAL = {"results": 2000, "patients": 100, "questions": 300, "annotations": 300, "notes": 200, "terms": 300}
 TRICKY = Path(__file__).with_name("tricky")
 
@@ -56,6 +64,7 @@ def write_inputs(sizes):
     text = "".join(json.dumps(one) + "\n" for one in demo)
     with Path("site.ndjson").open("w", encoding="utf-8") as file:
         file.writelines(text.replace("demo-", f"p{n}-") for n in range(sizes["patients"] // 4))
+    Path("form.txt").write_text("\n".join(FIELDS))
     questions = map(json.loads, (TRICKY / "questions.jsonl").read_text(encoding="utf-8").splitlines())
     write_lines("questions.jsonl", islice(cycle(questions), sizes["questions"]))
     published = fhirqa.read_corpus(quehry.DATA / "questions" / "quehry" / "fhir_annotations.xml")
@@ -74,6 +83,16 @@ def write_inputs(sizes):
 def asking(method, text):
     chart, engine = fhirqa.open_data("chart.ndjson").chart(), fhirqa.Engine()
     return lambda: getattr(engine, method)(text, chart, DEMO_NOW)
+
+
+def asking_all(text):
+    data, engine = fhirqa.open_data("site.db"), fhirqa.Engine()
+    return lambda: engine.ask(text, data, DEMO_NOW)
+
+
+def summarizing():
+    chart, engine = fhirqa.open_data("chart.ndjson").chart(), fhirqa.Engine()
+    return lambda: engine.summarize(chart, DEMO_NOW)
 
 
 def batch():
@@ -97,6 +116,7 @@ def mapping():
 
 
 CHART, SITE = ("--data", "chart.ndjson", "--now", DEMO_NOW), ("--data", "site.ndjson")
+STORE = "--data", "site.db", "--now", DEMO_NOW
 RECORDS, LOINC = ("--data", quehry.RECORDS), ("--loinc", LABORATORY)
 # In this order, as some read what others wrote. A `call` gets ready, and gives what is timed.
 FEATURES = [
@@ -123,6 +143,27 @@ FEATURES = [
         lambda: lambda: fhirqa.load_store("site.ndjson", out="again.db"),
     ),
     Feature("ask a store", "patients", ("ask", QUESTION, "--data", "site.db", "--patient", "p0-1")),
+    Feature(
+        "population",
+        "patients",
+        ("ask", OF_ALL, *STORE),
+        lambda: asking_all(OF_ALL),
+        (STORE, "/api/ask", {"question": OF_ALL}),
+    ),
+    Feature(
+        "population from notes",
+        "patients",
+        ("ask", OF_ALL_NOTES, *STORE),
+        lambda: asking_all(OF_ALL_NOTES),
+        (STORE, "/api/ask", {"question": OF_ALL_NOTES}),
+    ),
+    Feature(
+        "table",
+        "patients",
+        ("table", "form.txt", *STORE, "--out", "table.xlsx"),
+        lambda: lambda: fhirqa.ask_table("form.txt", "site.db", options=fhirqa.TableOptions(now=DEMO_NOW)),
+    ),
+    Feature("summary", "results", ("summary", *CHART), summarizing, (CHART, "/api/summary", {"now": DEMO_NOW})),
     Feature("corpus import", "annotations", ("corpus", "import", "corpus.jsonl", *RECORDS, "--out", "whole.jsonl")),
     Feature("corpus stats", "annotations", ("corpus", "stats", "whole.jsonl")),
     Feature(

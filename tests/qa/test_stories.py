@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fhirqa import open_data
+from fhirqa import Engine, open_data
 from fhirqa.normalizer.models.encoder import load_encoder
 from fhirqa.qa.execution.timeframes import parse_now
 from fhirqa.qa.execution.views import view_of
@@ -38,3 +38,8 @@ def test_a_story_that_was_passed_over_names_what_the_question_points_back_at(sto
 
 def test_a_story_does_not_make_todays_age_a_past_one(ask):
     assert ask("I'm worried about my diabetes. How old am I?").value == 64
+
+
+def test_the_child_is_the_patient_and_no_age(chart_of):
+    chart = chart_of(("Condition", "Autism", {"onsetDateTime": "2020-01-01"}))
+    assert Engine().ask("Is the child autistic?", chart).value is True

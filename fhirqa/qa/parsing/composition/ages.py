@@ -22,10 +22,16 @@ _Limits = dict[str, int]  # by role, in whole years
 def with_ages_read(marks: list[Mark]) -> list[Mark]:
     """After a subject, an age says when its records were made. Before any, it is the patient's age."""
     found: list[Mark] = []
-    for mark in _without_repeats(marks):
+    for mark in _without_repeats([one for one in marks if not _is_the_patient(one)]):
         is_said_of = any(one.role in SUBJECTS or one.role == "age" for one in found)
         found += _as_marks(mark, is_said_of) if mark.role == "aged" else [mark]
     return found
+
+
+def _is_the_patient(mark: Mark) -> bool:
+    """ "Is the child deaf?" asks for no age."""
+    is_definite = not small_words("definite").isdisjoint(mark.gap[-1:])
+    return mark.role == "aged" and is_definite and mark.plain in small_words("one_of_an_age")
 
 
 def _without_repeats(marks: list[Mark]) -> list[Mark]:

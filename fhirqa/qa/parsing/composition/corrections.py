@@ -133,6 +133,8 @@ def _as_one(first: Mark, second: Mark) -> Mark | None:
         return first.run_on(second)
     if first.role == second.role and is_bare_comparison(first) and not second.gap:
         return second  # a verb that the reader took for the start of the limit
+    if (first.role, second.role) == ("vaccine", "equal") and second.plain.isdigit() and not second.gap:
+        return first.run_on(second)  # its valency
     if first.role in ("first", "last") and second.role in SLICES and second.plain.isdigit() and not second.gap:
         return replace(first.run_on(second), role=f"{first.role}_n")
     return None
