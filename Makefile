@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test checks wheel model mapper-weights
+.PHONY: demo test lint pytest wheel model mapper-weights
 
 demo: .venv/base
 	$(BIN)/qa ask "What was her highest A1c in the past 2 years?"
@@ -10,13 +10,15 @@ demo: .venv/base
 	$(BIN)/qa ask "Does she have asthma?"
 
 test:
-	$(MAKE) --jobs=2 --output-sync=line checks wheel
+	$(MAKE) --jobs=3 --output-sync=line wheel lint pytest
 
-checks: .venv/dev
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: .venv/dev
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 wheel:

@@ -128,5 +128,5 @@ def with_demo_defaults(sources: list[str] | None, who: str | None, now: str | No
     if sources:
         return who, now
     who, now = who or DEMO_PATIENT, now or DEMO_NOW
-    warn(f"No --data given: this is the synthetic patient {who}, one of four, as of {now[:10]}.")
+    warn(f"No --data given: these are synthetic patients, as of {now[:10]}, and the patient is {who}.")
     return who, now

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.servers import Loopback
 from fhirqa import Dataset, Engine, FormError, UsageError, load_store, open_data
 from fhirqa.qa.parsing.composition.ages import age_limits
 
@@ -251,6 +252,12 @@ def test_a_store_gives_what_the_files_do(engine, tmp_path):
     load_store(tmp_path / "all.ndjson", out=tmp_path / "clinic.duckdb")
     store = open_data(tmp_path / "clinic.duckdb")
     assert {question: plain(engine.ask(question, store, NOW)) for question in ANSWERS} == ANSWERS
+
+
+def test_a_server_gives_what_the_files_do(engine):
+    with Loopback(list(resources()), page_size=5) as server:
+        data = open_data(server.url)
+        assert {question: plain(engine.ask(question, data, NOW)) for question in ANSWERS} == ANSWERS
 
 
 # As it is said of many, and asked of one.

@@ -211,7 +211,9 @@ def _remarks(plan: Plan, report: PopulationReport, undecided: Sequence[str]) -> 
     if report.funnel:
         stages = (f'"{one.words}" leaves {one.remaining}' for one in report.funnel)
         yield f"Of all {report.size}, {', then '.join(stages)}."
-    if report.members:
+    if len(report.members) == 1:
+        yield f"That patient is {'deceased' if report.deceased else 'not recorded as deceased'}."
+    elif report.members:
         verb = "is" if report.deceased < 2 else "are"
         yield f"{report.deceased or 'None'} of the {len(report.members)} {verb} deceased."
     if by_notes := _by_notes(report):
