@@ -43,3 +43,8 @@ def test_a_story_does_not_make_todays_age_a_past_one(ask):
 def test_the_child_is_the_patient_and_no_age(chart_of):
     chart = chart_of(("Condition", "Autism", {"onsetDateTime": "2020-01-01"}))
     assert Engine().ask("Is the child autistic?", chart).value is True
+
+
+def test_another_persons_illness_is_not_the_patients(ask):
+    assert ask("My neighbour had pneumonia. When was that?").status == "unsupported"
+    assert ask("My neighbour had pneumonia. Have I ever had it?").value is True

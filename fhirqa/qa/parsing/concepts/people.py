@@ -21,6 +21,7 @@ _POSSESSIVE = re.compile(r"['’]s$")
 def about_the_patient(marking: Marking, view: View) -> tuple[list[Mark], str]:
     """The marks without those of the patient, and a remark. Kin who cannot be the patient become relatives."""
     _check_no_one_else(marking)
+    _check_not_only_anothers_story(marking)
     marks, remark, gap = list[Mark](), "", tuple[str, ...]()
     for mark, following in zip(marking.marks, (*marking.marks[1:], None), strict=False):
         if mark.role in _FAMILY and following and following.role in _FAMILY and not following.gap:
@@ -44,6 +45,15 @@ def about_the_patient(marking: Marking, view: View) -> tuple[list[Mark], str]:
     ):
         raise _someone_else(relatives[0])
     return marks, remark
+
+
+def _check_not_only_anothers_story(marking: Marking) -> None:
+    """ "My friend had gout. Have I?" turns to the patient, and "my friend had gout. When was that?" never does."""
+    for mark in marking.of("problem", "procedure")[:1]:
+        told = [word for word in mark.gap if word not in small_words("articles")][-2:]
+        is_theirs = len(told) == 2 and told[0] in small_words("other_people") and told[1] in ("has", "had")
+        if is_theirs and small_words("the_patient").isdisjoint(marking.unmarked[marking.unmarked.index(told[0]) :]):
+            raise _someone_else(Mark("person", told[0]))
 
 
 def _check_no_one_else(marking: Marking) -> None:
