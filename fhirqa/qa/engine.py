@@ -332,7 +332,7 @@ def _end_of_shifted(chart: Chart, plan: FetchPlan, clock: datetime) -> datetime 
     birth, first = chart.patient.birth, next((one.time for one in chart.section(plan.likely).events if one.time), None)
     if not ((birth and birth.is_after(clock)) or (first and first.is_after(clock))):
         return None
-    return day_after_shifted(*(chart.span or _span(chart.section(EVERY_KIND))), clock.year)
+    return day_after_shifted(*(chart.span or _span(chart.section(EVERY_KIND))), chart.patient.death, clock.year)
 
 
 @lru_cache(maxsize=256)

@@ -312,3 +312,11 @@ def test_a_patient_is_in_a_cohort_exactly_when_asking_that_patient_says_yes(engi
 )
 def test_ages_as_people_give_them(text, limits):
     assert age_limits(text) == limits
+
+
+def test_a_chart_in_the_future_ends_after_its_patients_death(engine):
+    subject = {"subject": {"reference": "Patient/zed"}}
+    stroke = {"resourceType": "Condition", "id": "c"} | subject | condition("Stroke", "2150-01-01")[1]
+    data = Dataset.from_resources([patient("zed", "male", "2090-01-01", "2151-06-01"), stroke])
+    assert engine.ask("How many patients have died?", data).value == 1
+    assert engine.ask("Is he alive?", data.chart()).value is False

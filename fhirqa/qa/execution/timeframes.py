@@ -59,8 +59,11 @@ def _offsets_by_day(section: Section) -> tuple[list[date], list[timedelta]]:
     return list(by_day), list(by_day.values())
 
 
-def day_after_shifted(first: datetime | None, last: datetime | None, this_year: int) -> datetime | None:
-    """The end of the day after a chart's last date, if all its dates lie in the future."""
+def day_after_shifted(
+    first: datetime | None, last: datetime | None, death: Moment | None, this_year: int
+) -> datetime | None:
+    """The end of the day after a chart's last date, its patient's death included, if all lie in the future."""
+    last = max(last, death.last) if last and death else last
     if not (first and last) or first.year <= this_year or last.year >= 2999:
         return None
     return parse_now(f"{last + timedelta(days=1):%Y-%m-%d}")

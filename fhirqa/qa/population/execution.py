@@ -121,7 +121,7 @@ class Population:
 
 
 def _end_of_shifted(member: Member, clock: datetime) -> datetime | None:
-    return day_after_shifted(member.first, member.last, clock.year)
+    return day_after_shifted(member.first, member.last, member.patient.death, clock.year)
 
 
 def _until_unmet(chart: "_Chart", criteria: Sequence[_Asking]) -> Iterator[Finding]:
