@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from fhirqa.notes.extraction import Extractor
+
 
 @pytest.fixture(scope="session")
 def shared() -> Path:
@@ -10,3 +12,14 @@ def shared() -> Path:
     if not folder.is_dir():
         pytest.skip(f"no third-party data at {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def extractor():
+    return Extractor.load()
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FHIRQA_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"

@@ -89,20 +89,19 @@ class Population:
 
     def rows(self, plan: Plan, now: datetime | str | None) -> list[Row]:
         """Those who are not yet born have none."""
-        moment, asked = parse_now(now), {step: self._asking(step) for step in plan.steps}
+        moment, measured = parse_now(now), [plan.measure] if plan.measure else []
+        criteria, tested, measures = (list(map(self._asking, own)) for own in (plan.criteria, plan.tested, measured))
         members = [(one, (now is None and _end_of_shifted(one, moment)) or moment) for one in self.census.members]
         members = [(one, own) for one, own in members if not (one.patient.birth and one.patient.birth.is_after(own))]
-        topics = frozenset[int]().union(*(one.topics for one in asked.values()))
+        topics = frozenset[int]().union(*(one.topics for one in (*criteria, *tested, *measures)))
         sections = self.census.sections(topics, [one.patient.id for one, _ in members])
         rows = []
         for (member, own), section in zip(members, sections, strict=True):
             chart = _Chart(section, on_chart_clock(own, now, section), self._sources, self._notes)
-            criteria = tuple(_until_unmet(chart, [asked[one] for one in plan.criteria]))
-            row = Row(member.patient, chart.now, criteria)
-            if all(one.truth for one in criteria):
-                tested = tuple(_until_unmet(chart, [asked[one] for one in plan.tested]))
-                measure = chart.finding(asked[plan.measure]) if plan.measure else None
-                row = replace(row, tested=tested, measure=measure)
+            row = Row(member.patient, chart.now, tuple(_until_unmet(chart, criteria)))
+            if all(one.truth for one in row.criteria):
+                measure = chart.finding(measures[0]) if measures else None
+                row = replace(row, tested=tuple(_until_unmet(chart, tested)), measure=measure)
             rows.append(row)
         return rows
 

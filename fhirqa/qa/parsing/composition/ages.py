@@ -13,6 +13,7 @@ from fhirqa.qa.parsing.wording import WORDING, has_word, small_words
 _DECADE = re.compile(r"\b([1-9]0)['’]?s\b")
 _RANGE = re.compile(r"(\d+) ?(?:[-–]|(?:- )?to|through|thru|(?<=between \d\d )and|(?<=between \d )and) ?(\d+)")
 _GROUPS = {word: limits for listing, limits in WORDING["age_groups"].items() for word in phrases(listing)}
+_IDLE = small_words("of_an_age").union(_GROUPS)
 _DECADES = {word: f"{10 * tens}s" for tens, word in enumerate(phrases(WORDING["decades"]), 2)}
 _ENDS = ({"above", "at_least"}, {"below", "at_most"})
 _INWARDS = {"above": 1, "at_least": 0, "below": -1, "at_most": 0}
@@ -65,7 +66,7 @@ def age_limits(text: str) -> _Limits:
     plain = re.sub(r"[a-z/]+", lambda word: _DECADES.get(word[0], word[0]), with_digits(text).lower())
     said = [word for word in re.findall(r"[a-z]+", plain) if word in _GROUPS]
     group: _Limits = _GROUPS[said[0]] if said else {}
-    bare = re.sub(r"[a-z][a-z/]*", lambda word: word[0] * (word[0] not in _idle_words()), plain)
+    bare = re.sub(r"[a-z][a-z/]*", lambda word: word[0] * (word[0] not in _IDLE), plain)
     bare = " ".join(re.sub(r"[(),]|-(?![\d ])|-$", " ", bare).split())
     if not re.search(r"\d", bare):
         return group if not bare.strip(" -") else {}
@@ -74,10 +75,6 @@ def age_limits(text: str) -> _Limits:
     is_low = not stated.keys().isdisjoint(_ENDS[0])
     kept = {role: years for role, years in group.items() if len(stated) == 1 and (role == "at_least") != is_low}
     return kept | stated
-
-
-def _idle_words() -> frozenset[str]:
-    return small_words("of_an_age").union(_GROUPS)
 
 
 def _stated(text: str) -> _Limits:
